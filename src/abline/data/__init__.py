@@ -1,0 +1,1 @@
+"""Sources: tables of any origin, read as chunks of typed columns."""

@@ -1,0 +1,173 @@
+"""A table in memory as a Source."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from abline.data import source
+from abline.data.columns import Chunk, Column, Numbers
+from abline.data.convert import library_of, to_column
+from abline.results.errors import AblineError
+
+# A smaller table is copied, so its fits outlive any change to it. A larger one is read in place and watched.
+COPY_UP_TO_CELLS = 2_000_000
+# Short enough that BLAS sums it on one thread, and so always in the same order.
+PROBE = 1 + (np.arange(4096) ** 2 * 0.6180339887498949) % 1
+
+
+class MemorySource(source.Source):
+    """Converts a column when it is first read, so that columns which no formula names cost nothing."""
+
+    in_memory = True
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        size: int,
+        fetch: Callable[[str], Any],
+        labels: Any = None,
+        notes: Sequence[str] = (),
+        watched: bool = False,
+    ) -> None:
+        self.names, self.size, self.labels, self.notes = list(names), size, labels, notes
+        self._fetch, self._watched = fetch, watched
+        self._columns: dict[str, Column] = {}
+        self._digests: dict[tuple[str, int, int], bytes] = {}
+        self._repeated: set[str] = set()
+        if len(set(self.names)) < len(self.names):
+            self._repeated = {name for name, times in Counter(self.names).items() if times > 1}
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Column], labels: Any = None) -> MemorySource:
+        """A source over columns that abline made, which nobody will change."""
+        return cls(list(columns), len(next(iter(columns.values()), ())), dict(columns).__getitem__, labels)
+
+    @classmethod
+    def of_mapping(cls, data: Mapping[Any, Any]) -> MemorySource:
+        """A lone value among the columns is repeated for every row, which is handy for prediction."""
+        given = {str(name): values for name, values in data.items()}
+        lone = [name for name, values in given.items() if _is_lone(values)]
+        lengths = {name: len(values) for name, values in given.items() if name not in lone}
+        size = max(lengths.values(), default=1 if lone else 0)
+        for name, length in lengths.items():
+            if length != size:
+                longest = max(lengths, key=lengths.__getitem__)
+                raise AblineError(
+                    f"The columns differ in length: {longest!r} has {size:,} values and {name!r} has "
+                    f"{length:,}."
+                )
+        _require_same_index(given)
+        small = size * len(given) <= COPY_UP_TO_CELLS
+        for name, values in given.items():
+            if name in lone:
+                given[name] = [values] * size
+            elif isinstance(values, list) or (small and hasattr(values, "copy")):
+                given[name] = values.copy()
+        return cls(list(given), size, given.__getitem__, watched=True)
+
+    @classmethod
+    def of_pandas(cls, frame: Any) -> MemorySource:
+        small = frame.size <= COPY_UP_TO_CELLS
+        frame = frame.copy(deep=small)
+        keys = {str(key): key for key in frame.columns.tolist()}
+        index = frame.index
+        numbered = type(index).__name__ == "RangeIndex" and index.start == 0 and index.step == 1
+        numbered = numbered or (index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index))))
+        names = [str(key) for key in frame.columns.tolist()]
+        return cls(
+            names, len(index), lambda name: frame[keys[name]], None if numbered else index, (), not small
+        )
+
+    @classmethod
+    def of_polars(cls, frame: Any, labels: Any = None, notes: Sequence[str] = ()) -> MemorySource:
+        # Watched too: polars may share its buffers with NumPy arrays that the user can still write to.
+        return cls(frame.columns, frame.height, frame.clone().get_column, labels, notes, watched=True)
+
+    @classmethod
+    def of_arrow(cls, table: Any) -> MemorySource:
+        return cls(table.column_names, table.num_rows, table.column, watched=True)
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self.require([name])
+            if name in self._repeated:
+                raise AblineError(f"The data has several columns named {name!r}. Rename all but one.")
+            self._columns[name] = to_column(self._fetch(name), name)
+        return self._columns[name]
+
+    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+        whole = Chunk({name: self.column(name) for name in names}, 0, self.size)
+        for start in range(0, max(self.size, 1), source.CHUNK_ROWS):
+            chunk = whole if self.size <= source.CHUNK_ROWS else whole[start : start + source.CHUNK_ROWS]
+            if self._watched:
+                self._verify(chunk)
+            yield chunk
+
+    def head(self, names: Sequence[str]) -> Chunk:
+        return Chunk({name: self.column(name) for name in names}, 0, self.size)[:256]
+
+    def collect(self, names: Sequence[str], purpose: str = "This") -> dict[str, Column]:
+        for _ in self.chunks(names) if self._watched else ():
+            pass
+        return {name: self.column(name) for name in names}
+
+    def row_labels(self, positions: Sequence[int]) -> list[str] | None:
+        return None if self.labels is None else [str(self.labels[int(position)]) for position in positions]
+
+    def require_aligned(self, values: Any, role: str) -> None:
+        if library_of(values) == "pandas" and hasattr(values, "iloc") and len(values) == self.size:
+            own = np.arange(self.size) if self.labels is None else np.asarray(self.labels)
+            if not np.array_equal(values.index, own) and set(values.index) == set(own):
+                raise AblineError(
+                    f"{role} has the data's index in another order. Reindex it, or pass .to_numpy() to "
+                    "match rows by position."
+                )
+
+    def _verify(self, chunk: Chunk) -> None:
+        for name, column in chunk.columns.items():
+            if isinstance(column, Numbers):
+                digest = _digest(column.stored)
+                if self._digests.setdefault((name, chunk.start, chunk.size), digest) != digest:
+                    raise AblineError(
+                        f"Column {name!r} was changed in place after the fit. Fit the model again."
+                    )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the columns that were read are pickled, so a shared fit gives away no others."""
+        columns = self.collect(list(self._columns))
+        labels = None if self.labels is None else np.asarray(self.labels)
+        return MemorySource, (list(columns), self.size, columns.__getitem__, labels, self.notes)
+
+
+def _is_lone(values: object) -> bool:
+    return isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0
+
+
+def _require_same_index(columns: Mapping[str, Any]) -> None:
+    """Rows are matched by position, which would silently mismatch series that are ordered differently."""
+    indexes = [
+        (name, v.index) for name, v in columns.items() if library_of(v) == "pandas" and hasattr(v, "iloc")
+    ]
+    for name, index in indexes[1:]:
+        if not index.equals(indexes[0][1]):
+            raise AblineError(
+                f"The series {indexes[0][0]!r} and {name!r} have different indexes. Align them in a "
+                "DataFrame, "
+                "or pass .to_numpy() of each to match rows by position."
+            )
+
+
+def _digest(values: np.ndarray) -> bytes:
+    """Weighted sums that any edit or reordering changes, at the speed of memory."""
+    whole = len(values) - len(values) % len(PROBE)
+    with np.errstate(all="ignore"):
+        sums = np.vecdot(values[:whole].reshape(-1, len(PROBE)), PROBE)
+        sums = np.append(sums, values[whole:] @ PROBE[: len(values) - whole])
+    if not np.isfinite(sums).all() and not np.isfinite(values).all():
+        gaps = ~np.isfinite(values)
+        return _digest(np.where(gaps, 0, values)) + _digest(gaps.astype(float))
+    return sums.tobytes()

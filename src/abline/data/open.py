@@ -1,0 +1,45 @@
+"""Whatever the user passed as `data`, as a Source."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from abline.data.convert import library_of
+from abline.data.memory import MemorySource
+from abline.data.source import Source
+from abline.results.errors import AblineError
+from abline.results.table import Table
+
+
+def open_source(data: Any) -> Source:
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, Mapping):
+        return MemorySource.of_mapping(data)
+    if isinstance(data, Table):
+        return MemorySource.of_mapping({name: data[name] for name in data})
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return MemorySource.of_mapping({name: data[name] for name in data.dtype.names})
+    if isinstance(data, str | PathLike):
+        from abline.data.read import open_path
+
+        return open_path(data)
+    library, is_table = library_of(data), hasattr(type(data), "columns")
+    if library == "pandas" and is_table:
+        return MemorySource.of_pandas(data)
+    if library == "polars" and hasattr(data, "collect"):
+        return MemorySource.of_polars(data.collect())
+    if library == "polars" and is_table:
+        return MemorySource.of_polars(data)
+    if library == "pyarrow" and is_table:
+        return MemorySource.of_arrow(data)
+    if hasattr(data, "__arrow_c_stream__") and library not in ("pandas", "polars"):
+        import polars as pl
+
+        return MemorySource.of_polars(pl.DataFrame(data))
+    raise AblineError(
+        "data must be a pandas, polars, Arrow or Dask table, a dict of columns, or a path, "
+        f"not {type(data).__name__}."
+    )

@@ -1,0 +1,141 @@
+"""Source: a table that can be read again and again, a chunk at a time."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from abline.data.columns import Chunk, Column, concatenate
+from abline.results.errors import AblineError, suggestion
+
+T = TypeVar("T")
+CHUNK_ROWS = 32_768
+
+
+class Source(ABC):
+    """Frames, files and clusters differ only here.
+
+    A source yields the same rows on every pass, or raises if its data changed. A column has the same kind
+    in every chunk. There is always at least one chunk, though it may be empty.
+    """
+
+    names: Sequence[str]
+    notes: Sequence[str] = ()  # what reading skipped or interpreted
+    added: Mapping[str, Column] = {}  # columns that the user gave as arrays
+    in_memory = False
+
+    @abstractmethod
+    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+        """The named columns, in row order."""
+
+    def map(self, task: Callable[[Chunk], T], names: Sequence[str]) -> Iterable[T]:
+        """`task` of each chunk, in row order. The task must have no side effects: it may run elsewhere."""
+        return map(task, self.chunks(names))
+
+    def reduce(self, task: Callable[[Chunk], T], merge: Callable[[T, T], T], names: Sequence[str]) -> T:
+        """The merged results of `task`. `merge(earlier, later)` must be associative."""
+        return reduce(merge, self.map(task, names))
+
+    def head(self, names: Sequence[str]) -> Chunk:
+        """Some first rows, which show the kinds of the columns."""
+        return next(self.chunks(names))
+
+    def row_labels(self, positions: Sequence[int]) -> list[str] | None:
+        """The labels of some rows, if the table has labels."""
+        return None
+
+    def row_names(self, positions: Sequence[int]) -> list[str]:
+        """What to write after the word "row": its label, or else its number from 1."""
+        return self.row_labels(positions) or [str(position + 1) for position in positions]
+
+    def require(self, names: Iterable[str]) -> None:
+        known = set(self.names)
+        for name in names:
+            if name not in known:
+                raise AblineError(
+                    f"The data has no column {name!r}. {suggestion(name, self.names, 'columns')}"
+                )
+
+    def require_aligned(self, values: Any, role: str) -> None:
+        """Refuse a pandas series whose index says that its rows are in another order than the table's."""
+        return
+
+    def require_room(self, cells_a_row: int, purpose: str) -> None:
+        """Refuse work that holds so many float64 for every row, if the table is too long for that."""
+        return
+
+    def collect(self, names: Sequence[str], purpose: str = "This") -> dict[str, Column]:
+        """Whole columns, in memory."""
+        self.require(names)
+        self.require_room(len(names), purpose)
+        chunks = list(self.chunks(names))
+        return {name: concatenate([chunk.columns[name] for chunk in chunks]) for name in names}
+
+    def take(self, positions: Sequence[int] | np.ndarray, names: Sequence[str]) -> dict[str, Column]:
+        """Some rows, in the order given."""
+        wanted, back = np.unique(np.asarray(positions, dtype=np.intp), return_inverse=True)
+
+        def pick(chunk: Chunk) -> dict[str, Column]:
+            first, last = np.searchsorted(wanted, [chunk.start, chunk.start + chunk.size])
+            return {name: column[wanted[first:last] - chunk.start] for name, column in chunk.columns.items()}
+
+        parts = list(self.map(pick, names))
+        return {name: concatenate([part[name] for part in parts])[back] for name in names}
+
+    def with_columns(self, columns: Mapping[str, Column]) -> Source:
+        """This table with further columns that the user gave as arrays."""
+        return ExtendedSource(self, dict(columns))
+
+
+class ExtendedSource(Source):
+    def __init__(self, base: Source, added: dict[str, Column]) -> None:
+        if isinstance(base, ExtendedSource):
+            base, added = base.base, {**base.added, **added}
+        self.base: Source = base
+        self.added = added
+        self.names = list(dict.fromkeys([*base.names, *added]))
+        self.in_memory = base.in_memory
+        rows = base.reduce(lambda chunk: chunk.size, int.__add__, [])
+        for name, column in added.items():
+            if len(column) != rows:
+                raise AblineError(
+                    f"{name.strip('()')} has {len(column):,} values, but the data has {rows:,} rows."
+                )
+
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        return self.base.notes
+
+    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+        return map(_Extension(self.added, names), self.base.chunks(self._own(names)))
+
+    def map(self, task: Callable[[Chunk], T], names: Sequence[str]) -> Iterable[T]:
+        extend = _Extension(self.added, names)
+        return self.base.map(lambda chunk: task(extend(chunk)), self._own(names))
+
+    def row_labels(self, positions: Sequence[int]) -> list[str] | None:
+        return self.base.row_labels(positions)
+
+    def require_room(self, cells_a_row: int, purpose: str) -> None:
+        self.base.require_room(cells_a_row, purpose)
+
+    def require_aligned(self, values: Any, role: str) -> None:
+        self.base.require_aligned(values, role)
+
+    def _own(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name not in self.added]
+
+
+class _Extension:
+    def __init__(self, added: Mapping[str, Column], names: Sequence[str]) -> None:
+        self.added = {name: column for name, column in added.items() if name in names}
+
+    def __call__(self, chunk: Chunk) -> Chunk:
+        rows = slice(chunk.start, chunk.start + chunk.size)
+        return Chunk(
+            chunk.columns | {name: c[rows] for name, c in self.added.items()}, chunk.start, chunk.size
+        )

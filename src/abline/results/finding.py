@@ -1,0 +1,127 @@
+"""Finding and Diagnosis: what the checks of a fit came to."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from abline.results import wording
+from abline.results.document import Block, Document, Heading, Text, remarks
+from abline.results.errors import suggestion
+from abline.results.result import Result
+from abline.results.table import Table, UnknownName
+
+
+@dataclass(frozen=True, repr=False)
+class Finding(Result):
+    """The outcome of one check.
+
+    Attributes:
+        code: Which check, such as `outlier`.
+        status: `concern` if it matters, `skipped` if the check could not run, else `clear`.
+        method: The test or measure.
+        message: What was found, how large it is, and what it does to the conclusions.
+        threshold: What it takes to be a concern.
+        rows: Positions, from 0, of the rows at fault.
+        terms: The terms at fault.
+        advice: What to do, ending in `call` if there is one.
+        call: A Python expression that mends the fault, in terms of `ab`, `fit` and `data`.
+    """
+
+    code: str
+    status: Literal["clear", "concern", "skipped"]
+    method: str
+    message: str
+    threshold: str = ""
+    statistic: float = math.nan
+    p_value: float = math.nan
+    rows: Sequence[int] = ()
+    terms: Sequence[str] = ()
+    advice: str = ""
+    call: str = ""
+
+    def __post_init__(self) -> None:
+        if self.call and not self.advice.endswith(self.call):
+            object.__setattr__(self, "advice", f"{self.advice} {self.call}".strip())
+
+    @property
+    def title(self) -> str:
+        return self.code.replace("non_", "non-").replace("_", " ").capitalize()
+
+    def blocks(self) -> list[Block]:
+        evidence = f"Method: {self.method}."
+        if not math.isnan(self.statistic):
+            p = "" if math.isnan(self.p_value) else f", {wording.p_value(self.p_value)}"
+            evidence = f"Method: {self.method} ({wording.number(self.statistic, 3)}{p})."
+        if self.threshold:
+            evidence += f" A concern if {self.threshold}."
+        blocks: list[Block] = [Text(self.message)]
+        if prose := self.advice.removesuffix(self.call).strip():
+            blocks.append(Text(prose))
+        if self.call:
+            blocks.append(Text(self.call, "code"))
+        return [*blocks, Text(evidence, "aside")]
+
+    def document(self) -> Document:
+        return Document(f"{self.title}: {self.status}", self.blocks())
+
+    def main_table(self) -> Table:
+        return Diagnosis("", [self]).main_table()
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis(Result):
+    """Every check of a fit. Iterate over it, or look a finding up by its code."""
+
+    subject: str
+    findings: Sequence[Finding]
+    notes: Sequence[str] = ()
+
+    @property
+    def concerns(self) -> list[Finding]:
+        """The findings that matter, the likeliest root cause first."""
+        return [finding for finding in self.findings if finding.status == "concern"]
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self.findings)
+
+    def __len__(self) -> int:
+        return len(self.findings)
+
+    def __getitem__(self, code: str) -> Finding:
+        by_code = {finding.code: finding for finding in self.findings}
+        if code not in by_code:
+            raise UnknownName(f"There is no check {code!r}. {suggestion(code, by_code, 'checks')}")
+        return by_code[code]
+
+    def verdict(self) -> str:
+        skipped = [finding.title.lower() for finding in self.findings if finding.status == "skipped"]
+        ran = wording.count(len(self.findings) - len(skipped), "check")
+        found = wording.count(len(self.concerns), "concern") if self.concerns else "No concerns"
+        return f"{found} from {ran}." + (f" Not checked: {wording.listing(skipped)}." if skipped else "")
+
+    def concern_blocks(self) -> list[Block]:
+        blocks: list[Block] = [Text(self.verdict())]
+        for rank, concern in enumerate(self.concerns, start=1):
+            blocks += [Heading(f"{rank}. {concern.title}"), *concern.blocks()]
+        return blocks
+
+    def other_blocks(self) -> list[Block]:
+        others = [finding for finding in self.findings if finding.status != "concern"]
+        lines = [Text(f"{finding.title} ({finding.status}): {finding.message}") for finding in others]
+        return [*lines, *remarks(self.notes)]
+
+    def document(self) -> Document:
+        others = self.other_blocks()
+        heading = [Heading("The other checks")] if self.concerns and others else []
+        return Document(f"Checks of {self.subject}", [*self.concern_blocks(), *heading, *others])
+
+    def main_table(self) -> Table:
+        names = ("code", "status", "method", "statistic", "p_value", "message", "advice")
+        return Table({name: [getattr(finding, name) for finding in self.findings] for name in names})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"findings": [finding.to_dict() for finding in self.findings], "notes": list(self.notes)}

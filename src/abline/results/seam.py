@@ -1,0 +1,28 @@
+"""The one place where a lower layer reaches a higher one.
+
+`fit.check()`, `fit.plot()` and printing are methods for the user's sake, but their work belongs to higher
+layers. Every such call is declared here and imported when it is first made.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+UPWARD = {
+    "to_text": "present.text",
+    "to_markdown": "present.markdown",
+    "to_latex": "present.latex",
+    "to_html": "present.html",
+    "to_csv": "present.exchange",
+    "to_json": "present.exchange",
+    "draw": "present.figure",
+    "write_page": "present.page",
+    "check": "diagnose.check",
+    "sensitivity": "diagnose.sensitivity",
+    "fit_chart": "diagnose.charts",
+    "fit_page": "diagnose.report",
+}
+
+
+def reach(function: str) -> Callable[..., Any]:
+    return getattr(import_module(f"abline.{UPWARD[function]}"), function)

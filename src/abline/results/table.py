@@ -1,0 +1,109 @@
+"""Table: named columns of equal length."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from abline.results.chart import Chart
+from abline.results.document import Document
+from abline.results.errors import AblineError, require_package, suggestion
+from abline.results.result import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+
+class UnknownName(AblineError, KeyError):
+    """A failed lookup by name, which `except KeyError` and `Mapping.get` also catch."""
+
+    __str__ = AblineError.__str__
+
+
+class Table(Result):
+    """Named NumPy columns that print well and convert to other formats.
+
+    Args:
+        columns: The values, by name.
+        title: A heading for display.
+        notes: Sentences shown beneath.
+        headers: Other names for columns in display, such as `Std. Error`.
+        stars: Whether display marks the `p_value` column as R does.
+        blank: How display writes NaN.
+        chart: Makes the table's picture. It must pickle, so use a function or a `partial` of one.
+    """
+
+    def __init__(
+        self,
+        columns: Mapping[str, Any],
+        *,
+        title: str = "",
+        notes: Sequence[str] = (),
+        headers: Mapping[str, str] | None = None,
+        stars: bool = False,
+        blank: str = "NaN",
+        chart: Callable[..., Chart] | None = None,
+    ) -> None:
+        self._columns = {name: _as_column(values) for name, values in columns.items()}
+        if len({len(column) for column in self._columns.values()}) > 1:
+            lengths = ", ".join(f"{name} has {len(column)}" for name, column in self._columns.items())
+            raise AblineError(f"The columns of a table must be equally long, but {lengths}.")
+        self.title = title
+        self.notes = tuple(notes)
+        self.headers = dict(headers or {})
+        self.stars = stars
+        self.blank = blank
+        self._chart = chart
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._columns)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if not isinstance(name, str) or name not in self._columns:
+            raise UnknownName(f"The table has no column {name!r}. {suggestion(name, self, 'columns')}")
+        return self._columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values()), ()))
+
+    def document(self) -> Document:
+        return Document("", [self])
+
+    def chart(self, *args: Any, **options: Any) -> Chart:
+        if self._chart is None:
+            raise AblineError("This table has no plot.")
+        return self._chart(*args, **options)
+
+    def has_chart(self) -> bool:
+        return self._chart is not None
+
+    def to_dict(self) -> list[dict[str, Any]]:
+        """A mapping a row."""
+        lists = [column.tolist() for column in self._columns.values()]
+        return [dict(zip(self._columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+    def to_pandas(self) -> pd.DataFrame:
+        return require_package("pandas", "to_pandas").DataFrame(self._columns)
+
+    def to_polars(self) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.DataFrame(
+            {name: c.tolist() if c.dtype == object else c for name, c in self._columns.items()}, strict=False
+        )
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.to_polars().__arrow_c_stream__(requested_schema)
+
+
+def _as_column(values: Any) -> np.ndarray:
+    column = np.asarray(values)
+    # Fixed-width text would silently cut a longer value assigned later.
+    return np.array(values, dtype=object) if column.dtype.kind == "U" else column
