@@ -1,0 +1,1 @@
+"""From a formula and a source to batches of model matrices."""

@@ -1,0 +1,291 @@
+"""Design: the recipe that turns any chunk, or new data, into a Batch. It alone decides which rows count."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from abline.data.columns import Chunk, Labels
+from abline.formula.contrasts import UNSEEN, Factor
+from abline.formula.evaluate import Evaluator, Fault, Scope, misused
+from abline.formula.layout import Layout, Numeric
+from abline.formula.syntax import Formula, Name, Node, names_in
+from abline.formula.values import Columns, Misuse, Value, as_extended, as_labels, missing_in
+from abline.numerics.double_double import rounded
+from abline.numerics.matrix import Matrix
+from abline.results.errors import AblineError
+from abline.results.wording import count, listing
+
+MAIN = "x"
+RESPONSE, WEIGHTS = "(response)", "(weights)"
+
+
+class RowError(AblineError):
+    """A fault in one row. Whoever knows the row's name puts it between `before` and `after`."""
+
+    def __init__(self, position: int, before: str, after: str) -> None:
+        super().__init__(position, before, after)
+        self.position, self.before, self.after = position, before, after
+
+    def named(self, name: str) -> AblineError:
+        return AblineError(f"{self.before} in row {name}{self.after}")
+
+    def __str__(self) -> str:
+        return str(self.named(str(self.position + 1)))
+
+
+@dataclass(frozen=True)
+class Census:
+    """How many rows were used, and why the others were not."""
+
+    total: int
+    used: int
+    missing: int = 0
+    zero_weight: int = 0
+    missing_by_column: Counter[str] = field(default_factory=Counter)
+    level_counts: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def merge(self, other: Census) -> Census:
+        return Census(
+            self.total + other.total,
+            self.used + other.used,
+            self.missing + other.missing,
+            self.zero_weight + other.zero_weight,
+            self.missing_by_column + other.missing_by_column,
+            {name: counts + other.level_counts[name] for name, counts in self.level_counts.items()},
+        )
+
+    def causes(self) -> str:
+        columns = listing(f"{name} in {rows:,}" for name, rows in self.missing_by_column.most_common())
+        causes = [f"{self.missing:,} with missing values ({columns})"] * bool(self.missing)
+        omitted = self.total - self.used - self.missing - self.zero_weight
+        causes += [f"{self.zero_weight:,} with zero weight"] * bool(self.zero_weight)
+        return listing(causes + [f"{omitted:,} on request"] * bool(omitted))
+
+    def notes(self) -> list[str]:
+        left_out = self.total - self.used
+        return [f"{left_out:,} of {count(self.total, 'row')} left out: {self.causes()}."] if left_out else []
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The usable rows of a chunk. `batch[key]` is a variable, by its text, or an extra, by its role.
+
+    A numeric variable is an array or Columns, and a factor is Labels on the design's levels. Arrays may be
+    the user's own: never write to them.
+    """
+
+    design: Design
+    values: Mapping[str, Any]
+    places: range | np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, key: str) -> Any:
+        return rounded(self.values[key])
+
+    def take(self, rows: slice | np.ndarray) -> Batch:
+        places = self.places[rows] if isinstance(rows, slice) else self.positions[rows]
+        return Batch(self.design, {key: value[rows] for key, value in self.values.items()}, places)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Where these rows stand in the whole table, from 0."""
+        return (
+            np.arange(self.places.start, self.places.stop, self.places.step)
+            if isinstance(self.places, range)
+            else self.places
+        )
+
+    @cached_property
+    def x(self) -> Matrix:
+        return self.matrix(MAIN)
+
+    def matrix(self, part: str) -> Matrix:
+        return self.design.layouts[part].matrix(self.values, len(self), self.design.precise)
+
+    @property
+    def y(self) -> Any:
+        return self[RESPONSE]
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return self[WEIGHTS] if WEIGHTS in self.values else None
+
+    @property
+    def offset(self) -> Any:
+        """The sum of the formula's offsets, or 0."""
+        return sum((self[key] for key in self.design.offsets), start=0.0)
+
+    @property
+    def target(self) -> np.ndarray:
+        """The response less the offset."""
+        return self.y - self.offset if self.design.offsets else self.y
+
+
+@dataclass(frozen=True)
+class Design:
+    """Learned once, and immutable.
+
+    Attributes:
+        variables: Every expression that a row must have, by its text or its role.
+        kinds: What each is. One that is only mentioned, as in `y ~ . - z`, has no kind.
+        layouts: The model matrices; `MAIN` is the right side of the formula.
+        offsets: The keys of the offsets among `variables`.
+        omit: Positions of rows that the user left out.
+        precise: Whether derived columns are made in double-double.
+    """
+
+    formula: Formula
+    variables: Mapping[str, Node]
+    kinds: Mapping[str, Factor | Numeric]
+    layouts: Mapping[str, Layout]
+    offsets: tuple[str, ...]
+    scope: Scope
+    omit: tuple[int, ...] = ()
+    precise: bool = False
+
+    @property
+    def layout(self) -> Layout:
+        return self.layouts[MAIN]
+
+    @property
+    def response(self) -> str:
+        return self.formula.response.text if self.formula.response else ""
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns of the data that it reads."""
+        return self.columns_of(*self.variables)
+
+    def columns_of(self, *keys: str) -> list[str]:
+        return [
+            name
+            for name in names_in(*(self.variables[key] for key in keys))
+            if name not in self.scope.constants
+        ]
+
+    def factor(self, key: str) -> Factor:
+        kind = self.kinds[key]
+        if not isinstance(kind, Factor):
+            raise AblineError(f"{self.variables[key].text} is numeric, but a factor is needed here.")
+        return kind
+
+    def for_prediction(self, parts: Sequence[str] = (MAIN,), extras: Sequence[str] = ()) -> Design:
+        """The same recipe without the response, the weights, or anything else that new data need not have."""
+        keys = [*(key for part in parts for key in self.layouts[part].kinds), *self.offsets, *extras]
+        return replace(self, variables={key: self.variables[key] for key in keys}, omit=())
+
+    def apply(self, chunk: Chunk) -> tuple[Batch, Census]:
+        evaluator = Evaluator(chunk, self.scope, self.precise)
+        values: dict[str, Any] = {}
+        gaps: dict[str, np.ndarray] = {}
+        for key, node in self.variables.items():
+            known = len(evaluator.faults)
+            value = evaluator.column(node)
+            if not (isinstance(node, Name) and node.name in evaluator.complete):
+                gap = missing_in(value)
+                for fault in evaluator.faults[known:]:
+                    gap = gap & ~fault.rows
+                if gap.any():
+                    gaps[key] = gap
+            if key in self.kinds:
+                values[key] = self._conformed(key, value)
+        batch = Batch(self, values, range(chunk.start, chunk.start + chunk.size))
+        keep, census = self._census(chunk, gaps, batch.weights)
+        self._require_sound(chunk, evaluator, batch, keep)
+        return (batch if keep is None else batch.take(np.flatnonzero(keep))), census
+
+    def _conformed(self, key: str, value: Value) -> Any:
+        kind = self.kinds[key]
+        try:
+            if isinstance(kind, Factor):
+                if kind.logical and not isinstance(value, Labels):
+                    value = replace(as_labels(value), logical=False)
+                    value = replace(
+                        value, levels=[{"0": "FALSE", "1": "TRUE"}.get(v, v) for v in value.levels]
+                    )
+                return Labels(kind.codes(as_labels(value)), kind.levels, "declared", logical=kind.logical)
+            return value if isinstance(value, Columns) else as_extended(value)
+        except Misuse as problem:
+            raise misused(self.variables[key], problem) from None
+
+    def _census(
+        self, chunk: Chunk, gaps: dict[str, np.ndarray], weights: np.ndarray | None
+    ) -> tuple[Any, Census]:
+        if not gaps and not self.omit and (weights is None or weights.all()):
+            return None, Census(chunk.size, chunk.size)
+        wanted = rows_wanted(self.omit, chunk)
+        weighed = wanted if weights is None else wanted & (weights != 0)
+        keep, blamed = weighed.copy(), dict[str, np.ndarray]()
+        for key, gap in gaps.items():
+            keep &= ~gap
+            unexplained = gap
+            for name in self.columns_of(key):
+                rows = gap & chunk.columns[name].missing
+                blamed[name], unexplained = blamed.get(name, False) | rows, unexplained & ~rows
+            if unexplained.any():
+                blamed[self.variables[key].text] = unexplained
+        by_column = Counter({name: int((rows & weighed).sum()) for name, rows in blamed.items()})
+        used, heavy = int(keep.sum()), int(weighed.sum())
+        return keep, Census(chunk.size, used, heavy - used, int(wanted.sum()) - heavy, +by_column)
+
+    def _require_sound(
+        self, chunk: Chunk, evaluator: Evaluator, batch: Batch, keep: np.ndarray | None
+    ) -> None:
+        def first(rows: np.ndarray) -> int | None:
+            rows = rows if keep is None else rows & keep
+            return int(np.argmax(rows)) if rows.any() else None
+
+        for fault in evaluator.faults:
+            if (row := first(fault.rows)) is not None:
+                raise _fault_error(fault, chunk, row)
+        if batch.weights is not None and (row := first(batch.weights < 0)) is not None:
+            before = (
+                f"Weights cannot be negative, but {self.variables[WEIGHTS].text.strip('`()')} is "
+                f"{batch.weights[row]:g}"
+            )
+            raise RowError(chunk.start + row, before, ".")
+        for key, value in batch.values.items():
+            if isinstance(value, Labels) and (row := first(value.codes == UNSEEN)) is not None:
+                node = self.variables[key]
+                before = f"{node.text} has the level {as_labels(evaluator.column(node)).show(row)!r}"
+                raise RowError(
+                    chunk.start + row,
+                    before,
+                    f", which the fit has not seen. It knows {listing(value.levels)}.",
+                )
+
+
+def rows_wanted(omit: Sequence[int], chunk: Chunk) -> np.ndarray:
+    """`omit` is sorted."""
+    wanted = np.ones(chunk.size, dtype=bool)
+    inside = omit[bisect_left(omit, chunk.start) : bisect_left(omit, chunk.start + chunk.size)]
+    wanted[np.array(inside, dtype=np.intp) - chunk.start] = False
+    return wanted
+
+
+def _fault_error(fault: Fault, chunk: Chunk, row: int) -> RowError:
+    if isinstance(fault.node, Name):
+        return RowError(
+            chunk.start + row,
+            f"Column {fault.node.name!r} is infinite",
+            ". Correct the value, or set it to missing.",
+        )
+    columns = {name: chunk.columns[name] for name in names_in(fault.node) if name in chunk.columns}
+    where = listing(f"{name} = {column.show(row)}" for name, column in columns.items())
+    mend = "Correct or remove such rows, or use another transformation."
+    if fault.node.text.startswith("log"):
+        mend = f"A logarithm needs positive values. {mend}"
+    return RowError(
+        chunk.start + row,
+        f"{fault.node.text} is not a finite number",
+        f"{', where ' if where else ''}{where}. {mend}",
+    )

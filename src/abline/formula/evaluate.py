@@ -1,0 +1,202 @@
+"""Evaluating the expressions of a formula on a chunk."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from abline.data.columns import Chunk, Numbers
+from abline.formula import operators, stateful
+from abline.formula.functions import ROW_WISE, call_users
+from abline.formula.syntax import Call, Chain, Group, Literal, Name, Node, Unary
+from abline.formula.values import Columns, Misuse, Value, as_extended, as_floats, missing_in
+from abline.numerics.double_double import DoubleDouble, rounded
+from abline.results.errors import AblineError, suggestion
+
+# These yield to columns of the same name.
+FALLBACKS: dict[str, Value] = {"pi": np.pi, "T": True, "F": False, "True": True, "False": False}
+signature = cache(inspect.signature)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What expressions may use besides columns."""
+
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # the user's own
+    rules: Mapping[str, stateful.Rule] = field(default_factory=dict)  # learned, by the text of their call
+    constants: Mapping[str, Value] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Rows in which an expression is infinite, or undefined though its arguments are there."""
+
+    node: Node
+    rows: np.ndarray
+
+
+class Evaluator:
+    """Evaluates expressions on one chunk, and collects `faults` for its caller to judge.
+
+    With `precise`, sums, products and whole powers are double-double.
+    """
+
+    def __init__(self, chunk: Chunk, scope: Scope, precise: bool = False) -> None:
+        self.chunk, self.scope, self.precise = chunk, scope, precise
+        self.faults: list[Fault] = []
+        self.complete: set[str] = set()  # columns found to be finite throughout
+
+    def column(self, node: Node) -> Value:
+        """The value of a whole variable, which must have an entry for each row."""
+        if isinstance(node, Name):
+            value = self._name(node)
+        else:
+            with np.errstate(all="ignore"):
+                value = self.value(node)
+        if value is None or isinstance(value, float | str | bool | tuple):
+            raise AblineError(f"{node.text} is a constant, but a variable needs a value for each row.")
+        return value
+
+    def value(self, node: Node) -> Value:
+        try:
+            return self._value(node)
+        except Misuse as problem:
+            raise misused(node, problem) from None
+
+    def _value(self, node: Node) -> Value:
+        match node:
+            case Name():
+                return self._name(node)
+            case Literal(constant):
+                return constant
+            case Group(inner):
+                return self.value(inner)
+            case Unary(sign, operand):
+                return operators.unary(sign, self.value(operand))
+            case Chain():
+                result = self.value(node.operands[0])
+                for sign, operand in node.steps():
+                    inputs = [result, self.value(operand)]
+                    result = self._watched(
+                        node, operators.binary(sign, result, inputs[1], self.precise), inputs
+                    )
+                return result
+            case Call():
+                return self._call(node)
+        raise Misuse("the dot stands for the other columns only outside calls, on the right of ~")
+
+    def _name(self, node: Name) -> Value:
+        column = self.chunk.columns.get(node.name)
+        if column is None:
+            return (
+                self.scope.constants[node.name] if node.name in self.scope.constants else FALLBACKS[node.name]
+            )
+        if isinstance(column, Numbers) and node.name not in self.complete:
+            if column.absent is None and (
+                column.stored.dtype.kind != "f" or np.isfinite(column.stored).all()
+            ):
+                self.complete.add(node.name)
+            elif (infinite := np.isinf(column.stored)).any():
+                self.faults.append(Fault(node, infinite))
+        return column
+
+    def _call(self, node: Call) -> Value:
+        if node.text in self.scope.rules:
+            x = as_extended(self.value(subject_of(node)))
+            return self._watched(node, stateful.apply(self.scope.rules[node.text], x, self.precise), [x])
+        values, ends = [], [len(self.faults)]
+        for argument in node.arguments:
+            values.append(self.value(argument))
+            ends.append(len(self.faults))
+        arguments, options = split_arguments(node, values)
+        if node.function in self.scope.functions:
+            result = call_users(self.scope.functions[node.function], arguments, options, self.chunk.size)
+            return self._watched(node, result, values)
+        bound = bind(ROW_WISE[node.function], arguments, options)
+        result = ROW_WISE[node.function](*bound.args, **bound.kwargs)
+        if node.function == "ifelse":
+            self._forgive_untaken(node, as_floats(bound.arguments["test"]), ends)
+            return result
+        if node.function == "cbind" and isinstance(result, Columns) and len(values) > 1:
+            pairs = zip(node.arguments, result.suffixes, strict=True)
+            return replace(result, suffixes=[part.name if isinstance(part, Name) else n for part, n in pairs])
+        return self._watched(node, result, values)
+
+    def _forgive_untaken(self, node: Call, test: Any, ends: list[int]) -> None:
+        """`ifelse(x > 0, log(x), 0)` is sound, though log(x) is not."""
+        unnamed = iter(role for role in ("test", "yes", "no") if role not in node.keywords)
+        for keyword, first, last in zip(node.keywords, ends, ends[1:], strict=False):
+            taken = {"test": True, "yes": np.abs(test) > 0, "no": test == 0}[keyword or next(unnamed)]
+            self.faults[first:last] = [
+                Fault(fault.node, fault.rows & taken) for fault in self.faults[first:last]
+            ]
+
+    def _watched(self, node: Node, result: Value, inputs: list[Value]) -> Value:
+        for array in result.arrays if isinstance(result, Columns) else [result]:
+            if isinstance(array, np.ndarray | DoubleDouble | float) and not np.isfinite(rounded(array)).all():
+                rows = np.broadcast_to(~np.isfinite(rounded(array)), self.chunk.size)
+                for value in inputs:
+                    rows = rows & np.logical_not(missing_in(value))
+                if rows.any():
+                    self.faults.append(Fault(node, rows))
+        return result
+
+
+def misused(node: Node, problem: Exception) -> AblineError:
+    return AblineError(
+        f"In {node.text[:200]}: {str(problem).rstrip('.')}{'' if str(problem)[-1] == '?' else '.'}"
+    )
+
+
+def subject_of(node: Call) -> Node:
+    """The column that a learning function learns from."""
+    if not node.arguments or node.keywords[0] not in (None, "x"):
+        raise Misuse("its first argument must be a column")
+    return node.arguments[0]
+
+
+def split_arguments(node: Call, values: list[Any]) -> tuple[list[Any], dict[str, Any]]:
+    pairs = list(zip(node.keywords, values, strict=True))
+    options = {key.replace(".", "_"): value for key, value in pairs if key}
+    if len(options) < sum(key is not None for key in node.keywords):
+        raise Misuse("an argument is given twice")
+    return [value for key, value in pairs if not key], options
+
+
+def bind(
+    function: Callable[..., Any], arguments: list[Any], options: dict[str, Any]
+) -> inspect.BoundArguments:
+    """Match arguments as R does: named ones first, then the rest in order."""
+    parameters = signature(function).parameters
+    takes = ", ".join(name.replace("_", ".") for name in parameters)
+    free = [
+        name for name, p in parameters.items() if p.kind is p.POSITIONAL_OR_KEYWORD and name not in options
+    ]
+    try:
+        if options and len(arguments) <= len(free):
+            return signature(function).bind(**dict(zip(free, arguments, strict=False)), **options)
+        return signature(function).bind(*arguments, **options)
+    except TypeError as error:
+        raise Misuse(f"{error}; it takes {takes}") from None
+
+
+def require_known_functions(node: Node, users: Mapping[str, Any]) -> None:
+    for call in node.walk():
+        if isinstance(call, Call) and not any(
+            call.function in t for t in (ROW_WISE, stateful.LEARNERS, users)
+        ):
+            bare = call.function.rpartition(".")[2]
+            hint = suggestion(
+                "log" if bare == "ln" else bare, [*ROW_WISE, *stateful.LEARNERS, *users], "functions"
+            )
+            if call.function == "s":
+                hint = "Smooth terms are for gam; here, use ns(x, df = 4)."
+            if call.function == "offset":
+                hint = "An offset must stand as a term of its own."
+            raise AblineError(
+                f"Unknown function {call.function!r} in {call.text[:200]}. {hint} "
+                f"Your own function goes in functions={{{call.function!r}: ...}}."
+            )

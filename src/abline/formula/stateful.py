@@ -1,0 +1,183 @@
+"""The functions of a formula that first learn something from all the rows: centres, knots, polynomials.
+
+A learner gets the values of its first argument and its constant options, and returns a rule that is then
+applied alike to every chunk and to new data.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from abline.formula.values import Columns, Misuse, Value, finite_constants, flag, whole_number
+from abline.numerics import splines
+from abline.numerics.double_double import Extended, extended, rounded
+from abline.numerics.quantiles import MapParts, quantiles
+
+MOST_DEGREE = 50
+MOST_SPLINE_DF = 1000
+
+Rule: TypeAlias = Callable[[Extended], Value]
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The finite values of an expression, which may be too many to hold."""
+
+    map_parts: MapParts
+
+    def total(self, function: Callable[[np.ndarray], Any]) -> Any:
+        return np.sum(list(self.map_parts(function)), axis=0)
+
+    def count_and_mean(self) -> tuple[int, float]:
+        count, total = self.total(lambda x: [len(x), x.sum()])
+        if not count:
+            raise Misuse("there are no values to learn from")
+        return int(count), total / count + self.total(lambda x: (x - total / count).sum()) / count
+
+    def spread_about(self, centre: float, count: int) -> float:
+        return float(np.sqrt(self.total(lambda x: ((x - centre) ** 2).sum()) / max(count - 1, 1)))
+
+    def range(self) -> np.ndarray:
+        ends = np.array(list(self.map_parts(lambda x: [x.min(initial=np.inf), x.max(initial=-np.inf)])))
+        if not np.isfinite(ends).any():
+            raise Misuse("there are no values to learn from")
+        return np.array([ends[:, 0].min(), ends[:, 1].max()])
+
+
+def _constant(value: float, x: Extended) -> Value:
+    return np.float64(value)
+
+
+def _mean(x: Observed) -> Rule:
+    return partial(_constant, x.count_and_mean()[1])
+
+
+def _sd(x: Observed) -> Rule:
+    count, mean = x.count_and_mean()
+    return partial(_constant, x.spread_about(mean, count))
+
+
+def _median(x: Observed) -> Rule:
+    return partial(_constant, quantiles(x.map_parts, [0.5])[0])
+
+
+def _standardised(centre: float, spread: float, x: Extended) -> Value:
+    return (x - centre) / spread
+
+
+def _scale(x: Observed, center: Value = True, scale: Value = True) -> Rule:
+    count, mean = x.count_and_mean()
+    centre = mean * center if isinstance(center, bool) else finite_constants(center, "center")[0]
+    spread = x.spread_about(centre, count) if scale is True else 1.0 if scale is False else None
+    spread = finite_constants(scale, "scale")[0] if spread is None else spread
+    if not spread:
+        raise Misuse("a constant cannot be scaled")
+    return partial(_standardised, float(centre), float(spread))
+
+
+def _raw_powers(degree: int, x: Extended) -> Value:
+    return Columns.numbered([x**power for power in range(1, degree + 1)])
+
+
+def _polynomials(middle: float, centres: list[float], norms: list[float], x: Extended) -> list[np.ndarray]:
+    """Orthonormal polynomials by their three-term recurrence, the constant first."""
+    shifted = rounded(x) - middle
+    columns = [np.zeros_like(shifted), np.full_like(shifted, 1 / norms[0])]
+    for k, centre in enumerate(centres):
+        columns.append(((shifted - centre) * columns[-1] - norms[k] * columns[-2]) / norms[k + 1])
+    return columns[1:]
+
+
+def _orthogonal(middle: float, centres: list[float], norms: list[float], x: Extended) -> Value:
+    return Columns.numbered(_polynomials(middle, centres, norms, x)[1:])
+
+
+def _poly(x: Observed, degree: Value = 1.0, *, raw: Value = False) -> Rule:
+    top = whole_number(degree, "degree", 1, MOST_DEGREE)
+    if flag(raw, "raw"):
+        return partial(_raw_powers, top)
+    distinct = np.unique(np.concatenate(list(x.map_parts(lambda values: np.unique(values)[: top + 1]))))
+    if len(distinct) <= top:
+        raise Misuse(f"degree {top} needs more than {top} distinct values, and there are {len(distinct)}")
+    count, middle = x.count_and_mean()
+    centres: list[float] = []
+    norms = [float(np.sqrt(count))]
+
+    def moments(values: np.ndarray) -> list[float]:
+        squares = _polynomials(middle, centres, norms, values)[-1] ** 2
+        return [squares.sum(), (values - middle) @ squares]
+
+    # Stieltjes' procedure: a pass gives the newest polynomial's norm and the next one's centre.
+    for _ in range(top + 1):
+        squares, weighted = x.total(moments)
+        norms[-1] *= float(np.sqrt(squares))
+        centres.append(float(weighted / squares))
+        norms.append(1.0)
+    return partial(_orthogonal, middle, centres[:-1], norms[:-1])
+
+
+def _spline(basis: Callable[[np.ndarray], np.ndarray], x: Extended) -> Value:
+    return Columns.numbered(list(np.ascontiguousarray(basis(rounded(x)).T)))
+
+
+def _knots(x: Observed, df: Value, knots: Value, ends: Value, without_knots: int) -> dict[str, Any]:
+    boundary = x.range() if ends is None else np.sort(finite_constants(ends, "Boundary.knots"))
+    if len(boundary) != 2 or boundary[0] == boundary[1]:
+        raise Misuse("a spline needs two different boundary knots, and values that vary")
+    low, high = boundary
+    if knots is not None:
+        inner = np.sort(finite_constants(knots, "knots"))
+        if len(inner) > MOST_SPLINE_DF or not np.all((low < inner) & (inner < high)):
+            raise Misuse(f"knots must lie strictly between {low:g} and {high:g}")
+        return {"knots": inner, "boundary": boundary}
+    count = 0 if df is None else whole_number(df, "df", without_knots, MOST_SPLINE_DF) - without_knots
+    inner = np.linspace(0, 1, count + 2)[1:-1]
+    if count:
+        inner = quantiles(lambda f: x.map_parts(lambda v: f(v[(v >= low) & (v <= high)])), inner)
+        inside = inner[(inner > low) & (inner < high)]
+        if not inside.size:
+            raise Misuse("the values are so tied that every knot falls on the boundary. Give knots = c(...)")
+        # As in R, a knot on the boundary moves an eighth of the way to the nearest one inside.
+        inner = np.clip(inner, low + (inside[0] - low) / 8, high - (high - inside[-1]) / 8)
+    return {"knots": inner, "boundary": boundary}
+
+
+def _bs(
+    x: Observed,
+    df: Value = None,
+    knots: Value = None,
+    degree: Value = 3.0,
+    intercept: Value = False,
+    Boundary_knots: Value = None,
+) -> Rule:
+    order, whole = whole_number(degree, "degree", 1, MOST_DEGREE), flag(intercept, "intercept")
+    placed = _knots(x, df, knots, Boundary_knots, order + whole)
+    return partial(_spline, partial(splines.b_spline, **placed, degree=order, intercept=whole))
+
+
+def _ns(
+    x: Observed, df: Value = None, knots: Value = None, intercept: Value = False, Boundary_knots: Value = None
+) -> Rule:
+    whole = flag(intercept, "intercept")
+    placed = _knots(x, df, knots, Boundary_knots, 1 + whole)
+    return partial(_spline, partial(splines.natural_spline, **placed, intercept=whole))
+
+
+LEARNERS: dict[str, Callable[..., Rule]] = {
+    "scale": _scale,
+    "poly": _poly,
+    "bs": _bs,
+    "ns": _ns,
+    "mean": _mean,
+    "sd": _sd,
+    "median": _median,
+    "min": lambda x: partial(_constant, x.range()[0]),
+    "max": lambda x: partial(_constant, x.range()[1]),
+}
+
+
+def apply(rule: Rule, x: Extended, precise: bool) -> Value:
+    return rule(extended(x) if precise else x)

@@ -1,0 +1,107 @@
+"""Least squares over any number of rows, in as much precision as the problem needs.
+
+One pass of float64 cross-products settles most problems. Its error is estimated from its own result, and if
+that is too large the rows are read again: in the first pass's orthonormal coordinates (Cholesky QR, twice)
+if that is enough, else in double-double.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from abline.numerics.accumulator import Accumulator
+from abline.numerics.matrix import Matrix
+from abline.numerics.precise_solve import rounding_of, solve_precisely
+from abline.numerics.solution import Basis, Solution
+
+EPSILON = float(np.finfo(float).eps)
+TOLERANCE = 3e-13
+WIDE = 100  # beyond so many columns the tolerance widens, since any method's error does
+MANY_ROWS = 10_000  # with fewer, double-double costs little
+NEGLIGIBLE = 1 / 30  # a coefficient that explains less than this share of σ is judged against that size
+
+Accumulate = Callable[[Matrix, np.ndarray | None], Accumulator]
+# Reads every row: merges `accumulate(matrix, weights)`, with derived columns in double-double if asked.
+Passes = Callable[[Accumulate, bool], Accumulator]
+
+
+def least_squares(
+    passes: Passes, responses: int = 1, tolerance: float = TOLERANCE, first: Accumulator | None = None
+) -> Solution:
+    """Regress the last `responses` columns on the others. `first` is the first pass, if it is done."""
+    sums = first or passes(Accumulator.of, False)
+    tolerance *= max(1.0, len(sums.origin) / WIDE) ** 2
+    factor = _cholesky(sums.products)
+    if factor is not None:
+        solution = _solution(sums, factor, responses)
+        error = _relative_error(solution)
+        if error <= tolerance:
+            return solution
+        # A second pass in whitened coordinates has the square root of the first's growth of error.
+        if sums.rows >= MANY_ROWS and len(factor) <= WIDE and np.sqrt(error * EPSILON) <= tolerance:
+            whitener = np.linalg.inv(factor)
+            whitened = passes(lambda matrix, weights: sums.transformed(matrix, weights, whitener), False)
+            if (correction := _cholesky(whitened.products)) is not None:
+                return _solution(sums, correction @ factor, responses)
+    return solve_precisely(passes(sums.again, True), responses)
+
+
+def solve_matrix(
+    matrix: Matrix, weights: np.ndarray | None = None, responses: int = 1, tolerance: float = TOLERANCE
+) -> Solution:
+    """`least_squares` for rows that are all at hand."""
+    return least_squares(lambda accumulate, _: accumulate(matrix, weights), responses, tolerance)
+
+
+def _cholesky(products: np.ndarray) -> np.ndarray | None:
+    squares = products.diagonal()
+    if not squares.size or not (squares.min() > 1e-200 and squares.max() < 1e200):
+        return None
+    try:
+        return np.linalg.cholesky(products).T
+    except np.linalg.LinAlgError:
+        return None
+
+
+def _solution(sums: Accumulator, factor: np.ndarray, responses: int) -> Solution:
+    p = len(factor) - responses
+    whitener = np.linalg.inv(factor[:p, :p])
+    effects, remainder, origin = factor[:p, p:], factor[p:, p:], sums.origin[:p]
+    slopes = whitener @ effects
+    root, centred, coefficients = whitener.copy(), slopes.copy(), slopes
+    if sums.intercept:
+        centred[0] += sums.origin[p:]
+        coefficients = centred.copy()
+        coefficients[0] -= origin @ centred
+        root[0] -= origin @ whitener
+    condition = float((np.sqrt(sums.products.diagonal()[:p]) @ np.abs(whitener)).max(initial=1))
+    basis = Basis(root, whitener, origin, (), condition)
+    return Solution(
+        basis,
+        coefficients,
+        centred,
+        slopes,
+        effects,
+        remainder.T @ remainder,
+        np.zeros(responses, bool),
+        sums,
+    )
+
+
+def _relative_error(solution: Solution) -> float:
+    """The first-order effect on the results of a relative error of one ulp in each cross-product."""
+    sums, basis, p = solution.sums, solution.basis, solution.basis.rank
+    whitener, squares = np.asarray(basis.whitener), sums.products.diagonal()
+    slopes, rss = np.asarray(solution.slopes), solution.residual_products.diagonal()
+    # If the input's own rounding could explain a pivot, only the precise solve can decide the rank.
+    noise = rounding_of(sums.monomials) * sums.raw_norms()
+    if (noise[:p] @ np.abs(whitener) >= 0.1).any() or (
+        (noise[p:] + noise[:p] @ np.abs(slopes)) ** 2 >= rss
+    ).any():
+        return np.inf
+    variances = np.einsum("ij,ij->i", basis.root, basis.root)
+    reach = (basis.root @ whitener.T) ** 2 @ squares[:p]
+    size = squares[:p] @ slopes**2 + squares[p:]
+    scale = np.maximum(solution.coefficients**2, NEGLIGIBLE**2 * np.outer(variances, rss))
+    of_coefficients = np.sqrt((np.outer(reach, size) / scale).max(initial=1))
+    return EPSILON * max((reach / variances).max(initial=1), (size / rss).max(initial=1), of_coefficients)
