@@ -1,0 +1,49 @@
+"""Timing abline beside its peers. Each time is the best of several runs, after one to warm up."""
+
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def best_time(work, runs=3):
+    work()
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def r_time(expression, data, setup="", runs=3):
+    """The same for an R expression, in which `d` is the data. RSCRIPT names R if it is not on the PATH."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "d.csv"
+        data.to_csv(path, index=False)
+        script = f"""
+            d <- data.table::fread("{path.as_posix()}", stringsAsFactors = TRUE, data.table = FALSE)
+            suppressMessages({{ {setup} }})
+            cat(min(replicate({runs}, system.time({{ {expression} }})[["elapsed"]])))
+        """
+        command = [os.environ.get("RSCRIPT", "Rscript"), "-e", script]
+        return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1])
+
+
+def report(work, ours, peer, theirs, target=None):
+    """One line: both times, how many times faster abline is, and whether that meets the target."""
+    ratio = theirs / ours
+    verdict = "" if target is None else f" (target {target:g}x: {'met' if ratio >= target else 'MISSED'})"
+    print(f"{work}: abline {ours:.3g} s, {peer} {theirs:.3g} s, {ratio:.3g}x{verdict}", flush=True)
+
+
+def regression_data(rows, columns, seed=0):
+    """Independent normal predictors x1, x2, ..., normal slopes and unit noise."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(columns, rows))
+    y = random.normal(size=columns) @ x + random.normal(size=rows)
+    return pd.DataFrame({"y": y} | {f"x{k + 1}": column for k, column in enumerate(x)})

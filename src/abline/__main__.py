@@ -1,0 +1,3 @@
+from abline.cli.main import main
+
+main()

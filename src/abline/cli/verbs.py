@@ -1,0 +1,102 @@
+"""A command for each model family and each workflow."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+import abline
+from abline.cli.options import options_of
+from abline.data.read import open_path, read
+from abline.models.fit import Fit
+from abline.present.text import printable
+from abline.results.document import Document, Heading
+from abline.results.errors import AblineError
+from abline.results.finding import Diagnosis
+from abline.results.result import Result
+from abline.results.table import Table
+
+READING = "read_"  # marks the options that go to the file reader
+FORMATS = ("text", "json", "csv", "markdown", "latex")
+FUNCTIONS = {"check": "lm"}  # verbs that are not named after their function
+
+
+@dataclass(frozen=True, repr=False)
+class Checked(Result):
+    """A fit, and after it the concerns about it."""
+
+    fit: Fit
+    diagnosis: Diagnosis
+
+    def document(self) -> Document:
+        summary = self.fit.document()
+        return Document(
+            summary.title, [*summary.blocks, Heading("Checks:"), *self.diagnosis.concern_blocks()]
+        )
+
+    def main_table(self) -> Table:
+        return self.fit.main_table()
+
+    def to_dict(self) -> dict[str, Any]:
+        content = self.fit.to_dict()
+        content["notes"] += [f"{c.title}: {c.message} {c.advice}" for c in self.diagnosis.concerns]
+        return content
+
+
+def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> click.Command:
+    function = getattr(abline, FUNCTIONS.get(verb, verb))
+    target = click.Path(dir_okay=False, path_type=Path)
+    parameters: list[click.Parameter] = [click.Argument(["formula"])] * takes_formula
+    parameters += [click.Argument(["file"], type=click.Path(allow_dash=True, readable=False))]
+    parameters += options_of(function, skip=1 + takes_formula)
+    if is_model:
+        parameters.append(
+            click.Option(["--check/--no-check"], default=True, help="End with the concerns that check finds.")
+        )
+    parameters += [
+        click.Option(
+            ["--format"], type=click.Choice(FORMATS), default="text", help="How to print the result."
+        ),
+        click.Option(["--plot"], type=target, help="Write the plot to a .png, .svg or .pdf file."),
+        click.Option(["--plot-kind"], metavar="KIND", help="Which plot, where there are several."),
+        click.Option(["--report"], type=target, help="Write a self-contained HTML page."),
+        *options_of(read, skip=1, prefix=READING),
+    ]
+
+    def run(
+        file: str, format: str, plot: Path | None, plot_kind: str | None, report: Path | None, **rest: Any
+    ) -> None:
+        given = {name: value for name, value in rest.items() if value is not None}
+        reading = {
+            name.removeprefix(READING): given.pop(name) for name in list(given) if name.startswith(READING)
+        }
+        formula, check = [given.pop("formula")] if takes_formula else [], given.pop("check", False)
+        for output in filter(None, (plot, report)):
+            if output.resolve() == Path(file).resolve():
+                raise AblineError(f"{output} is the data file. Choose another name for the output.")
+        result = function(*formula, open_path(sys.stdin.buffer if file == "-" else file, **reading), **given)
+        shown = result.check() if verb == "check" else result
+        if check and isinstance(result, Fit):
+            shown = Checked(result, result.check())
+        text = _formatted(shown, format)
+        if plot:
+            from abline.present.figure import save
+
+            save(result.plot(*filter(None, [plot_kind])), plot)
+        if report:
+            result.report(report)
+        click.echo(text, nl=not text.endswith("\n"))
+        if format == "csv" and isinstance(result, Fit):  # a CSV has no place for them
+            for note in shown.to_dict()["notes"]:
+                click.echo(f"Note: {printable(note)}", err=True)
+
+    usage = "FILE is a table, a glob of tables, or - for standard input."
+    return click.Command(
+        verb, callback=run, params=parameters, help=f"{summary}\n\n{usage}", short_help=summary
+    )
+
+
+def _formatted(result: Result, format: str) -> str:
+    return repr(result) if format == "text" else getattr(result, f"to_{format}")()

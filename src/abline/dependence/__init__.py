@@ -1,0 +1,1 @@
+"""Correlation, covariance and copulas."""

@@ -1,0 +1,1 @@
+"""Missing values: their patterns, imputation and pooling."""

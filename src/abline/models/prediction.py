@@ -1,0 +1,96 @@
+"""Predictions and their intervals, for any family."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from abline.data.open import open_source
+from abline.formula.design import WEIGHTS, Batch
+from abline.formula.layout import Numeric
+from abline.formula.learn import as_expressions
+from abline.formula.sample import Rows, new_rows
+from abline.inference.retransform import inverse_of, smeared
+from abline.models.family import Family
+from abline.numerics import tails
+from abline.results.errors import AblineError, require_choice, require_fraction, warn
+from abline.results.table import Table
+from abline.results.wording import count
+
+
+def predict(fit: Family, new: Any, original_scale: bool) -> np.ndarray:
+    values = _for_each_row(fit, _rows(fit, new), lambda batch: fit.mean(batch)[:, None], 1)[:, 0]
+    response = fit.sample.design.formula.response
+    if not original_scale or response is None or response.text == fit.sample.design.columns[0]:
+        return values
+    inverse = inverse_of(response, fit.sample.design.scope)
+    means = smeared(inverse, values, fit.sample, fit.residual)
+    # A monotone inverse keeps the mean between its values at the extreme residuals; a pole does not.
+    ends = np.array(list(fit.sample.map(lambda batch: np.percentile(fit.residual(batch), [0, 100]))))
+    low, middle, high = (inverse(values + error) for error in (ends.min(), 0.0, ends.max()))
+    with np.errstate(invalid="ignore", over="ignore"):
+        unstable = np.isfinite(values) & ~(np.isfinite(means) & ((low - middle) * (middle - high) >= 0))
+    if unstable.any():
+        warn(
+            f"For {count(int(unstable.sum()), 'prediction')}, adding the residuals leaves the range in which "
+            f"{response.text} can be undone, so the mean on the original scale is unreliable."
+        )
+    return means
+
+
+def interval(fit: Family, new: Any, kind: str, level: float, weights: Any) -> Table:
+    require_choice("kind", kind, ("confidence", "prediction"))
+    require_fraction("level", level)
+    rows, notes = _rows(fit, new), []
+    if (
+        kind == "prediction"
+        and weights is None
+        and new is not None
+        and WEIGHTS in fit.sample.design.variables
+    ):
+        notes.append(
+            "The fit is weighted, and these intervals are for new rows of weight 1. Give weights= for others."
+        )
+        warn(*notes)
+    if isinstance(weights, Real) and not float(weights) > 0:
+        raise AblineError(f"weights must be positive, not {weights}.")
+    if weights is not None and not isinstance(weights, Real):
+        source, role = as_expressions(rows.source, {WEIGHTS: weights})
+        kinds = {**rows.design.kinds, WEIGHTS: Numeric([""], [()])}
+        rows = new_rows(
+            replace(rows.design, variables={**rows.design.variables, **role}, kinds=kinds), source
+        )
+    reach = tails.critical(level, np.min(fit.estimates.df))
+
+    def bounds(batch: Batch) -> np.ndarray:
+        centre, variance = fit.linear_predictor(batch), fit.estimates.variances(fit.gradient(batch))
+        if kind == "prediction":
+            weight = weights if isinstance(weights, Real) else 1.0 if batch.weights is None else batch.weights
+            variance = variance + fit.noise_variance(batch) / weight
+        return fit.bounds(centre, reach * np.sqrt(variance))
+
+    estimate, lower, upper = _for_each_row(fit, rows, bounds, 3).T
+    return Table({"estimate": estimate, "lower": lower, "upper": upper}, notes=notes)
+
+
+def _rows(fit: Family, new: Any) -> Rows:
+    return fit.sample if new is None else new_rows(fit.prediction_design(), open_source(new))
+
+
+def _for_each_row(fit: Family, rows: Rows, task: Any, width: int) -> np.ndarray:
+    basis = fit.estimates.basis
+    if not basis.aliases:
+        values = rows.per_row(task)
+        return values if values.ndim == 2 else np.tile(values[:, None], width)
+    values = rows.per_row(lambda batch: np.column_stack([task(batch), basis.estimable(fit.gradient(batch))]))
+    values = values if values.ndim == 2 else np.tile(values[:, None], width + 1)
+    if (beyond := values[:, -1] == 0).any():
+        values[beyond] = np.nan
+        warn(
+            f"{count(int(beyond.sum()), 'prediction is', 'predictions are')} NaN: the fit has aliased "
+            "columns, and "
+            "these rows do not obey the dependence that held among them, so nothing in the data determines "
+            "them."
+        )
+    return values[:, :-1]

@@ -1,0 +1,1 @@
+"""Text, Markdown, LaTeX, JSON, plots and pages. This layer draws and computes no statistic."""

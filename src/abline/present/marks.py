@@ -1,0 +1,183 @@
+"""How each mark of a chart is drawn. A drawer returns the artist that stands for it in a legend."""
+
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgb, to_rgba
+
+from abline.present.style import FONT, SCALES, colour, literal, marker
+from abline.results import chart
+
+DENSITY_ABOVE = 10_000
+DENSITY_CELLS = 160
+ISOLATED = 2  # a cell with so few points shows them one by one
+
+
+@singledispatch
+def draw_mark(mark: object, ax: Axes) -> Any:
+    raise TypeError(f"{type(mark).__name__} is not a mark")
+
+
+def _floats(*arrays: Any) -> list[np.ndarray]:
+    return list(np.broadcast_arrays(*(np.atleast_1d(np.asarray(array, dtype=float)) for array in arrays)))
+
+
+@draw_mark.register
+def _points(mark: chart.Points, ax: Axes) -> Any:
+    x, y, size = _floats(mark.x, mark.y, mark.size)
+    shown = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    count = len(shown)
+    if count > DENSITY_ABOVE:
+        isolated = shown[_density(ax, x[shown], y[shown], colour(mark.colour))]
+        shown = np.union1d(isolated, np.array(list(mark.names), dtype=int))
+    area = np.interp(np.log10(max(count, 1)), [1.3, 2.5, 4], [28, 16, 5])
+    alpha = np.interp(np.log10(max(count, 1)), [1.3, 2.5, 4], [0.9, 0.6, 0.35])
+    style: dict[str, Any] = {"color": colour(mark.colour), "marker": marker(mark.colour), "linewidths": 0}
+    return ax.scatter(x[shown], y[shown], area * size[shown], alpha=alpha, rasterized=count > 2000, **style)
+
+
+def _density(ax: Axes, x: np.ndarray, y: np.ndarray, shade: str) -> np.ndarray:
+    """Shade the crowded cells of a grid, and return which points lie in the others."""
+    edges, places = [], []
+    for values, axis in ((x, ax.xaxis), (y, ax.yaxis)):
+        scale = axis.get_transform()
+        scaled = scale.transform(values)
+        low, span = scaled.min(), np.ptp(scaled) or 1.0
+        places.append(np.minimum(((scaled - low) * (DENSITY_CELLS / span)).astype(int), DENSITY_CELLS - 1))
+        edges.append(scale.inverted().transform(np.linspace(low, low + span, DENSITY_CELLS + 1)))
+    cell = places[1] * DENSITY_CELLS + places[0]
+    counts = np.bincount(cell, minlength=DENSITY_CELLS**2)
+    opacity = np.where(counts > ISOLATED, 0.2 + 0.75 * np.log1p(counts) / np.log1p(counts.max()), 0)
+    image = np.column_stack([np.tile(to_rgb(shade), (len(counts), 1)), opacity])
+    mesh = ax.pcolormesh(*edges, image.reshape(DENSITY_CELLS, DENSITY_CELLS, 4), rasterized=True)
+    mesh.sticky_edges.x.clear()
+    mesh.sticky_edges.y.clear()
+    return counts[cell] <= ISOLATED
+
+
+def name_points(ax: Axes, panel: chart.Panel) -> None:
+    """Label the named points once the limits are known, towards the middle and clear of each other."""
+    to_axes = ax.transData + ax.transAxes.inverted()
+    inches = ax.get_position().size * ax.get_figure(root=True).get_size_inches()  # type: ignore[union-attr]
+    taken: list[tuple[float, float, float]] = []
+    for mark in panel.marks:
+        if not isinstance(mark, chart.Points) or not mark.names:
+            continue
+        x, y = _floats(mark.x, mark.y)
+        for index, name in mark.names.items():
+            if not np.isfinite(x[index] + y[index]):
+                continue
+            place = to_axes.transform((x[index], y[index]))
+            across, up = place * inches * 72
+            side, width = (-1 if place[0] > 0.6 else 1), 0.6 * FONT * len(name) + 4
+            left, right = sorted((across, across + side * width))
+            lifts = (3, -6, 12, -15, 21, -24) if place[1] < 0.9 else (-3, -12, -21, -30)
+            clear = (
+                d for d in lifts if all(a > right or b < left or abs(up + d - c) >= FONT for a, b, c in taken)
+            )
+            lift = next(clear, lifts[0])
+            taken.append((left, right, up + lift))
+            offset: dict[str, Any] = {
+                "xytext": (4 * side, lift),
+                "textcoords": "offset points",
+                "va": "center",
+            }
+            align = "left" if side > 0 else "right"
+            text = ax.annotate(literal(name), (x[index], y[index]), ha=align, fontsize=FONT - 1, **offset)
+            text.set_in_layout(False)
+
+
+@draw_mark.register
+def _line(mark: chart.Line, ax: Axes) -> Any:
+    x, y = _floats(mark.x, mark.y)
+    shade, width = colour(mark.colour), 1.6 * mark.width
+    tips = {"none": [], "end": [(-1, -2)], "both": [(-1, -2), (0, 1)]}[mark.arrows]
+    for tip, tail in tips:
+        head = {"arrowstyle": "-|>", "color": shade, "linewidth": 0, "shrinkA": 0, "shrinkB": 0}
+        ax.annotate("", (x[tip], y[tip]), (x[tail], y[tail]), arrowprops=head | {"mutation_scale": 13})
+    return ax.plot(x, y, color=shade, linewidth=width, linestyle="--" if mark.dashed else "-")[0]
+
+
+@draw_mark.register
+def _band(mark: chart.Band, ax: Axes) -> Any:
+    x, lower, upper = _floats(mark.x, mark.lower, mark.upper)
+    return ax.fill_between(x, lower, upper, color=colour(mark.colour), alpha=0.18, linewidth=0)
+
+
+@draw_mark.register
+def _segments(mark: chart.Segments, ax: Axes) -> Any:
+    ends = np.column_stack(_floats(mark.x0, mark.y0, mark.x1, mark.y1)).reshape(-1, 2, 2)
+    lines = LineCollection(list(ends), colors=colour(mark.colour), linewidths=1.2 * mark.width, zorder=0.9)
+    return ax.add_collection(lines)
+
+
+@draw_mark.register
+def _boxes(mark: chart.Boxes, ax: Axes) -> Any:
+    left, right, bottom, top = _floats(mark.left, mark.right, mark.bottom, mark.top)
+    corners = np.column_stack([left, bottom, right, bottom, right, top, left, top]).reshape(-1, 4, 2)
+    shade = colour(mark.colour)
+    boxes = PolyCollection(list(corners), facecolors=to_rgba(shade, 0.45), edgecolors=shade, linewidths=0.6)
+    return ax.add_collection(boxes)
+
+
+@draw_mark.register
+def _shape(mark: chart.Shape, ax: Axes) -> Any:
+    return ax.fill(*_floats(mark.x, mark.y), facecolor=colour(mark.colour), edgecolor=colour("ink"), lw=0.9)[
+        0
+    ]
+
+
+@draw_mark.register
+def _rule(mark: chart.Rule, ax: Axes) -> Any:
+    style: dict[str, Any] = {"color": colour(mark.colour), "linewidth": 0.9, "linestyle": "--", "zorder": 0.8}
+    if mark.x is not None:
+        return ax.axvline(mark.x, **style)
+    if not mark.slope:
+        return ax.axhline(mark.y, **style)
+    # Anchored among the data, since the anchor counts towards the limits.
+    anchor = np.mean(ax.dataLim.intervalx) if np.isfinite(ax.dataLim.intervalx).all() else 0.0
+    return ax.axline((float(anchor), float(mark.y + mark.slope * anchor)), slope=mark.slope, **style)
+
+
+@draw_mark.register
+def _labels(mark: chart.Labels, ax: Axes) -> None:
+    style: dict[str, Any] = {"color": colour(mark.colour), "fontsize": FONT * mark.size, "ha": mark.align}
+    if mark.backed:
+        style["bbox"] = {"facecolor": colour("paper"), "edgecolor": "none", "pad": 1, "alpha": 0.9}
+    for x, y, text in zip(*_floats(mark.x, mark.y), mark.texts, strict=False):
+        ax.text(x, y, literal(text), va="center", **style)
+
+
+@draw_mark.register
+def _grid(mark: chart.Grid, ax: Axes) -> None:
+    low, high = mark.limits or (None, None)
+    options: dict[str, Any] = {"origin": "lower", "aspect": "auto"}
+    values = np.asarray(mark.values, dtype=float)
+    options["interpolation"] = "nearest" if max(values.shape) <= 400 else "auto"
+    image = ax.imshow(values, SCALES[mark.scale], vmin=low, vmax=high, extent=mark.extent, **options)
+    image.set_cmap(image.get_cmap().with_extremes(bad="#BBBBBB"))
+    if mark.legend:
+        _colour_bar(ax, image, mark.legend)
+
+
+@draw_mark.register
+def _contours(mark: chart.Contours, ax: Axes) -> None:
+    grids = (np.asarray(values) for values in (mark.x, mark.y, mark.z))
+    curves = ax.contour(*grids, levels=mark.levels, colors=colour(mark.colour), linewidths=0.9)
+    ax.clabel(curves, fontsize=FONT - 2, fmt="%.3g")
+
+
+@draw_mark.register
+def _hexagons(mark: chart.Hexagons, ax: Axes) -> None:
+    x, y = _floats(mark.x, mark.y)
+    _colour_bar(ax, ax.hexbin(x, y, gridsize=mark.across, cmap=SCALES["sequential"], linewidths=0.2), "Rows")
+
+
+def _colour_bar(ax: Axes, shaded: Any, label: str) -> None:
+    bar = ax.figure.colorbar(shaded, ax=ax, shrink=0.8)
+    bar.set_label(literal(label), fontsize=FONT)
+    bar.ax.tick_params(labelsize=FONT)
+    bar.outline.set_visible(False)
