@@ -17,7 +17,7 @@ _FLAGS = [
 
 @contextmanager
 def open_page(path, width=1200):
-    """Yield a Playwright page on a local file. A script error, or a request for anything but a file, fails."""
+    """Yield a Playwright page on a local file. A script error or a network request fails the test."""
     chromium = shutil.which("chromium")
     if chromium is None:
         pytest.skip("chromium is not on PATH")
