@@ -1,0 +1,161 @@
+"""Regression that resists outliers: MM-estimates, and Huber and bisquare M-estimates."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from abline.formula.parser import parse_formula
+from abline.formula.sample import Sample
+from abline.formula.specification import Specification
+from abline.models.fit import Vcov
+from abline.models.remarks import basis_warnings
+from abline.models.robust.covariance import Curvature, of_m_estimate, of_mm_estimate
+from abline.models.robust.fit import REJECTED, RobustFit
+from abline.models.robust.rows import WhitenedRows, root_weights
+from abline.models.robust.start import s_estimate
+from abline.numerics.losses import HALF_BREAKDOWN, NORMAL_MAD, Bisquare, Huber, Loss
+from abline.numerics.m_estimation import Minimum, descend
+from abline.numerics.whitened import Block, rotated, total
+from abline.results.errors import AblineError, require_choice, require_count
+from abline.results.wording import count, listing
+
+LOSSES: dict[str, Loss] = {"mm": Bisquare(4.685061), "huber": Huber(), "bisquare": Bisquare()}
+ON_FIT = 100  # in floors
+
+
+def robust(
+    formula: str,
+    data: Any,
+    method: Literal["mm", "huber", "bisquare"] = "mm",
+    *,
+    tuning: float | None = None,
+    seed: int | None = 0,
+    weights: Any = None,
+    vcov: Vcov = "classical",
+    cluster: Any = None,
+    lags: int | None = None,
+    contrasts: Mapping[str, str] | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> RobustFit:
+    """Fit a linear model that outliers cannot drag away.
+
+    Args:
+        formula: An R formula, such as `weight ~ height * sex`.
+        data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
+        method: `mm` resists outliers in the response and the predictors, in up to half of the rows. `huber`
+            and `bisquare` start from least squares, and resist outliers in the response only.
+        tuning: Where the loss bends, in scales. The default is 95% efficient for normal errors.
+        seed: For the random subsets that `mm` starts from.
+        weights: A column, or an array, of weights inversely proportional to the variances.
+        vcov: The covariance of the coefficients.
+        cluster: A column, or an array, of groups for clustered standard errors.
+        lags: The lags of Newey–West standard errors.
+        contrasts: The coding of factors, by name: treatment, sum, helmert or poly.
+        functions: Your own functions for the formula, by name. Each must work row by row.
+    """
+    _loss(method, tuning)
+    if seed is not None:
+        require_count("seed", seed, least=0)
+    sample = Sample.learn(Specification(parse_formula(formula), weights, contrasts, functions), data)
+    return fit_robust(sample, method, seed, tuning).announced(vcov, cluster, lags)
+
+
+def fit_robust(
+    sample: Sample, method: str = "mm", seed: int | None = 0, tuning: float | None = None
+) -> RobustFit:
+    loss, rows = _loss(method, tuning), WhitenedRows.of(sample, tame=method == "mm")
+    start = s_estimate(rows, seed) if method == "mm" else None
+    minimum = _minimum(rows, loss, start)
+    curvature, basis = Curvature.at(rows, minimum, loss), rows.frame.basis
+    notes, mixing = sample.notes(), np.zeros((basis.rank, basis.rank))
+    if minimum.scale and start:
+        mixing, alone = of_mm_estimate(rows, minimum, start, loss, curvature)
+        if alone:
+            notes.append(
+                f"{count(alone, 'row has', 'rows have')} leverage 1, as when a level rests on one row. The "
+                "standard errors take such a row to be as noisy as the others."
+            )
+    elif minimum.scale:
+        mixing = of_m_estimate(rows, minimum, loss, curvature)
+    estimates = rows.estimates(minimum.coordinates, rotated(basis, curvature.of_loss), mixing)
+    flat = np.eye(basis.rank)[:, curvature.flat] if curvature.flat.any() else None
+    warnings = basis_warnings(estimates.names, basis)
+    if flat is not None:
+        loose = np.isnan(replace(estimates, blind=flat).se) & basis.kept
+        estimates = replace(estimates, blind=flat) if start else estimates
+        warnings.append(
+            f"The data do not settle {listing(np.array(estimates.names)[loose])}: the rows concerned "
+            "disagree so much that all count as outliers, and other values fit as well. Merge rare levels."
+        )
+    reach = ON_FIT * rows.floor
+    rejected = _rejected(rows, minimum)
+    if not minimum.scale:
+        rough = estimates
+        estimates = rows.through(
+            rough, lambda batch: np.abs(batch.target - rough.times(batch.x)) * root_weights(batch) <= reach
+        )
+        warnings.append(_exactness(len(rows), rejected))
+    return RobustFit(
+        sample=rows.sample,
+        estimates=estimates,
+        estimator=partial(fit_robust, method=method, seed=seed, tuning=tuning),
+        notes=tuple(notes),
+        warnings=tuple(warnings),
+        method=method,
+        loss=loss,
+        given={"tuning": tuning} if tuning else {},
+        scale=minimum.scale,
+        floor=reach,
+        weighted_basis=rotated(basis, curvature.of_weights),
+        iterations=minimum.iterations,
+        rejected=rejected,
+    )
+
+
+def _loss(method: str, tuning: float | None) -> Loss:
+    require_choice("method", method, tuple(LOSSES))
+    if tuning is None:
+        return LOSSES[method]
+    least = {"mm": HALF_BREAKDOWN.tuning, "bisquare": HALF_BREAKDOWN.tuning, "huber": 0.1}[method]
+    if not (isinstance(tuning, Real) and least <= tuning <= 1000):
+        raise AblineError(f"For {method}, tuning must be a number from {least} to 1000, not {tuning!r}.")
+    return replace(LOSSES[method], tuning=float(tuning))
+
+
+def _minimum(rows: WhitenedRows, loss: Loss, start: Minimum | None) -> Minimum:
+    if start is None:
+        (least_squares,) = total(rows, lambda block: (block.sums(block.y),))
+        minimum = descend(
+            rows, least_squares, loss, lambda at: rows.median_size(at) / NORMAL_MAD, len(rows), rows.floor
+        )
+    elif start.converged:
+        minimum = descend(rows, start.coordinates, loss, lambda _: start.scale, len(rows), rows.floor)
+    else:
+        minimum = start
+    if not minimum.converged:
+        mend = "Merge rare levels, or try " + ("another seed" if start else "method='mm'")
+        raise AblineError(f"The robust fit did not converge in {minimum.iterations:,} iterations. {mend}.")
+    return minimum
+
+
+def _rejected(rows: WhitenedRows, minimum: Minimum) -> int:
+    reach = minimum.scale * REJECTED or ON_FIT * rows.floor
+
+    def beyond(block: Block) -> tuple[int]:
+        return (int(np.count_nonzero(np.abs(block.y - block.times(minimum.coordinates)) > reach)),)
+
+    return total(rows, beyond)[0]
+
+
+def _exactness(rows: int, off: int) -> str:
+    if not off:
+        return "The model fits every row exactly, so the standard errors are zero and the tests mean nothing."
+    return (
+        f"{rows - off:,} of {rows:,} rows lie exactly on the fit, so the scale and the standard errors are "
+        "zero, the tests mean nothing, and all other rows count as outliers. If the response has many ties, "
+        "use lm or glm."
+    )
