@@ -24,6 +24,7 @@ from abline.formula.values import (
     whole_number,
 )
 from abline.numerics.double_double import DoubleDouble
+from abline.numerics.yeo_johnson import yeo_johnson
 
 
 def _elementwise(function: np.ufunc) -> Callable[[Value], Value]:
@@ -113,6 +114,12 @@ def _combine(*items: Value) -> Value:
     return flat
 
 
+def _yeo_johnson(x: Value, power: Value) -> Value:
+    if not isinstance(power, float):
+        raise Misuse("the power must be a number")
+    return yeo_johnson(power, as_floats(x))
+
+
 def _is_na(x: Value) -> Value:
     return truth(missing_in(x), False)
 
@@ -144,6 +151,7 @@ ROW_WISE: dict[str, Callable[..., Value]] = {name: _elementwise(f) for name, f i
     "I": lambda x: x,
     "log": _log,
     "round": _round,
+    "yjPower": _yeo_johnson,
     "pmin": _extreme(np.minimum),
     "pmax": _extreme(np.maximum),
     "ifelse": _ifelse,

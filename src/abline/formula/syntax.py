@@ -21,6 +21,10 @@ class Node:
     def children(self) -> tuple[Node, ...]:
         return ()
 
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(node.name for node in self.walk() if isinstance(node, Name)))
+
     def walk(self) -> Iterator[Node]:
         """Every node of the tree, children before their parent."""
         for child in self.children:
@@ -136,7 +140,7 @@ def quoted(name: str) -> str:
 
 
 def names_in(*nodes: Node) -> list[str]:
-    return list(dict.fromkeys(n.name for node in nodes for n in node.walk() if isinstance(n, Name)))
+    return list({name: None for node in nodes for name in node.names})
 
 
 def _number(value: float) -> str:

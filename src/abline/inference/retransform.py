@@ -12,6 +12,7 @@ from abline.formula.evaluate import Evaluator, Scope
 from abline.formula.sample import Sample
 from abline.formula.syntax import Call, Chain, Group, Name, Node, Unary, names_in
 from abline.formula.values import as_floats
+from abline.numerics.yeo_johnson import undo_yeo_johnson
 from abline.results.errors import AblineError
 
 Function = Callable[[np.ndarray], np.ndarray]
@@ -115,6 +116,8 @@ def _steps(node: Node, scope: Scope) -> list[Function] | None:
             step = INVERSES[function]
         case Call("log", (inner, base), (None, _)) if not varies(base):
             step = partial(np.power, constant(base))
+        case Call("yjPower", (inner, power), (None, _)) if not varies(power):
+            step = partial(undo_yeo_johnson, constant(power))
         case Chain(operands, (*earlier, sign)):
             left, right = Chain(operands[:-1], tuple(earlier)) if earlier else operands[0], operands[-1]
             if varies(left) != varies(right):

@@ -134,6 +134,10 @@ class Family(Result):
         """The variance of a new observation about its mean, for prediction intervals."""
         return self.dispersion
 
+    def interval_variance(self, batch: Batch, noise: np.ndarray | float) -> tuple[np.ndarray, Any]:
+        """The variance of each prediction's error, given a new row's `noise`, and its degrees of freedom."""
+        return self.estimates.variances(self.gradient(batch)) + noise, np.min(self.estimates.df)
+
     def working(self, batch: Batch) -> Working:
         self.refuse("scores for single rows, which robust covariances and deletion statistics need")
 
@@ -150,6 +154,14 @@ class Family(Result):
     def denominator_df(self, contrasts: np.ndarray) -> float:
         """For a joint test of these contrasts; infinite for chi-squared."""
         return float(np.min(self.estimates.df))
+
+    def comparison_df(self) -> float:
+        """The rows less the parameters, by which `ab.anova` orders fits."""
+        return self.statistics()["df_residual"]
+
+    def for_effects(self) -> Self:
+        """The fit whose predictions effect plots show, such as one without its random effects."""
+        return self
 
     def for_comparison(self) -> Self:
         """The fit that `ab.anova` uses in its place, such as one by ML rather than REML."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
+from abline.formula.design import WEIGHTS
 from abline.formula.sample import Sample
 from abline.inference import sandwich
 from abline.inference.estimates import Estimates
@@ -71,6 +72,17 @@ class Fit(Family):
     def residuals(self) -> np.ndarray:
         """The response less the fitted values."""
         return _read_only(self.sample.per_row(self.residual))
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """The weights that were given, if any."""
+        weighted = WEIGHTS in self.sample.design.variables
+        return self.sample.per_row(lambda batch: batch[WEIGHTS]) if weighted else None
+
+    @property
+    def functions(self) -> Mapping[str, Callable[..., Any]]:
+        """Your own functions, which the formula may use."""
+        return self.sample.design.scope.functions
 
     def summary(self) -> Summary:
         """What `print` shows."""

@@ -22,7 +22,7 @@ def anova(*fits: Fit) -> Table:
     if len(verbs := dict.fromkeys(fit.verb for fit in fits)) > 1:
         raise AblineError(f"The fits are of different kinds ({', '.join(verbs)}), so they are not nested.")
     used = [fit.for_comparison() for fit in fits]
-    degrees = [fit.statistics()["df_residual"] for fit in used]
+    degrees = [fit.comparison_df() for fit in used]
     largest, tests = used[int(np.argmin(degrees))], []
     for (a, b), (df_a, df_b) in zip(pairwise(used), pairwise(degrees), strict=True):
         smaller, larger = (a, b) if df_a >= df_b else (b, a)

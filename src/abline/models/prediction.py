@@ -61,14 +61,14 @@ def interval(fit: Family, new: Any, kind: str, level: float, weights: Any) -> Ta
         rows = new_rows(
             replace(rows.design, variables={**rows.design.variables, **role}, kinds=kinds), source
         )
-    reach = tails.critical(level, np.min(fit.estimates.df))
 
     def bounds(batch: Batch) -> np.ndarray:
-        centre, variance = fit.linear_predictor(batch), fit.estimates.variances(fit.gradient(batch))
+        noise: Any = 0.0
         if kind == "prediction":
             weight = weights if isinstance(weights, Real) else 1.0 if batch.weights is None else batch.weights
-            variance = variance + fit.noise_variance(batch) / weight
-        return fit.bounds(centre, reach * np.sqrt(variance))
+            noise = fit.noise_variance(batch) / weight
+        variance, df = fit.interval_variance(batch, noise)
+        return fit.bounds(fit.linear_predictor(batch), tails.critical(level, df) * np.sqrt(variance))
 
     estimate, lower, upper = _for_each_row(fit, rows, bounds, 3).T
     return Table({"estimate": estimate, "lower": lower, "upper": upper}, notes=notes)

@@ -24,6 +24,7 @@ class Accumulator:
     rows: int
     monomials: Sequence[Monomial]
     intercept: bool
+    dense_at: Sequence[int] = ()
     largest: np.ndarray | None = None  # each column's greatest magnitude, from precise passes
 
     @classmethod
@@ -31,7 +32,7 @@ class Accumulator:
         with np.errstate(all="ignore"):
             origin = matrix.centre(weights)
             products = matrix.cross_products(weights, origin)
-        return cls(products, origin, matrix.rows, matrix.monomials, matrix.intercept)
+        return cls(products, origin, matrix.rows, matrix.monomials, matrix.intercept, list(matrix.dense_at))
 
     def again(self, matrix: Matrix, weights: np.ndarray | None) -> Accumulator:
         """Other rows about the same origin, in double-double."""
@@ -42,9 +43,9 @@ class Accumulator:
         return replace(self, products=products, rows=matrix.rows, largest=largest)
 
     def transformed(self, matrix: Matrix, weights: np.ndarray | None, transform: np.ndarray) -> Accumulator:
-        """Other rows about the same origin, times `transform`."""
-        products = Matrix.of(matrix.times(transform, self.origin)).cross_products(weights)
-        return replace(self, products=products, rows=matrix.rows)
+        """Other rows about the same origin, times `transform`, which must leave the sparse columns alone."""
+        dense = list(matrix.times(transform[:, self.dense_at], self.origin).T)
+        return replace(self, products=replace(matrix, dense=dense).cross_products(weights), rows=matrix.rows)
 
     def merge(self, other: Accumulator) -> Accumulator:
         if not self.rows or not other.rows:

@@ -18,7 +18,8 @@ EPSILON = float(np.finfo(float).eps)
 TOLERANCE = 3e-13
 WIDE = 100  # beyond so many columns the tolerance widens, since any method's error does
 MANY_ROWS = 10_000  # with fewer, double-double costs little
-NEGLIGIBLE = 1 / 30  # a coefficient that explains less than this share of σ is judged against that size
+LONG_ALLOWANCE = 5  # with more, the roundings of separate blocks average out below the estimate
+NEGLIGIBLE = 1 / 10  # a coefficient that explains less than this share of σ is judged against that size
 
 Accumulate = Callable[[Matrix, np.ndarray | None], Accumulator]
 # Reads every row: merges `accumulate(matrix, weights)`, with derived columns in double-double if asked.
@@ -30,7 +31,8 @@ def least_squares(
 ) -> Solution:
     """Regress the last `responses` columns on the others. `first` is the first pass, if it is done."""
     sums = first or passes(Accumulator.of, False)
-    tolerance *= max(1.0, len(sums.origin) / WIDE) ** 2
+    many = sums.rows >= MANY_ROWS
+    tolerance *= max(1.0, len(sums.origin) / WIDE) ** 2 * (LONG_ALLOWANCE if many else 1)
     factor = _cholesky(sums.products)
     if factor is not None:
         solution = _solution(sums, factor, responses)
@@ -38,11 +40,10 @@ def least_squares(
         if error <= tolerance:
             return solution
         # A second pass in whitened coordinates has the square root of the first's growth of error.
-        if sums.rows >= MANY_ROWS and len(factor) <= WIDE and np.sqrt(error * EPSILON) <= tolerance:
-            whitener = np.linalg.inv(factor)
-            whitened = passes(lambda matrix, weights: sums.transformed(matrix, weights, whitener), False)
-            if (correction := _cholesky(whitened.products)) is not None:
-                return _solution(sums, correction @ factor, responses)
+        if many and np.sqrt(error * EPSILON) <= tolerance:
+            refined = _refined(passes, sums, factor, tolerance)
+            if refined is not None:
+                return _solution(sums, refined, responses)
     return solve_precisely(passes(sums.again, True), responses)
 
 
@@ -61,6 +62,18 @@ def _cholesky(products: np.ndarray) -> np.ndarray | None:
         return np.linalg.cholesky(products).T
     except np.linalg.LinAlgError:
         return None
+
+
+def _refined(passes: Passes, sums: Accumulator, factor: np.ndarray, tolerance: float) -> np.ndarray | None:
+    """A better factor. Sparse columns stay as they are, so it fails if they are the trouble."""
+    transform = np.eye(len(factor))
+    transform[:, sums.dense_at] = np.linalg.inv(factor)[:, sums.dense_at]
+    products = passes(lambda matrix, weights: sums.transformed(matrix, weights, transform), False).products
+    correction = _cholesky(products)
+    if correction is None:
+        return None
+    growth = (products.diagonal() @ np.square(np.linalg.inv(correction))).max()
+    return correction @ np.linalg.inv(transform) if growth * EPSILON <= tolerance else None
 
 
 def _solution(sums: Accumulator, factor: np.ndarray, responses: int) -> Solution:

@@ -31,7 +31,7 @@ def cells(table: Table, abridged: bool = False) -> Cells:
         values = table[name][shown]
         header.append(table.headers.get(name, name))
         columns.append(_column(name, values, table.blank))
-        numeric.append(values.dtype.kind in "fiu")
+        numeric.append(values.dtype.kind in "fiu" or all(isinstance(value, float) for value in values))
         if name == "p_value" and table.stars and (values < max(STARS)).any():
             header.append("")
             columns.append([next((mark for top, mark in STARS.items() if p < top), "") for p in values])

@@ -17,6 +17,7 @@ UPWARD = {
     "to_json": "present.exchange",
     "draw": "present.figure",
     "write_page": "present.page",
+    "write_explorer": "present.explorer",
     "check": "diagnose.check",
     "sensitivity": "diagnose.sensitivity",
     "fit_chart": "diagnose.charts",

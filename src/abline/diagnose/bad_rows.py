@@ -1,0 +1,174 @@
+"""Findings about particular rows: what they hold, what may have happened to them, and what they do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from abline.data.columns import Chunk, Column, Numbers
+from abline.diagnose import outliers
+from abline.diagnose.calls import without_call
+from abline.diagnose.causes import Causes
+from abline.diagnose.conclusions import effect_of, quiet_refit
+from abline.diagnose.excerpt import Excerpt, excerpt, largest
+from abline.diagnose.general import skipped
+from abline.models.fit import Fit
+from abline.results.errors import AblineError
+from abline.results.finding import Finding
+from abline.results.wording import count, listing, number
+
+COOKS_D, LEVERAGE = 1.0, 0.9
+ROWS_SHOWN, COLUMNS_SHOWN, ROWS_FOR_RANGES = 3, 8, 2000
+FITS_WELL = 3.0  # σ
+MISSING_CODES = {sign * code for sign in (1, -1) for code in (99, 999, 9999, 99999, 999999)} | {-9, -1}
+
+
+def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, Fit]:
+    """The finding, and the fit without its rows."""
+    found, positions = causes.outliers, rows.batch.positions
+    method = "studentized residuals from a trimmed start, with a Bonferroni test"
+    threshold = f"p < {outliers.LEVEL} and the rows inflate σ by 2% or stand apart from the tail"
+    evidence = (threshold, found.largest, found.p_value)
+    if not causes.bad.any():
+        message = (
+            f"No row stands apart; the farthest is {number(abs(found.largest), 2)} standard deviations out."
+        )
+        return Finding("outlier", "clear", method, message, *evidence), fit
+    order = np.flatnonzero(causes.bad)[np.argsort(-np.abs(found.distance[causes.bad]), kind="stable")]
+    bad, one = positions[order].tolist(), len(order) == 1
+    cleaned = quiet_refit(fit, bad)
+    values, usual = _values(fit, bad[:ROWS_SHOWN], positions[rows.drawn & ~causes.bad])
+    distances = np.abs(found.distance[order])
+    reach = " to ".join(dict.fromkeys(number(size, 2) for size in (distances.min(), distances.max())))
+    far = f"{reach} standard deviations from the" if np.isfinite(distances).all() else "off the exact"
+    sentences = [f"{_named(fit, bad, values)} {'lies' if one else 'lie'} {far} fit to the other rows."]
+    if not rows.whole and (share := causes.bad[rows.drawn].mean()) * rows.total > 2 * len(bad):
+        sentences.append(f"These were found in an excerpt; about {share:.2%} of all rows are like them.")
+    if cleaned is not None:
+        for row, name in enumerate(fit.sample.source.row_names(bad[:ROWS_SHOWN])):
+            if slip := next(_slips(cleaned, {c: v[row : row + 1] for c, v in values.items()}, usual), ""):
+                sentences.append(
+                    f"{slip[0].upper()}{slip[1:]}"
+                    if one and slip.startswith("the")
+                    else f"In row {name}, {slip}"
+                )
+        sentences.append(f"Without {'it' if one else 'them'}, {effect_of(fit, cleaned)}")
+    advice = f"Check {'the row' if one else 'these rows'} against the source, and correct what is wrong. "
+    advice += "If the values are real, report both fits, or use ab.robust. To leave " + (
+        "it out:" if one else "them out:"
+    )
+    call = without_call(bad, "outlier") if cleaned else "fit.plot()"
+    return Finding(
+        "outlier", "concern", method, " ".join(sentences), *evidence, bad, advice=advice, call=call
+    ), cleaned or fit
+
+
+def influence_finding(fit: Fit, rows: Excerpt | None, explained: bool) -> Finding:
+    """`explained` says that the outliers have been left out of this fit."""
+    try:
+        batch = (rows or excerpt(fit, 1)).batch
+        deletion = fit.deletion(batch)
+    except AblineError:
+        return skipped("influence", f"A fit from {fit.verb} has no closed form for leaving a row out.")
+    cooks, leverage = np.nan_to_num(deletion["cooks_d"], nan=0.0), deletion["leverage"]
+    roomy = fit.sample.census.used >= 4 * fit.estimates.basis.rank  # otherwise every leverage is high
+    scores = np.maximum(
+        cooks / COOKS_D, np.where((leverage == 1) | (roomy & (leverage > LEVERAGE)), 1e3 * leverage, 0)
+    )
+    method, threshold = (
+        "Cook's distance and leverage",
+        f"the distance is over {COOKS_D:g} or the leverage over {LEVERAGE}",
+    )
+    if not (scores > 1).any():
+        message = (
+            f"No {'other ' * explained}row decides the fit: the largest Cook's distance is "
+            f"{number(cooks.max(), 2)}."
+        )
+        return Finding("influence", "clear", method, message, threshold, float(cooks.max()))
+    order = largest(scores, int((scores > 1).sum()))
+    bad, one, alone = batch.positions[order].tolist(), len(order) == 1, leverage[order[0]] == 1
+    named = _named(fit, bad, _values(fit, bad[:ROWS_SHOWN], np.array([], dtype=int))[0])
+    message = (
+        f"{named} {'has' if one else 'have'} leverage "
+        f"{'' if one else 'up to '}{number(leverage[order].max(), 2)}"
+    )
+    if alone:
+        message += (
+            f": the fit passes through {'it' if one else 'such a row'} whatever its response, so nothing "
+            "checks it."
+        )
+    else:
+        message += (
+            f" and Cook's distance {'' if one else 'up to '}{number(cooks[order].max(), 2)}, so the fit "
+            f"leans on {'it' if one else 'them'}."
+        )
+    refit = quiet_refit(fit, bad)
+    if refit is not None:
+        message += f" Without {'it' if one else 'them'}, {effect_of(fit, refit)}"
+    advice = (
+        "Check the values, gather more rows like these, or merge a rare level; or limit your claims to the "
+        "rest:"
+    )
+    call = without_call(bad, "influence") if refit is not None else 'fit.plot("influence")'
+    statistic = float(leverage[order[0]] if alone else cooks.max())
+    return Finding(
+        "influence", "concern", method, message, threshold, statistic, rows=bad, advice=advice, call=call
+    )
+
+
+def _values(fit: Fit, bad: Sequence[int], others: np.ndarray) -> tuple[dict[str, Column], dict[str, Column]]:
+    """The data of some bad rows, and of a spread of others."""
+    others = others[:: len(others) // ROWS_FOR_RANGES + 1]
+    taken = fit.sample.source.take([*bad, *others], fit.sample.design.columns)
+    return {name: c[: len(bad)] for name, c in taken.items()}, {
+        name: c[len(bad) :] for name, c in taken.items()
+    }
+
+
+def _named(fit: Fit, bad: Sequence[int], values: dict[str, Column]) -> str:
+    shown = list(values.items())[:COLUMNS_SHOWN]
+    names = fit.sample.source.row_names(bad[:ROWS_SHOWN])
+    rows = [f"{name} ({', '.join(f'{c} = {v.show(k)}' for c, v in shown)})" for k, name in enumerate(names)]
+    rows += [count(len(bad) - len(rows), "other")] * (len(bad) > len(rows))
+    return f"{'Row' if len(bad) == 1 else 'Rows'} {listing(rows)}"
+
+
+def _slips(cleaned: Fit, row: dict[str, Column], usual: dict[str, Column]) -> Iterator[str]:
+    """Slips of the hand that would explain a value that is outside its column's range."""
+    numbers = {
+        name: float(c.values[0]) for name, c in row.items() if isinstance(c, Numbers) and c.unit == "number"
+    }
+    ranges = {name: np.nanpercentile(usual[name].values, [0, 100]) for name in numbers if len(usual[name])}  # type: ignore[union-attr]
+
+    def ordinary(name: str, value: float, margin: float = 0.1) -> bool:
+        low, high = ranges[name]
+        return bool(low - margin * (high - low) <= value <= high + margin * (high - low))
+
+    def fits(changes: dict[str, float]) -> bool:
+        if not all(ordinary(name, value) for name, value in changes.items()):
+            return False
+        changed = row | {name: Numbers(np.array([value])) for name, value in changes.items()}
+        try:
+            batch, _ = replace(cleaned.sample.design, omit=()).apply(Chunk(changed, 0, 1))
+            return len(batch) == 1 and abs(cleaned.normalised_residual(batch)[0]) < FITS_WELL * np.sqrt(
+                cleaned.dispersion
+            )
+        except AblineError:
+            return False
+
+    odd = [name for name in ranges if not ordinary(name, numbers[name])]
+    for a, b in combinations(ranges, 2):
+        if (a in odd or b in odd) and fits({a: numbers[b], b: numbers[a]}):
+            yield f"the values of {a} and {b} look swapped: exchanged, they fit well."
+    for name in odd:
+        if numbers[name] in MISSING_CODES:
+            yield f"the {name} of {numbers[name]:g} looks like a code for a missing value."
+        for factor in (0.1, 10, 0.01, 100, 0.001, 1000, -1):
+            if fits({name: numbers[name] * factor}):
+                slip = (
+                    "have the wrong sign"
+                    if factor < 0
+                    else "be in other units or have a slipped decimal point"
+                )
+                yield f"the {name} may {slip}: {numbers[name] * factor:.10g} would fit well."

@@ -1,0 +1,56 @@
+"""Spelling out the call that mends a fault, in terms of `ab`, `fit` and `data`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from abline.formula.design import WEIGHTS
+from abline.formula.syntax import Name
+from abline.models.fit import Fit
+
+MOST_ROWS_SPELT = 12
+
+
+def literal(value: object) -> str:
+    plain = isinstance(value, str) and value.isprintable() and not set(value) & set('"\\')
+    return f'"{value}"' if plain else repr(value)
+
+
+def keywords_of(fit: Fit) -> dict[str, str]:
+    """The fit's weights, contrasts and functions, as they would be typed."""
+    specification, keywords = fit.sample.specification, {}
+    if isinstance(weights := fit.sample.design.variables.get(WEIGHTS), Name):
+        keywords["weights"] = "fit.weights" if weights.name == WEIGHTS else literal(weights.name)
+    if specification.contrasts:
+        keywords["contrasts"] = repr(dict(specification.contrasts))
+    if specification.functions:
+        keywords["functions"] = "fit.functions"
+    return keywords
+
+
+def model_call(fit: Fit, formula: str | None = None, verb: str | None = None, **options: Any) -> str:
+    """The call that made `fit`, with another formula, another model or other options."""
+    own = fit.options() if verb in (None, fit.verb) else {}
+    keywords = {name: literal(value) for name, value in (own | options).items() if value is not None}
+    listed = "".join(f", {name}={text}" for name, text in (keywords | keywords_of(fit)).items())
+    call = f"ab.{verb or fit.verb}({literal(formula or fit.formula)}, data{listed})"
+    omitted = fit.sample.specification.omit
+    return f"{call}.without({list(omitted)})" if omitted else call
+
+
+def spelt(
+    fit: Fit, response: str = "", swap: tuple[str, str] = ("", ""), add: str = "", drop: Sequence[str] = ()
+) -> str:
+    """The fit's formula term by term, with another response, a variable swapped, or terms added or dropped."""
+    design = fit.sample.design
+    terms = [
+        ":".join(swap[1] if v == swap[0] else v for v in term.variables)
+        for term in design.layout.terms
+        if term.label not in drop
+    ]
+    right = ["0"] * (not design.layout.intercept) + terms + [add] * bool(add) + list(design.offsets)
+    return f"{response or design.response} ~ {' + '.join(right) or '1'}"
+
+
+def without_call(rows: Sequence[int], code: str) -> str:
+    spelt = list(rows) if len(rows) <= MOST_ROWS_SPELT else f'fit.check()["{code}"].rows'
+    return f"fit.without({spelt})"

@@ -1,0 +1,83 @@
+"""Saying how another fit of the same model changes the conclusions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from abline.formula.layout import INTERCEPT
+from abline.models.fit import Fit
+from abline.results.errors import AblineError
+from abline.results.wording import listing, number
+
+SIGNIFICANCE = 0.05
+MOVED = 0.25  # standard errors
+MOST_NAMED = 3
+
+
+def quiet_refit(fit: Fit, without: Sequence[int]) -> Fit | None:
+    try:
+        return fit.refit(fit.sample.without(without))
+    except AblineError:
+        return None
+
+
+def change(before: dict, after: dict) -> str:
+    """How the verdict on one coefficient differs between two rows of `tidy`, if it does."""
+    if np.isnan(after["estimate"]) or np.isnan(after["p_value"]):
+        return "" if np.isnan(before["p_value"]) else "cannot be tested"
+    was, now = before["p_value"] < SIGNIFICANCE, after["p_value"] < SIGNIFICANCE
+    if was and now:
+        return "changes sign" if before["estimate"] * after["estimate"] < 0 else ""
+    return "is no longer significant" if was else "becomes significant" if now else ""
+
+
+def paired(fit: Fit, other: Fit) -> list[tuple[dict, dict]]:
+    """The two fits' rows of `tidy`, for each coefficient but an intercept that has company."""
+    theirs = {row["term"]: row for row in other.tidy().to_dict()}
+    rows = [row for row in fit.tidy().to_dict() if row["term"] != INTERCEPT or len(fit.estimates.names) == 1]
+    gone = dict.fromkeys(("estimate", "std_error", "p_value"), np.nan)
+    return [(row, theirs.get(row["term"], gone)) for row in rows if not np.isnan(row["estimate"])]
+
+
+def verdicts(pairs: list[tuple[dict, dict]]) -> str:
+    changes = [f"{a['term']} {verdict}" for a, b in pairs if (verdict := change(a, b))]
+    return (
+        f"At the 5% level, {listing(changes, most=5)}."
+        if changes
+        else "No test at the 5% level changes its verdict."
+    )
+
+
+def effect_of(fit: Fit, other: Fit) -> str:
+    """The end of a sentence that begins "Without it, "."""
+    pairs = paired(fit, other)
+    if lost := [a["term"] for a, b in pairs if np.isnan(b["estimate"])]:
+        return f"{listing(lost)} cannot be estimated at all."
+
+    def shift(pair: tuple[dict, dict]) -> float:
+        se = np.fmin(pair[0]["std_error"], pair[1]["std_error"])
+        return abs(pair[0]["estimate"] - pair[1]["estimate"]) / se if se > 0 else np.inf
+
+    moved = sorted((pair for pair in pairs if shift(pair) >= MOVED), key=shift, reverse=True)[:MOST_NAMED]
+    parts = [
+        f"the coefficient of {a['term']} goes from {number(a['estimate'], 3)} to {number(b['estimate'], 3)}"
+        for a, b in moved
+    ]
+    parts = parts or ["the coefficients barely move"]
+    before, after = fit.statistics().get("sigma"), other.statistics().get("sigma")
+    if before and after is not None and np.isfinite(after):
+        parts.append(f"the residual standard error goes from {number(before, 3)} to {number(after, 3)}")
+    return f"{listing(parts)}. {verdicts(pairs)}"
+
+
+def effect_of_covariance(fit: Fit, other: Fit) -> str:
+    pairs = paired(fit, other)
+    ratios = [
+        b["std_error"] / a["std_error"]
+        for a, b in pairs
+        if a["std_error"] > 0 and np.isfinite(b["std_error"])
+    ]
+    if not ratios:
+        return ""
+    span = " to ".join(dict.fromkeys(f"{ratio:.2f}" for ratio in (min(ratios), max(ratios))))
+    return f"{other.estimates.covariance.partition(',')[0]} are {span} times those shown. {verdicts(pairs)}"

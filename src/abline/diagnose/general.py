@@ -1,0 +1,125 @@
+"""The checks that need no residuals, and so suit every family."""
+
+import numpy as np
+
+from abline.diagnose.calls import keywords_of, literal, model_call, spelt
+from abline.formula.design import RESPONSE
+from abline.formula.layout import Term
+from abline.inference.vif import inflation_among
+from abline.models.fit import Fit
+from abline.results.errors import AblineError
+from abline.results.finding import Finding
+from abline.results.wording import count, listing, number
+
+INFLATION = 10.0
+PRECISE_ANYWAY = 10.0  # |t|
+MISSING_SHARE = 0.10
+
+
+def skipped(code: str, reason: str) -> Finding:
+    return Finding(code, "skipped", "none", reason)
+
+
+def collinearity(fit: Fit) -> Finding:
+    """Among the predictors themselves: that x resembles x² or x:g does no harm."""
+    try:
+        layout = fit.term_layout("terms")
+    except AblineError:
+        return skipped("collinearity", "The coefficients do not belong to the terms of one formula.")
+    if fit.estimates.basis.aliases:
+        return _aliasing(fit)
+    method, threshold = "variance inflation factor, per degree of freedom", f"it is {INFLATION:g} or more"
+    predictors: dict[frozenset[str], list[Term]] = {}
+    for term in layout.terms:
+        if len(term.variables) == 1:
+            predictors.setdefault(frozenset(fit.sample.design.columns_of(*term.variables)), []).append(term)
+    if len(predictors) < 2:
+        return Finding("collinearity", "clear", method, "There are not two predictors to confuse.", threshold)
+    groups = list(predictors.values())
+    columns = [[column for term in terms for column in term.columns] for terms in groups]
+    factors = inflation_among(fit.estimates.basis.root, layout, columns) ** (
+        1 / np.array([*map(len, columns)])
+    )
+    worst, high = float(factors.max()), [k for k in np.argsort(-factors) if factors[k] >= INFLATION]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        sure = np.abs(fit.estimates.values / fit.estimates.se) > PRECISE_ANYWAY
+    if all(sure[columns[k]].all() for k in high):
+        message = f"The largest variance inflation factor is {number(worst, 3)}"
+        message += ", but the coefficients are precise all the same." if high else "."
+        return Finding("collinearity", "clear", method, message, threshold, worst)
+    terms = [term.label for k in high for term in groups[k]]
+    dropped = [t.label for t in layout.terms if any(t is own or t.contains(own) for own in groups[high[0]])]
+    return Finding(
+        "collinearity",
+        "concern",
+        method,
+        f"{listing(terms)} {'is' if len(terms) == 1 else 'are'} largely predictable from the other "
+        "predictors, "
+        f"which makes standard errors up to {number(worst**0.5, 2)} times as large. The separate "
+        "coefficients are "
+        "unstable, and a real effect can look like none; predictions within the data are not harmed.",
+        threshold,
+        worst,
+        terms=terms,
+        advice="Test them jointly with fit.test, combine them, or keep the one that your question is about:",
+        call=_without_terms(fit, dropped),
+    )
+
+
+def _aliasing(fit: Fit) -> Finding:
+    kept, names = fit.estimates.basis.kept, fit.estimates.names
+    terms = [term for term in fit.sample.design.layout.terms if not kept[term.columns].all()]
+    whole = [term.label for term in terms if not kept[term.columns].any()]
+    return Finding(
+        "collinearity",
+        "concern",
+        "exact linear dependence",
+        f"The data cannot tell {listing(np.array(names)[~kept])} from the other columns, so the "
+        "coefficients of "
+        "those columns take in its effect.",
+        "any column is aliased",
+        np.inf,
+        terms=[term.label for term in terms],
+        advice="Remove the repeated term:"
+        if whole
+        else "Merge the levels that never occur together, or drop the term:",
+        call=_without_terms(fit, whole or [terms[-1].label]) if terms else "",
+    )
+
+
+def _without_terms(fit: Fit, labels: list[str]) -> str:
+    design = fit.sample.design
+    if fit.formula != str(design.formula) or len(design.layouts) > 1:  # the formula has further parts
+        return "fit.vif()"
+    return model_call(fit, spelt(fit, drop=labels))
+
+
+def missing_rows(fit: Fit) -> Finding:
+    census, design = fit.sample.census, fit.sample.design
+    share = census.missing / (census.used + census.missing)
+    method, threshold = "share of rows lost to missing values", f"it is {MISSING_SHARE:.0%} or more"
+    columns = listing(f"{name} in {rows:,}" for name, rows in census.missing_by_column.most_common())
+    lost = f"{count(census.missing, 'row')} ({share:.0%}) had missing values and went unused: {columns}."
+    if share < MISSING_SHARE:
+        return Finding(
+            "missing_rows", "clear", method, lost if share else "No row is lost.", threshold, share
+        )
+    response = design.columns_of(RESPONSE) if RESPONSE in design.variables else []
+    advice, call = "See what the missing rows have in common:", "ab.missing(data)"
+    if set(census.missing_by_column) - set(response) and not keywords_of(fit):
+        options = "".join(f", {name}={literal(v)}" for name, v in fit.options().items() if v is not None)
+        advice = "Look at the pattern with ab.missing(data), and use those rows by multiple imputation:"
+        call = f"ab.impute(data).fit(ab.{fit.verb}, {literal(fit.formula)}{options})"
+    return Finding(
+        "missing_rows",
+        "concern",
+        method,
+        f"{lost} That widens the intervals by about {(1 - share) ** -0.5 - 1:.0%}, and biases the estimates "
+        "if "
+        "being missing has to do with the response.",
+        threshold,
+        share,
+        terms=list(census.missing_by_column),
+        advice=advice,
+        call=call,
+    )
