@@ -101,9 +101,7 @@ def _residual_findings(fit: Fit, skip: Mapping[str, str]) -> dict[str, Finding]:
         code: writer.finding(code, cleaned) for code in METHODS if code not in skip
     }
     for code in causes.symptoms | set(writer.cured[1:]):
-        cause = (
-            "the scale of the response" if code in writer.cured else listing(NOUNS[other] for other in order)
-        )
+        cause = "the scale of the response" if code in writer.cured else NOUNS[order[0]]
         message = f"There are signs of this, but they go once you mend {cause}."
         found[code] = replace(found[code], status="clear", message=message, advice="", call="")
     if "influence" not in skip:

@@ -20,7 +20,7 @@ from abline.results.wording import count, listing, number
 
 COOKS_D, LEVERAGE = 1.0, 0.9
 ROWS_SHOWN, COLUMNS_SHOWN, ROWS_FOR_RANGES = 3, 8, 2000
-FITS_WELL = 3.0  # σ
+FITS_WELL, BORDERLINE = 3.0, 6.0  # σ
 MISSING_CODES = {sign * code for sign in (1, -1) for code in (99, 999, 9999, 99999, 999999)} | {-9, -1}
 
 
@@ -36,6 +36,7 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
         )
         return Finding("outlier", "clear", method, message, *evidence), fit
     order = np.flatnonzero(causes.bad)[np.argsort(-np.abs(found.distance[causes.bad]), kind="stable")]
+    order, lesser = _in_a_class_apart(order, np.abs(found.distance[order]))
     bad, one = positions[order].tolist(), len(order) == 1
     cleaned = quiet_refit(fit, bad)
     values, usual = _values(fit, bad[:ROWS_SHOWN], positions[rows.drawn & ~causes.bad])
@@ -54,6 +55,11 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
                     else f"In row {name}, {slip}"
                 )
         sentences.append(f"Without {'it' if one else 'them'}, {effect_of(fit, cleaned)}")
+    if lesser.size:
+        names = listing(fit.sample.source.row_names(positions[lesser].tolist()))
+        sentences.append(
+            f"{'Row' if len(lesser) == 1 else 'Rows'} {names} may stand out next, though far less."
+        )
     advice = f"Check {'the row' if one else 'these rows'} against the source, and correct what is wrong. "
     advice += "If the values are real, report both fits, or use ab.robust. To leave " + (
         "it out:" if one else "them out:"
@@ -62,6 +68,13 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
     return Finding(
         "outlier", "concern", method, " ".join(sentences), *evidence, bad, advice=advice, call=call
     ), cleaned or fit
+
+
+def _in_a_class_apart(order: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Gross errors, and the few borderline rows that should not be told in the same breath."""
+    borderline = int((distances < BORDERLINE).sum())
+    apart = 0 < borderline < len(order) and distances[-borderline - 1] > 3 * distances[-borderline]
+    return (order[:-borderline], order[-borderline:]) if apart else (order, order[:0])
 
 
 def influence_finding(fit: Fit, rows: Excerpt | None, explained: bool) -> Finding:

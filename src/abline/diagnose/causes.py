@@ -18,6 +18,7 @@ MENDABLE: dict[str, Callable[[Trial], Pattern | str]] = {
 TESTS = MENDABLE | {"non_normality": patterns.non_normal_shape}
 MOST_MENDS = 6
 SIGMA_CHANGE = 0.02
+ROUNDING = 1e-4  # a curve that leaves less of the residual variance leaves only its own imperfection
 EXACT = "Nothing is left of the residuals once the concerns above are mended."
 
 
@@ -51,6 +52,8 @@ def find_causes(start: Trial, skip: Collection[str] = ()) -> Causes:
         if outliers.flagged[drawn].sum() > 2:  # many outliers may themselves be the ends of a curve or a fan
             whole = _mendable(at_first if trial is start else _run(tests, trial), found, trial)
             candidates |= {c: p for c, p in whole.items() if p.gain > _gain(trial, outliers.flagged)}
+        if "nonlinearity" in found and cleaned.rss < ROUNDING * _without(start, outliers.flagged).rss:
+            latest, candidates = dict.fromkeys(tests, EXACT), {}
         if not candidates or mends == MOST_MENDS:
             break
         code = max(candidates, key=lambda code: candidates[code].gain)

@@ -38,7 +38,9 @@ class Outliers:
         """The flagged rows that even an exponential tail, fitted to the others, would not produce."""
         sizes = np.sort(np.abs(self.distance[drawn]))
         tail = sizes[-max(len(sizes) // 5, int(2.5 * self.flagged[drawn].sum()), 4) :]
-        decay = (np.median(tail) - tail[0]) / np.log(2)
+        decay = (
+            (np.median(tail) - tail[0]) / np.log(2) * (1 + 2 / np.sqrt(len(tail)))
+        )  # allowing for its error
         reach = tail[0] + decay * np.log(self.total * len(tail) / len(sizes) / LEVEL)
         return self.flagged & (np.abs(self.distance) > reach)
 

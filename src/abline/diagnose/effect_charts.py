@@ -1,0 +1,221 @@
+"""Plots of predictions along one predictor, with the others held at typical values."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from abline.data.columns import Column, Labels, Numbers
+from abline.data.memory import MemorySource
+from abline.diagnose.term_charts import chosen, jittered
+from abline.diagnose.view import View
+from abline.formula.contrasts import Factor
+from abline.models.fit import Fit
+from abline.results.chart import Axis, Band, Chart, Colour, Line, Mark, Panel, Points, Segments
+from abline.results.errors import AblineError, AblineWarning
+from abline.results.wording import listing
+
+GRID_POINTS = 80
+MOST_COLOURS = 8
+MOST_NUMERIC_LEVELS = 60
+
+Setting = Mapping[str, int]  # for each column, the row of the view whose value it takes
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    """Makes predictions at settings that are made of the data's own values, so that they are always valid."""
+
+    view: View
+    level: float
+
+    @cached_property
+    def fit(self) -> Fit:
+        return self.view.fit.for_effects()
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.fit.prediction_design().columns
+
+    def levels(self, name: str) -> Labels | None:
+        """The column as a factor, if that is how the model uses it."""
+        design, column = self.fit.prediction_design(), self.view.columns[name]
+        uses = [design.kinds.get(key) for key in design.variables if name in design.columns_of(key)]
+        if isinstance(column, Numbers) and not all(isinstance(kind, Factor) for kind in uses):
+            return None
+        labels = column.as_labels().tidied()
+        return labels if isinstance(column, Labels) or len(labels.levels) <= MOST_NUMERIC_LEVELS else None
+
+    @cached_property
+    def typical(self) -> Setting:
+        """The median of each number, and the commonest level of each factor."""
+        rows = {}
+        for name in self.columns:
+            labels = self.levels(name)
+            rows[name] = (
+                self._quantile_row(name, 0.5)
+                if labels is None
+                else int(np.argmax(labels.codes == labels.counts().argmax()))
+            )
+        return rows
+
+    def _quantile_row(self, name: str, share: float) -> int:
+        values = self.view.columns[name].values  # type: ignore[union-attr]
+        return int(np.argmax(values == np.nanquantile(values, share, method="nearest")))
+
+    def contrasting(self, name: str) -> dict[str, int]:
+        """Some rows with different values of a column, by a label for each."""
+        labels = self.levels(name)
+        if labels is None:
+            rows = [self._quantile_row(name, share) for share in (0.1, 0.5, 0.9)]
+        else:
+            rows = [int(np.argmax(labels.codes == code)) for code in range(len(labels.levels))]
+        return {f"{name} = {self.view.columns[name].show(row)}": row for row in rows}
+
+    def partner(self, name: str, besides: str | None) -> str | None:
+        """The first column that interacts with this one and has few enough values to colour."""
+        design = self.fit.sample.design
+        crossed = [design.columns_of(*term.variables) for term in design.layout.terms]
+        others = (other for used in crossed if name in used for other in used if other not in (name, besides))
+        return next((other for other in others if len(self.contrasting(other)) <= MOST_COLOURS), None)
+
+    def held(self, *varied: str | None) -> str:
+        fixed = [
+            f"{name} = {self.view.columns[name].show(row)}"
+            for name, row in self.typical.items()
+            if name not in varied
+        ]
+        return f"At {listing(fixed, most=4)}" if fixed else ""
+
+    def marks(
+        self,
+        name: str,
+        rows: np.ndarray,
+        setting: Setting,
+        colour: Colour,
+        legend: str = "",
+        dodge: float = 0.0,
+    ) -> list[Mark]:
+        """The prediction and its interval over the values that `name` takes in some rows."""
+        column, labels = self.view.columns[name], self.levels(name)
+        if labels is not None:
+            x, first = np.unique(labels.codes[rows], return_index=True)
+            estimate, low, high = self._predicted(setting, name, column[rows[first]])
+            return [
+                Segments(x + dodge, low, x + dodge, high, colour, width=1.6),
+                Points(x + dodge, estimate, colour, legend, size=1.8),
+            ]
+        assert isinstance(column, Numbers)
+        values = column.values[rows]
+        x = np.unique(
+            np.append(
+                np.linspace(np.nanmin(values), np.nanmax(values), GRID_POINTS),
+                np.nanquantile(values, np.linspace(0, 1, 20)),
+            )
+        )
+        try:
+            estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit))
+        except AblineError:  # the model is only defined at the values that occur
+            x = np.unique(np.nanquantile(values, np.linspace(0, 1, GRID_POINTS), method="nearest"))
+            estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit))
+        return [Band(x, low, high, colour), Line(x, estimate, colour, legend)]
+
+    def _predicted(self, setting: Setting, name: str, values: Column) -> list[np.ndarray]:
+        rows = {**self.typical, **setting}
+        held = {other: self.view.columns[other][np.full(len(values), rows[other])] for other in self.columns}
+        grid = MemorySource.of_columns(held | {name: values})
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", AblineWarning)  # what is not estimable is a gap in the line
+            try:
+                table = self.fit.interval(grid, level=self.level)
+            except AblineError:
+                return [self.fit.predict(grid), *np.full((2, len(values)), np.nan)]
+        return [table[column] for column in ("estimate", "lower", "upper")]
+
+    def axis(self, name: str) -> Axis:
+        labels, column = self.levels(name), self.view.columns[name]
+        if labels is not None:
+            return Axis(name, labels.levels, (-0.6, len(labels.levels) - 0.4))
+        if isinstance(column, Numbers) and column.unit != "number":
+            ticks = Numbers(
+                np.linspace(np.nanmin(column.values), np.nanmax(column.values), 4).round(), unit=column.unit
+            )
+            return Axis(name, {float(value): ticks.show(k) for k, value in enumerate(ticks.values)})
+        return Axis(name)
+
+    def panels_by(self, by: str | None) -> list[tuple[str, np.ndarray, Setting]]:
+        return [
+            (title, rows, {by: int(rows[0])} if by and by in self.columns else {})
+            for title, rows in self.view.groups(by)
+        ]
+
+
+def effects(view: View, by: str | None, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
+    predictor = _Predictor(view, level)
+    usable = [name for name in predictor.columns if name != by]
+    names, left_out = chosen(usable or view.fit.refuse("effect plot", "it has no predictors"), terms)
+    every, panels = np.arange(len(view.batch)), []
+    for name in names:
+        partner = predictor.partner(name, by)
+        lines = predictor.contrasting(partner) if partner else {"": 0}
+        for title, _, setting in predictor.panels_by(by):
+            marks: list[Mark] = []
+            for k, (legend, row) in enumerate(lines.items()):
+                dodge = 0.5 * (k - (len(lines) - 1) / 2) / len(lines)
+                marks += predictor.marks(
+                    name, every, {**setting, **({partner: row} if partner else {})}, k, legend, dodge
+                )
+            panels.append(Panel(marks, predictor.axis(name), Axis(view.fit.sample.design.response), title))
+    reading = (
+        f"The predicted mean with its {100 * level:g}% interval, with the other numbers at their medians "
+        "and factors at "
+        "their commonest levels. Good is a shape that makes sense, and bands narrow enough to be of use."
+    )
+    return Chart(panels, "Effects", reading + left_out)
+
+
+def data_and_fit(view: View, by: str | None, x: str | None = None, level: float = 0.95) -> Chart:
+    predictor = _Predictor(view, level)
+    usable = [name for name in predictor.columns if name != by] or view.fit.refuse(
+        "plot of the fit", "it has no predictors"
+    )
+    factors = {name: labels for name in usable if (labels := predictor.levels(name)) is not None}
+    x = chosen(usable, x)[0][0] if x else next((name for name in usable if name not in factors), usable[0])
+    hue = next(
+        (name for name, labels in factors.items() if name != x and len(labels.levels) <= MOST_COLOURS), None
+    )
+    across = jittered(factors[x].codes) if x in factors else view.columns[x].values  # type: ignore[union-attr]
+    observed, far = view.fit.observed(view.batch), np.abs(view.fit.normalised_residual(view.batch))
+    panels = []
+    for title, rows, setting in predictor.panels_by(by):
+        marks: list[Mark] = []
+        named = {int(rows[k]): name for k, name in view.names(rows, far[rows]).items()}
+        shades = factors[hue].levels if hue else [""]
+        for k, shade in enumerate(shades):
+            own = rows[factors[hue].codes[rows] == k] if hue else rows
+            dodge = 0.7 * (k - (len(shades) - 1) / 2) / len(shades) * (x in factors)
+            if own.size:
+                places = (
+                    across[own]
+                    if x not in factors
+                    else factors[x].codes[own] + dodge + (across[own] - factors[x].codes[own]) / len(shades)
+                )
+                names = {int(np.searchsorted(own, row)): name for row, name in named.items() if row in own}
+                marks.append(Points(places, observed[own], k, f"{hue} = {shade}" if hue else "", names))
+                marks += predictor.marks(
+                    x,
+                    own,
+                    {**setting, **({hue: int(own[0])} if hue else {})},
+                    "ink" if x in factors else k if hue else "alert",
+                    dodge=dodge,
+                )
+        panels.append(Panel(marks, predictor.axis(x), Axis(view.fit.sample.design.response), title))
+    held = predictor.held(x, hue, by)
+    reading = (
+        f"The data, and the fitted mean with its {100 * level:g}% interval. Good is points that scatter "
+        "evenly about it."
+    )
+    title = "The data and the fit" + (f" {held[0].lower()}{held[1:]}" if held else "")
+    return Chart(panels, title, reading + view.caveat, share_x=by is not None, share_y=by is not None)

@@ -1,0 +1,105 @@
+"""A fit in sentences, for readers who do not read tables of coefficients."""
+
+import numpy as np
+
+from abline.formula.layout import Term
+from abline.formula.syntax import Call, Name
+from abline.models.fit import Fit
+from abline.results.errors import AblineError
+from abline.results.wording import count, listing, number
+
+MOST_SENTENCES = 12
+DOUBLINGS = {"log": np.log(2), "log2": 1.0, "log10": np.log10(2)}
+
+
+def plain_words(fit: Fit) -> list[str]:
+    sentences = fit.plain_words()
+    if sentences is None:
+        try:
+            terms = fit.term_layout("terms").terms
+        except AblineError:
+            terms = ()
+        table = fit.tidy().to_dict()
+        sentences = list(
+            dict.fromkeys(
+                sentence for term in terms[: 4 * MOST_SENTENCES] for sentence in _about(fit, term, table)
+            )
+        )
+    rest = ["The table below has the rest."] * (len(sentences) > MOST_SENTENCES)
+    held = ", each with the other predictors held fixed" * (len(fit.sample.design.layout.terms) > 1)
+    caution = f"These are associations in this data{held}. By themselves they do not show causes."
+    return [
+        _overview(fit),
+        *sentences[:MOST_SENTENCES],
+        *rest,
+        *[caution] * bool(sentences and fit.verb != "iv"),
+    ]
+
+
+def _overview(fit: Fit) -> str:
+    found, response = fit.statistics(), fit.sample.design.response
+    sentence = f"The model was fitted to {count(found['nobs'], 'row')}."
+    if np.isfinite(found.get("r2", np.nan)) and found["r2"] >= 0 and fit.sample.design.layout.intercept:
+        sentence += f" It accounts for {found['r2']:.0%} of the variation in {response}."
+    if fit.verb == "lm" and np.isfinite(found["sigma"]) and fit.sample.specification.weights is None:
+        sentence += f" A typical row is about {number(found['sigma'], 3)} from its prediction."
+    return sentence
+
+
+def _about(fit: Fit, term: Term, table: list[dict]) -> list[str]:
+    design = fit.sample.design
+    layout, columns = design.layout, design.columns_of(*term.variables)
+    if len(term.variables) > 1:
+        first, *others = term.variables
+        return [
+            f"The effect of {first} is allowed to depend on {listing(others)}, so no one number describes it: see the effect plots."
+        ]
+    sharing = [
+        other
+        for other in layout.terms
+        if other is not term and set(columns) & set(design.columns_of(*other.variables))
+    ]
+    if any(len(other.variables) > 1 for other in sharing):
+        return []
+    name, rows = term.label, [table[column] for column in term.columns]
+    node, factor = design.variables[name], layout.factors.get(name)
+    if factor and factor.contrast == "treatment" and not term.full[0] and not sharing:
+        pairs = zip(factor.levels[1:], rows, strict=True)
+        return [
+            _sentence(
+                fit,
+                f"Having {listing(columns) if isinstance(node, Name) or name.startswith(('factor', 'relevel')) else name} = {level} rather than {factor.levels[0]}",
+                row,
+                1.0,
+            )
+            for level, row in pairs
+        ]
+    if factor or sharing or len(rows) > 1:
+        return [
+            f"How {design.response} goes with {listing(columns)} takes more than one number: see the effect plots."
+        ]
+    if isinstance(node, Call) and node.function in DOUBLINGS and len(node.arguments) == 1:
+        return [_sentence(fit, f"Doubling {node.arguments[0].text}", rows[0], DOUBLINGS[node.function])]
+    return [_sentence(fit, f"One more unit of {name}", rows[0], 1.0)]
+
+
+def _sentence(fit: Fit, cause: str, row: dict, step: float) -> str:
+    if np.isnan(row["estimate"]):
+        return f"The effect of {row['term']} cannot be told from those of the other predictors."
+    values = step * np.array([row["estimate"], row["conf_low"], row["conf_high"]])
+    response, unit = fit.sample.design.formula.response, ""
+    if (
+        isinstance(response, Call)
+        and response.function in DOUBLINGS
+        and len(response.arguments) == 1
+        and np.abs(values).max() < 50
+    ):
+        values, response, unit = (
+            100 * (np.exp2(values / DOUBLINGS[response.function]) - 1),
+            response.arguments[0],
+            "%",
+        )
+    estimate, low, high = (f"{'+' * bool(value > 0)}{number(value, 3)}{unit}" for value in values)
+    interval = f" (95% interval {low} to {high})" if np.isfinite(values).all() else ""
+    doubt = ", which could be chance" if row["p_value"] >= 0.05 else ""
+    return f"{cause} goes with a change of {estimate} in {response.text if response else 'the response'}{interval}{doubt}."

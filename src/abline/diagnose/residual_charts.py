@@ -1,0 +1,159 @@
+"""Plots of residuals and influence."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from abline.diagnose import qq
+from abline.diagnose.view import View
+from abline.results.chart import Axis, Chart, Labels, Line, Mark, Panel, Points, Rule
+
+COOK_CONTOURS = (0.5, 1.0)
+
+
+def diagnostics(view: View, by: str | None) -> Chart:
+    fit = view.fit
+    fitted, residual = fit.mean(view.batch), fit.normalised_residual(view.batch)
+    standard = _standardised(view, residual)
+    across, sizes = Axis("Fitted value"), np.abs(standard)
+    scaled = Axis("Residual" if np.allclose(residual, fit.residual(view.batch)) else "Normalised residual")
+    panels = []
+    for title, rows in view.groups(by):
+        own = [
+            Panel(
+                [Rule(), *view.scatter(rows, fitted, residual, sizes)],
+                across,
+                scaled,
+                "Residuals against fitted values",
+            ),
+            _qq_panel(view, rows, standard),
+            Panel(
+                view.scatter(rows, fitted, np.sqrt(sizes), sizes),
+                across,
+                Axis("√|Standardised residual|"),
+                "Scale against location",
+            ),
+            _leverage_panel(view, rows, standard) if view.deletion else _order_panel(view, rows, standard),
+        ]
+        panels += [replace(panel, title=f"{title}: {panel.title}") if title else panel for panel in own]
+    last = (
+        "no row beyond the dashed contours of Cook's distance"
+        if view.deletion
+        else "no drift with the order of the rows"
+    )
+    reading = (
+        "Good is a level, even band about zero; points that stay within the grey envelope, which holds each 95% of "
+        f"the time; a level line for the scale; and {last}."
+    )
+    return Chart(panels, "Diagnostic plots", reading + view.caveat, columns=None if by is None else 4)
+
+
+def _standardised(view: View, residual: np.ndarray) -> np.ndarray:
+    spread = np.sqrt(np.mean(residual[view.rows.drawn] ** 2)) or 1.0
+    if view.deletion is None or view.fit.verb != "lm":
+        return residual / spread
+    return view.deletion["std_residual"]
+
+
+def _qq_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
+    rows = rows[np.isfinite(standard[rows])]
+    rows = rows[np.argsort(standard[rows], kind="stable")]
+    axes = Axis("Normal quantile"), Axis("Standardised residual"), "Normal quantile plot"
+    drawn = view.rows.drawn[rows]
+    if drawn.sum() < 2:
+        return Panel([], *axes)
+    # In an excerpt the tails are whole, and each drawn row between them stands for several.
+    tail = 0 if view.rows.whole else min(qq.WHOLE_TAIL, len(rows) // 4)
+    middle = np.zeros(len(rows), dtype=bool)
+    middle[tail : len(rows) - tail] = True
+    stands_for = np.where(middle, drawn * view.rows.total / view.rows.drawn.sum(), 1.0)
+    rows, stands_for = rows[stands_for > 0], stands_for[stands_for > 0]
+    shown = qq.ranks_to_draw(len(rows))
+    ranks, size = (np.cumsum(stands_for) - (stands_for + 1) / 2)[shown], stands_for.sum()
+    intercept, slope = qq.quartile_line(standard[rows])
+    values = standard[rows[shown]]
+    points = Points(qq.normal_quantiles(ranks, size), values, names=view.names(rows[shown], np.abs(values)))
+    return Panel([qq.envelope(ranks, size, intercept, slope), points, Rule(y=intercept, slope=slope)], *axes)
+
+
+def _leverage_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
+    assert view.deletion
+    leverage, cooks, standard = (
+        view.deletion["leverage"],
+        view.deletion["cooks_d"],
+        view.deletion["std_residual"],
+    )
+    right = 1.08 * max(leverage[rows].max(), 1e-12)
+    top = 1.15 * np.nanmax(np.abs(standard[rows]), initial=2.0)
+    marks: list[Mark] = [Rule(), *_alone(view, rows)]
+    grid = np.linspace(right / 200, min(right, 1.0), 200)
+    for distance in COOK_CONTOURS:
+        curve = np.sqrt(distance * view.fit.estimates.basis.rank * (1 - grid) / grid)
+        if (inside := np.flatnonzero(curve < 0.9 * top)).size > 12:
+            marks += [Line(grid, sign * curve, "muted", dashed=True, width=0.6) for sign in (1, -1)]
+            at = inside[len(inside) // 3]
+            marks.append(
+                Labels(
+                    [grid[at]] * 2,
+                    [curve[at], -curve[at]],
+                    [f"{distance:g}"] * 2,
+                    "muted",
+                    size=0.85,
+                    backed=True,
+                )
+            )
+    marks.append(Points(leverage[rows], standard[rows], names=view.names(rows, cooks[rows])))
+    return Panel(
+        marks,
+        Axis("Leverage", limits=(0, right)),
+        Axis("Standardised residual", limits=(-top, top)),
+        "Residuals against leverage",
+    )
+
+
+def _alone(view: View, rows: np.ndarray) -> list[Mark]:
+    """Rows of leverage 1 have no standardised residual, but must not vanish."""
+    assert view.deletion
+    alone = rows[view.deletion["leverage"][rows] == 1]
+    ones = np.ones(len(alone))
+    return (
+        [Points(ones, 0 * ones, "alert", "Leverage 1", view.names(alone, ones), size=2)] if alone.size else []
+    )
+
+
+def _order_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
+    marks = [Rule(), *view.scatter(rows, view.batch.positions + 1.0, standard, np.abs(standard))]
+    return Panel(marks, Axis("Row"), Axis("Standardised residual"), "Residuals in the order of the rows")
+
+
+def influence(view: View, by: str | None) -> Chart:
+    deletion = view.deletion or view.fit.refuse(
+        "influence plot", "it has no closed form for leaving a row out"
+    )
+    leverage, student, cooks = (
+        deletion["leverage"],
+        deletion["student_residual"],
+        np.nan_to_num(deletion["cooks_d"]),
+    )
+    student = np.where(np.isinf(student), deletion["std_residual"], student)
+    usual, panels = view.fit.estimates.basis.rank / view.rows.total, []
+    for title, rows in view.groups(by):
+        names = {}
+        for scores in (cooks, leverage, np.abs(student)):
+            names |= view.names(rows, scores[rows], 2)
+        points = Points(
+            leverage[rows], student[rows], names=names, size=0.6 + 20 * cooks[rows] / (cooks.max() or 1)
+        )
+        rules = [Rule(y=-2), Rule(y=2), *[Rule(x=2 * usual)] * (usual < 0.5)]
+        panels.append(
+            Panel(
+                [points, *_alone(view, rows), *rules], Axis("Leverage"), Axis("Studentized residual"), title
+            )
+        )
+    reading = (
+        "Area grows with Cook's distance, and the dashed lines mark ±2 and twice the mean leverage. Good is no large "
+        "circle far to the right and far from zero at once."
+    )
+    return Chart(
+        panels, "Influence of each row", reading + view.caveat, share_x=by is not None, share_y=by is not None
+    )

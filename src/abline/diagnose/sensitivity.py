@@ -1,0 +1,128 @@
+"""How much the conclusions depend on the choice of method and on a few rows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from abline.diagnose.conclusions import change, paired
+from abline.diagnose.excerpt import excerpt
+from abline.formula.layout import INTERCEPT
+from abline.models.fit import Fit
+from abline.models.linear import LinearFit
+from abline.results.chart import Axis, Chart, Panel, Points, Rule, Segments
+from abline.results.errors import AblineError
+from abline.results.finding import Diagnosis
+from abline.results.table import Table
+from abline.results.wording import count, listing
+
+AS_GIVEN = "as given"
+ROBUST_ROWS, ROBUST_COLUMNS = 200_000, 200
+MOST_PANELS = 12
+COLUMNS = ("estimate", "std_error", "p_value", "conf_low", "conf_high")
+
+
+def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
+    flagged = sorted(
+        {
+            row
+            for concern in (diagnosis or fit.check()).concerns
+            if concern.code in ("outlier", "influence")
+            for row in concern.rows
+        }
+    )
+    notes = [] if flagged else ["No row is flagged, so there is no fit without such rows."]
+    makers: dict[str, Callable[[], Fit]] = {"HC3": partial(fit.under_covariance, "HC3")}
+    if isinstance(fit, LinearFit):
+        makers["robust"] = partial(_robust, fit, notes)
+    if flagged:
+        makers["without flagged rows"] = lambda: fit.refit(fit.sample.without(flagged))
+        notes.append(f"The flagged rows: {listing(fit.sample.source.row_names(flagged[:9]) + flagged[9:])}.")
+    fits = {AS_GIVEN: fit}
+    for name, make in makers.items():
+        try:
+            fits[name] = make()
+        except AblineError as error:
+            notes.append(
+                f"There is no {name} fit. {error}"
+                if name != "without flagged rows"
+                else f"The fit without those rows failed. {error}"
+            )
+    if len(fits) == 1:
+        fit.refuse(
+            "sensitivity analysis", "it has neither robust standard errors nor flagged rows to leave out"
+        )
+    notes += [
+        f"{name}: {warning}"
+        for name, other in fits.items()
+        for warning in other.warnings
+        if warning not in fit.warnings
+    ]
+    columns = _columns(fits)
+    return Table(
+        columns, title="Sensitivity", notes=[_verdict(fits), *notes], blank="", chart=partial(_chart, columns)
+    )
+
+
+def _robust(fit: LinearFit, notes: list[str]) -> Fit:
+    from abline.models.robust import fit_robust
+
+    if len(fit.estimates.names) > ROBUST_COLUMNS:
+        raise AblineError(f"It is left out for models of more than {ROBUST_COLUMNS} columns.")
+    if fit.sample.census.used <= ROBUST_ROWS:
+        return fit_robust(fit.sample)
+    rows = excerpt(fit, ROBUST_ROWS)
+    notes.append(
+        f"The robust fit is to {count(int(rows.drawn.sum()), 'row')} drawn at random, so its intervals are wider."
+    )
+    return fit_robust(fit.sample.holding(rows.batch.take(np.flatnonzero(rows.drawn))))
+
+
+def _columns(fits: dict[str, Fit]) -> dict[str, list[Any]]:
+    tables = {name: {row["term"]: row for row in fit.tidy().to_dict()} for name, fit in fits.items()}
+    rows = []
+    for term, given in tables[AS_GIVEN].items():
+        for name, table in tables.items():
+            row = table.get(term, dict.fromkeys(COLUMNS, np.nan))
+            rows.append([term, name, *(row[column] for column in COLUMNS), change(given, row)])
+    return dict(zip(("term", "fit", *COLUMNS, "change"), map(list, zip(*rows, strict=True)), strict=True))
+
+
+def _verdict(fits: dict[str, Fit]) -> str:
+    changes: dict[str, list[str]] = {}
+    for name, other in fits.items():
+        for given, row in paired(fits[AS_GIVEN], other):
+            moved = row["estimate"] < given["conf_low"] or row["estimate"] > given["conf_high"]
+            if verdict := change(given, row) or "leaves its 95% interval" * moved:
+                changes.setdefault(f"{given['term']} {verdict}", []).append(name)
+    if not changes:
+        return "No conclusion changes: every sign and every verdict at the 5% level holds, and no estimate leaves its interval."
+    return f"Conclusions that change: {listing(f'{what} ({listing(names)})' for what, names in changes.items())}."
+
+
+def _chart(columns: dict[str, list[Any]]) -> Chart:
+    table, panels = Table(columns), []
+    terms = list(dict.fromkeys(columns["term"]))
+    for term in ([term for term in terms if term != INTERCEPT] or terms)[:MOST_PANELS]:
+        own = table["term"] == term
+        places = np.arange(own.sum())
+        marks = [
+            Rule(x=0),
+            Segments(table["conf_low"][own], places, table["conf_high"][own], places, 0, width=1.5),
+            Points(table["estimate"][own], places, size=1.5),
+        ]
+        panels.append(
+            Panel(
+                marks,
+                Axis("Estimate and 95% interval"),
+                Axis(ticks=table["fit"][own].tolist(), limits=(len(places) - 0.5, -0.5)),
+                term,
+            )
+        )
+    return Chart(
+        panels,
+        "Each coefficient under other fits",
+        "Good is intervals that agree, on one side of the dashed line.",
+        panel_size=(4.2, 2.2),
+    )

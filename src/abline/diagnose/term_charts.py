@@ -1,0 +1,169 @@
+"""Plots of what each coefficient or term contributes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from abline.data.columns import Labels
+from abline.diagnose.view import MOST_PANELS, View
+from abline.formula.layout import INTERCEPT
+from abline.inference.working import Working
+from abline.models.fit import Fit
+from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule, Segments
+from abline.results.errors import AblineError, suggestion
+
+MOST_COEFFICIENTS = 60
+MOST_BY_DEFAULT = 12
+JITTER = 0.15
+
+
+def chosen(
+    available: Sequence[str], terms: Sequence[str] | str | None, most: int = MOST_BY_DEFAULT
+) -> tuple[list[str], str]:
+    """The terms to draw, and a sentence if some had to be left out."""
+    if terms is None:
+        left_out = f" These are the first {most} of {len(available):,}; choose others with terms=."
+        return list(available[:most]), left_out * (len(available) > most)
+    terms = [terms] if isinstance(terms, str) else list(terms)
+    for term in terms:
+        if term not in available:
+            raise AblineError(f"This plot has no term {term!r}. {suggestion(term, available, 'terms')}")
+    if not 0 < len(terms) <= max(most, MOST_PANELS):
+        raise AblineError(f"terms must name from 1 to {max(most, MOST_PANELS)} terms.")
+    return terms, ""
+
+
+def coefficients(fit: Fit, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
+    table = fit.tidy(level)
+    every = table["term"].tolist()
+    usual = [name for name in every if name != INTERCEPT] or every
+    names, left_out = chosen(usual if terms is None else every, terms, MOST_COEFFICIENTS)
+    rows, places = [every.index(name) for name in names], np.arange(len(names))
+    estimate, low, high = (table[column][rows] for column in ("estimate", "conf_low", "conf_high"))
+    marks = [Rule(x=0), Segments(low, places, high, places, 0, width=1.5), Points(estimate, places, size=1.5)]
+    panel = Panel(
+        marks,
+        Axis(f"Estimate and {100 * level:g}% interval"),
+        Axis(ticks=names, limits=(len(names) - 0.5, -0.5)),
+    )
+    reading = "An interval that misses the dashed line shows an effect. Each is per unit of its own column, so lengths are not comparable."
+    return Chart(
+        [panel],
+        "Coefficients" + left_out.replace(" These are", ",").partition(";")[0],
+        reading + left_out,
+        panel_size=(6.4, max(2.2, 1.2 + 0.22 * len(names))),
+    )
+
+
+def _working(view: View, plot: str) -> Working:
+    try:
+        return view.fit.working(view.batch)
+    except AblineError:
+        view.fit.refuse(plot, "it is not a weighted least-squares fit, even to first order")
+
+
+def added_variable(view: View, by: str | None, terms: Sequence[str] | None = None) -> Chart:
+    estimates, working = view.fit.estimates, _working(view, "added-variable plot")
+    weights = 1.0 if working.weights is None else working.weights
+    residual = working.pearson() / np.sqrt(np.where(np.greater(weights, 0), weights, np.nan))
+    usable = [
+        name
+        for name, value in zip(estimates.names, estimates.values, strict=True)
+        if name != INTERCEPT and np.isfinite(value)
+    ]
+    names, left_out = chosen(usable or view.fit.refuse("added-variable plot", "it has no predictors"), terms)
+    panels = []
+    for name in names:
+        column = estimates.names.index(name)
+        root, slope = estimates.basis.root[column], float(estimates.values[column])
+        # What is left of a column after the others is X (X'WX)⁻¹ e, scaled.
+        x = working.matrix.times(
+            estimates.basis.whitener @ (root / (root @ root))[:, None], estimates.basis.origin
+        )[:, 0]
+        y = residual + slope * x
+        for title, rows in view.groups(by):
+            labels = view.names(rows, np.abs(x[rows]), 2) | view.names(rows, np.abs(residual[rows]), 2)
+            ends = np.array([x[rows].min(), x[rows].max()])
+            marks = [Points(x[rows], y[rows], names=labels), Line(ends, slope * ends)]
+            panels.append(
+                Panel(
+                    marks,
+                    Axis(f"{name}, given the others"),
+                    Axis(f"{view.fit.sample.design.response}, given the others"),
+                    title,
+                )
+            )
+    reading = "Each line's slope is the coefficient. Good is a slope that the whole cloud supports, not one or two far points."
+    return Chart(panels, "Added-variable plots", reading + left_out + view.caveat)
+
+
+def partial_residual(view: View, by: str | None, terms: Sequence[str] | None = None) -> Chart:
+    fit, batch = view.fit, view.batch
+    layout, design = fit.term_layout("partial residuals"), fit.sample.design
+    try:
+        working = fit.working(batch)
+        residual = (
+            fit.residual(batch)
+            if fit.verb != "glm" or working.weights is None
+            else working.scores / working.weights
+        )
+    except AblineError:
+        residual = fit.residual(batch)
+    # Terms of one column, such as x and I(x^2), make one curve; one in an interaction has no single curve.
+    curves: dict[str, list[int]] = {}
+    crossed = {
+        c
+        for term in layout.terms
+        if len(design.columns_of(*term.variables)) > 1
+        for c in design.columns_of(*term.variables)
+    }
+    for term in layout.terms:
+        if not crossed.intersection(used := design.columns_of(*term.variables)):
+            curves.setdefault(used[0], []).extend(term.columns)
+    if not curves:
+        fit.refuse(
+            "partial-residual plot", "no predictor stands outside an interaction. Use the effects plot"
+        )
+    names, left_out = chosen(list(curves), terms)
+    panels = []
+    for name in names:
+        slopes = np.zeros(len(layout.names))
+        slopes[curves[name]] = np.nan_to_num(fit.estimates.values[curves[name]])
+        part = batch.x.times(slopes, batch.x.centre())
+        part -= part[view.rows.drawn].mean()
+        panels += [_partial_panel(view, name, part, residual, *group) for group in view.groups(by)]
+    reading = "The black line is the model's, and the red one the data's. Good is the two together."
+    return Chart(panels, "Partial residuals", reading + left_out + view.caveat)
+
+
+def _partial_panel(
+    view: View, name: str, part: np.ndarray, residual: np.ndarray, title: str, rows: np.ndarray
+) -> Panel:
+    column, up = view.columns[name], Axis("Component plus residual")
+    if isinstance(column, Labels):
+        labels = column.tidied()
+        places, first = np.unique(labels.codes[rows], return_index=True)
+        points = Points(
+            jittered(labels.codes[rows]),
+            (part + residual)[rows],
+            names=view.names(rows, np.abs(residual[rows])),
+        )
+        level = part[rows][first]
+        return Panel(
+            [points, Segments(places - 0.3, level, places + 0.3, level, "ink", width=1.5)],
+            Axis(name, labels.levels),
+            up,
+            title,
+        )
+    x = column.values
+    order = rows[np.argsort(x[rows])]
+    order = order[np.unique(np.linspace(0, len(order) - 1, 500).astype(int))]
+    marks: list[Mark] = [
+        *view.scatter(rows, x, part + residual, np.abs(residual)),
+        Line(x[order], part[order], "ink", width=0.8),
+    ]
+    return Panel(marks, Axis(name), up, title)
+
+
+def jittered(codes: np.ndarray) -> np.ndarray:
+    return codes + np.random.default_rng(0).uniform(-JITTER, JITTER, len(codes))

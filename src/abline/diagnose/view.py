@@ -1,0 +1,111 @@
+"""View: the rows of a fit that plots draw, and the pieces that several plots share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from abline.data.columns import Column, Labels
+from abline.diagnose.excerpt import Excerpt, excerpt, largest
+from abline.formula.design import Batch
+from abline.models.fit import Fit
+from abline.numerics.lowess import Neighbourhoods, lowess
+from abline.results.chart import Colour, Line, Mark, Points
+from abline.results.errors import AblineError
+
+MOST_ROWS = 100_000
+MOST_PANELS = 36
+TREND_ROWS = 4000
+NAMED = 3
+
+
+@dataclass(frozen=True)
+class View:
+    """All the rows or, of a long table, a random excerpt with the extreme rows added."""
+
+    fit: Fit
+    rows: Excerpt
+
+    @classmethod
+    def of(cls, fit: Fit) -> View:
+        width = max(len(fit.estimates.names), 50)
+        return cls(fit, excerpt(fit, max(MOST_ROWS * 50 // width, 2000)))
+
+    @property
+    def batch(self) -> Batch:
+        return self.rows.batch
+
+    @property
+    def caveat(self) -> str:
+        shown = (
+            f" Shown are {len(self.batch):,} of {self.rows.total:,} rows: a random excerpt, and the extremes."
+        )
+        return "" if self.rows.whole else shown
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """The data as the user gave it."""
+        return self.fit.sample.source.take(self.batch.positions, self.fit.sample.design.columns)
+
+    @cached_property
+    def deletion(self) -> dict[str, np.ndarray] | None:
+        try:
+            return self.fit.deletion(self.batch)
+        except AblineError:
+            return None
+
+    def labels(self, name: str) -> Labels:
+        """A column that splits a plot."""
+        if not isinstance(name, str):
+            raise AblineError(f"by must be the name of a column, not {type(name).__name__}.")
+        self.fit.sample.source.require([name])
+        column = (
+            self.columns[name]
+            if name in self.columns
+            else self.fit.sample.source.take(self.batch.positions, [name])[name]
+        )
+        labels = column.as_labels().tidied()
+        if len(labels.levels) > MOST_PANELS:
+            raise AblineError(
+                f"{name} has {len(labels.levels):,} values, and a plot has room for {MOST_PANELS} panels."
+            )
+        return labels
+
+    def groups(self, by: str | None) -> list[tuple[str, np.ndarray]]:
+        """A title and the rows for each panel."""
+        if by is None:
+            return [("", np.arange(len(self.batch)))]
+        labels = self.labels(by)
+        groups = [
+            (f"{by} = {level}", np.flatnonzero(labels.codes == code))
+            for code, level in enumerate(labels.levels)
+        ]
+        return groups + [(f"{by} missing", np.flatnonzero(labels.missing))] * bool(labels.missing.any())
+
+    def names(self, rows: np.ndarray, scores: np.ndarray, count: int = NAMED) -> dict[int, str]:
+        """Labels for the highest scores, which are given for `rows`."""
+        top = [k for k in largest(np.nan_to_num(scores, nan=0.0), count).tolist() if scores[k] > 0]
+        return dict(
+            zip(top, self.fit.sample.source.row_names(self.batch.positions[rows[top]].tolist()), strict=True)
+        )
+
+    def scatter(self, rows: np.ndarray, x: np.ndarray, y: np.ndarray, scores: np.ndarray) -> list[Mark]:
+        """Points with the extreme ones named, and a smoother. The arrays have an entry for every row."""
+        drawn = rows[self.rows.drawn[rows]]
+        return [Points(x[rows], y[rows], names=self.names(rows, scores[rows])), *trend(x[drawn], y[drawn])]
+
+
+def trend(x: np.ndarray, y: np.ndarray, colour: Colour = "alert") -> Sequence[Line]:
+    """Lowess, as in R's diagnostic plots. It resists outliers only if the values are not skewed or tied."""
+    known = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    known = known[:: len(known) // TREND_ROWS + 1]
+    known = known[np.argsort(x[known], kind="stable")]
+    x, y = x[known], y[known]
+    if len(x) < 8 or np.ptp(x) <= 1e-12 * np.abs(x).max():
+        return []
+    lopsided = abs(np.mean(y > np.clip(y, *np.quantile(y, [0.02, 0.98])).mean()) - 0.5) > 0.1
+    curve = lowess(Neighbourhoods.of(x, 2 / 3, 0.01 * np.ptp(x)), y, iterations=0 if lopsided else 3)
+    return [Line(curve.x, curve.y, colour)]
