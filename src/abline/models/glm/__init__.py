@@ -1,1 +1,5 @@
 """Generalised linear models."""
+
+from abline.models.glm.model import glm
+
+__all__ = ["glm"]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abline.data.columns import Labels
+from abline.data.open import open_source
 from abline.formula.contrasts import Factor
 from abline.formula.design import RESPONSE, WEIGHTS, Batch, Design, RowError
 from abline.formula.parser import parse_expression
@@ -52,11 +53,19 @@ def outcome(batch: Batch) -> Outcome:
 
 def learn_sample(specification: Specification, data: Any, distribution: Distribution) -> Sample:
     """A Sample whose response suits the distribution. Rows of no trials are left out, as of zero weight."""
+    return learn_and_cache(specification, data, distribution)[0]
 
-    def empty_rows(batch: Batch) -> int:
-        return _checked(batch, distribution)
 
-    sample, empty = Sample.learn_while(replace(specification, response="any"), data, empty_rows, int.__add__)
+def learn_and_cache(specification: Specification, data: Any, distribution: Distribution) -> tuple[Sample, Sample]:
+    """`learn_sample` and its `cached` form, from one reading."""
+    source = open_source(data)
+    in_memory = source.in_memory
+    sample, (empty, batches) = Sample.learn_while(
+        replace(specification, response="any"),
+        source,
+        lambda batch: (_checked(batch, distribution), [batch] * in_memory),
+        lambda a, b: (a[0] + b[0], a[1] + b[1]),
+    )
     kind = sample.design.kinds[RESPONSE]
     if isinstance(kind, Factor) and not kind.logical and len(kind.levels) != 2:
         raise AblineError(
@@ -65,7 +74,10 @@ def learn_sample(specification: Specification, data: Any, distribution: Distribu
             + f" Name the success, as in I({sample.design.response} == {kind.levels[-1]!r})."
             * (len(kind.levels) > 2)
         )
-    return _without_empty_rows(sample) if empty else sample
+    if empty:
+        sample = _without_empty_rows(sample)
+        return sample, sample.cached()
+    return sample, replace(sample, held=batches or None)
 
 
 def success_level(design: Design) -> str | None:

@@ -1,0 +1,97 @@
+"""One pass over the rows: the deviance and its derivatives at given coefficients."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from abline.models.glm.families import Distribution
+from abline.models.glm.links import Identity, Power
+from abline.models.glm.problem import Problem, Rows
+from abline.numerics.double_double import Extended
+from abline.numerics.matrix import Matrix
+
+
+class Sums(NamedTuple):
+    """`size` is the weighted square of η, and `observed` is 0 where it would equal `fisher`."""
+
+    deviance: float
+    pearson: float
+    size: float
+    rows: int
+    gradient: np.ndarray
+    fisher: np.ndarray
+    observed: Any
+
+    @property
+    def sound(self) -> bool:
+        return all(np.isfinite(part).all() for part in (self.deviance, self.gradient, self.fisher, self.observed))
+
+
+def sweep(problem: Problem, centred: Extended, origin: np.ndarray, whitener: Extended | None) -> Sums:
+    """The derivatives are for x − `origin`, times `whitener` if there is one."""
+    distribution = problem.distribution
+
+    def of_rows(rows: Rows) -> tuple[Any, ...]:
+        if whitener is None and (rows.x.sparse or not rows.x.width):
+            return _terms(distribution, rows, rows.x.times(centred, origin), rows.x, origin)
+        blocks = _blocks(rows.x, centred, origin, whitener)
+        parts = [_terms(distribution, rows.take(some), eta, block, origin) for some, eta, block in blocks]
+        return tuple(sum(part[k] for part in parts) for k in range(len(Sums._fields)))
+
+    return Sums(*problem.total(of_rows))
+
+
+def gradient_at(problem: Problem, centred: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """The gradient alone, at under half the cost."""
+    distribution = problem.distribution
+
+    def scores(rows: Rows, eta: np.ndarray) -> np.ndarray:
+        return distribution.scoring(rows.y, eta + rows.offset)[0] * rows.prior
+
+    def of_rows(rows: Rows) -> Any:
+        if rows.x.sparse:
+            return rows.x.transpose_times(scores(rows, rows.x.times(centred, origin)), origin)
+        return sum(block @ scores(rows.take(some), eta) for some, eta, block in _blocks(rows.x, centred, origin))
+
+    return problem.total(of_rows)
+
+
+def _blocks(
+    x: Matrix, centred: Extended, origin: np.ndarray, whitener: Extended | None = None
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Runs of rows, their x'β, and their columns × rows in a buffer that may be overwritten."""
+    if whitener is None:
+        for some, block in x._dense_blocks(origin):
+            yield some, centred @ block, block
+    else:
+        for some in x.blocks(x.width):
+            yield some, x[some].times(centred, origin), x[some].times(whitener, origin).T
+
+
+def _terms(
+    distribution: Distribution, rows: Rows, eta: np.ndarray, x: Matrix | np.ndarray, origin: np.ndarray
+) -> tuple[Any, ...]:
+    eta += rows.offset
+    scores, weights = distribution.scoring(rows.y, eta)
+    deviance = distribution.deviance(rows.y, eta)
+    if np.ndim(rows.prior):
+        scores, weights, deviance = scores * rows.prior, weights * rows.prior, deviance * rows.prior
+    pearson = scores @ (scores / (weights + 1e-300))
+    size = (weights * eta) @ eta + (0.0 if isinstance(distribution.link, Identity | Power) else weights.sum())
+    curvature = None if distribution.canonical else rows.prior * distribution.curvature(rows.y, eta)
+    products = (_of_matrix if isinstance(x, Matrix) else _of_block)(x, origin, scores, weights, curvature)
+    return float(deviance.sum()), float(pearson), float(size), len(eta), *products
+
+
+def _of_block(block: Any, origin: np.ndarray, scores: np.ndarray, weights: np.ndarray, curvature: Any) -> tuple:
+    gradient, observed = block @ scores, 0.0 if curvature is None else (block * curvature) @ block.T
+    block *= np.sqrt(weights)
+    return gradient, block @ block.T, observed
+
+
+def _of_matrix(x: Any, origin: np.ndarray, scores: np.ndarray, weights: np.ndarray, curvature: Any) -> tuple:
+    observed = 0.0 if curvature is None else x.cross_products(np.maximum(curvature, 0), origin)
+    if curvature is not None and (curvature < 0).any():
+        observed = observed - x.cross_products(np.maximum(-curvature, 0), origin)
+    return x.transpose_times(scores, origin), x.cross_products(weights, origin), observed
