@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -141,6 +141,12 @@ class Chunk:
     def __getitem__(self, rows: slice) -> Chunk:
         first, last, _ = rows.indices(self.size)
         return Chunk({name: c[rows] for name, c in self.columns.items()}, self.start + first, last - first)
+
+    def split(self, most: int) -> Iterator[Chunk]:
+        """Chunks of nearly equal size, with at most so many rows. None if this one is empty."""
+        pieces = -(-self.size // most)
+        for piece in range(pieces):
+            yield self[piece * self.size // pieces : (piece + 1) * self.size // pieces]
 
 
 def number_label(value: float) -> str:

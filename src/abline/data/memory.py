@@ -73,6 +73,8 @@ class MemorySource(source.Source):
     def of_pandas(cls, frame: Any) -> MemorySource:
         small = frame.size <= COPY_UP_TO_CELLS
         frame = frame.copy(deep=small)
+        if source.ROW_NAMES in frame.columns:
+            frame = frame.set_index(source.ROW_NAMES)
         keys = {str(key): key for key in frame.columns.tolist()}
         index = frame.index
         numbered = type(index).__name__ == "RangeIndex" and index.start == 0 and index.step == 1
@@ -85,7 +87,9 @@ class MemorySource(source.Source):
     @classmethod
     def of_polars(cls, frame: Any, labels: Any = None, notes: Sequence[str] = ()) -> MemorySource:
         # Watched too: polars may share its buffers with NumPy arrays that the user can still write to.
-        return cls(frame.columns, frame.height, frame.clone().get_column, labels, notes, watched=True)
+        names = [name for name in frame.columns if name != source.ROW_NAMES]
+        labels = frame.get_column(source.ROW_NAMES, default=None) if labels is None else labels
+        return cls(names, frame.height, frame.clone().get_column, labels, notes, watched=True)
 
     @classmethod
     def of_arrow(cls, table: Any) -> MemorySource:
@@ -115,6 +119,9 @@ class MemorySource(source.Source):
             pass
         return {name: self.column(name) for name in names}
 
+    def count_rows(self) -> int:
+        return self.size
+
     def row_labels(self, positions: Sequence[int]) -> list[str] | None:
         return None if self.labels is None else [str(self.labels[int(position)]) for position in positions]
 
@@ -140,7 +147,7 @@ class MemorySource(source.Source):
         """Only the columns that were read are pickled, so a shared fit gives away no others."""
         columns = self.collect(list(self._columns))
         labels = None if self.labels is None else np.asarray(self.labels)
-        return MemorySource, (list(columns), self.size, columns.__getitem__, labels, self.notes)
+        return MemorySource, (list(columns), self.size, columns.__getitem__, labels, tuple(self.notes))
 
 
 def _is_lone(values: object) -> bool:

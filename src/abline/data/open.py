@@ -30,7 +30,11 @@ def open_source(data: Any) -> Source:
     if library == "pandas" and is_table:
         return MemorySource.of_pandas(data)
     if library == "polars" and hasattr(data, "collect"):
-        return MemorySource.of_polars(data.collect())
+        return _open_query(data)
+    if library == "dask" and is_table:
+        from abline.data.cluster import DaskSource
+
+        return DaskSource(data)
     if library == "polars" and is_table:
         return MemorySource.of_polars(data)
     if library == "pyarrow" and is_table:
@@ -43,3 +47,12 @@ def open_source(data: Any) -> Source:
         "data must be a pandas, polars, Arrow or Dask table, a dict of columns, or a path, "
         f"not {type(data).__name__}."
     )
+
+
+def _open_query(frame: Any) -> Source:
+    from abline.data.query import Query
+    from abline.data.streamed import StreamedSource
+
+    query = Query(frame)
+    loaded = query.loaded_if_small()
+    return StreamedSource(query) if loaded is None else MemorySource.of_polars(loaded)

@@ -1,24 +1,153 @@
 """Files as tables."""
 
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import IO, Any, Literal
 
 import polars as pl
 
-from abline.data.memory import MemorySource
+from abline.data.files.locate import File, locate
+from abline.data.files.options import Reading
+from abline.data.progress import progress
+from abline.data.room import require_memory
 from abline.data.source import Source
+from abline.data.stored import Stored, joined
+from abline.data.streamed import source_of
 from abline.results.errors import AblineError
 
+SMALL_BYTES = 32 << 20  # no more text than this is simply loaded
+FOR_CELLS = (
+    "decimal",
+    "header",
+    "names",
+    "skip",
+    "na",
+    "not_na",
+    "text",
+    "dates",
+    "row_names",
+    "keep_totals",
+)
 
-def read(path: str | PathLike[str]) -> pl.DataFrame:
-    """Read a CSV or Parquet file."""
-    if not Path(path).is_file():
-        raise AblineError(f"There is no file {str(path)!r}.")
-    if Path(path).suffix == ".parquet":
-        return pl.read_parquet(Path(path))
-    return pl.read_csv(Path(path), null_values=["NA", "N/A", "NaN"], infer_schema_length=None)
+
+def read(
+    path: str | PathLike[str] | IO[Any],
+    *,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    names: Sequence[str] = (),
+    skip: Sequence[int] = (),
+    pad: bool = False,
+    na: Sequence[str] = (),
+    not_na: Sequence[str] = (),
+    text: Sequence[str] = (),
+    dates: Literal["dmy", "mdy", "ymd"] | None = None,
+    row_names: bool | None = None,
+    keep_totals: bool = False,
+    value_labels: bool = True,
+    catalog: str | None = None,
+) -> pl.DataFrame:
+    """Read a table from delimited text, Parquet, Arrow, Excel, Stata, SPSS or SAS.
+
+    No option is needed unless the file is ambiguous, and then the error names the one that settles it. What
+    was skipped or interpreted is printed on standard error, through the logger `abline`. Row names come as
+    a column `(row)`, which models use to name rows and never as a variable.
+
+    Args:
+        path: A file, a glob of files, a folder of Parquet files, or an open file.
+        sheet: The workbook's sheet, by name or by number from 1.
+        separator: The character between cells, or tab or space.
+        decimal: The file's decimal mark; the other one then separates thousands.
+        encoding: The text's encoding, if it is not UTF-8, UTF-16 or cp1252.
+        header: The line that holds the column names, from 1; or 0 if there is none.
+        names: Names for all the columns, in place of the file's.
+        skip: Lines of the file to leave out, numbered from 1, such as a row of units.
+        pad: Fill rows that have too few cells with missing values.
+        na: Further cells that mean missing, such as -99.
+        not_na: Cells that do not mean missing after all, such as NA for Namibia.
+        text: Columns that hold labels, though they look like numbers or dates.
+        dates: The order of day, month and year in dates such as 01/02/2024.
+        row_names: Whether the first column names the rows. By default it does if it has no name.
+        keep_totals: Keep a row that looks like a total.
+        value_labels: Read labelled codes from Stata, SPSS and SAS as factors.
+        catalog: The SAS catalog of value labels, if it is not beside the data.
+
+    Raises:
+        AblineError: If the file cannot be read, or could be read in two ways.
+    """
+    options = dict(locals())
+    table = _stored(locate(options.pop("path")), Reading.of(**options))
+    columns = table.whole(table.names) if table.small else _gathered(table)
+    for note in table.notes:
+        logging.getLogger("abline").warning("Note: %s", note)
+    return pl.DataFrame(columns)
 
 
-def open_path(path: Any) -> Source:
-    return MemorySource.of_polars(read(path))
+def scan(path: str | PathLike[str] | IO[Any], **options: Any) -> Source:
+    """Open a file with reading options, to pass as any model's `data`.
+
+    `ab.lm(formula, ab.scan(path))` is the same as `ab.lm(formula, path)`: a large file is streamed, only the
+    formula's columns are interpreted, and the reader's notes are printed with the fit.
+
+    Args:
+        path: A file, a glob of files, a folder of Parquet files, or an open file.
+        **options: The options of `read`.
+    """
+    reading = Reading.of(**options)
+    return source_of(_stored(locate(path), reading))
+
+
+open_path = scan
+
+
+def _stored(files: Sequence[File], reading: Reading) -> Stored:
+    kinds = {file.kind(): file for file in files}
+    (kind, file), *others = kinds.items()
+    if others:
+        raise AblineError(f"{file.name} and {others[0][1].name} are in different formats. Narrow the glob.")
+    if kind in ("text", "workbook"):
+        from abline.data.files.typed import Loaded, Streamed
+
+        own = ("separator", "encoding", "pad") if kind == "text" else ("sheet",)
+        reading.require_only((*FOR_CELLS, *own), f"{file.name}, which is {'a ' * (kind != 'text')}{kind}")
+        if kind == "text" and not _are_small(files):
+            return Streamed(files, reading)
+        return Loaded(files, reading, is_workbook=kind == "workbook")
+    if kind in ("parquet", "arrow", "arrow stream"):
+        from abline.data.files.columnar import Columnar
+
+        reading.require_only((), f"{file.name}, whose columns have their types")
+        return Columnar(files, kind)
+    from abline.data.files.labelled import PROGRAMS, Labelled
+
+    own = ("encoding", "value_labels", *["catalog"] * (PROGRAMS[kind] == "SAS"))
+    reading.require_only(own, f"{file.name}, which is from {PROGRAMS[kind]}")
+    return Labelled(files, kind, reading)
+
+
+def _are_small(files: Sequence[File]) -> bool:
+    left = SMALL_BYTES
+    for file in files:
+        left -= file.size(most=left)
+        if left < 0:
+            return False
+    return True
+
+
+def _gathered(table: Stored) -> list[pl.Series]:
+    parts, rows = [], 0
+    with progress(table.name) as report:
+        for part in table.parts(table.names):
+            parts.append(part)
+            rows += part.rows
+            if len(parts) == 1:  # the first part shows about how long the table is
+                expected = table.rows or round(rows / (part.done or 1))
+                require_memory(expected, -(-len(table.names) // 2), "ab.read, unlike ab.scan,")
+            report(rows, part.done)
+    return joined(parts)

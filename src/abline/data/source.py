@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
-from abline.data.columns import Chunk, Column, concatenate
+from abline.data.columns import Chunk, Column, Labels, concatenate
 from abline.results.errors import AblineError, suggestion
 
 T = TypeVar("T")
 CHUNK_ROWS = 32_768
+MANY_LEVELS = 4096
+ROW_NAMES = "(row)"  # a column of this name labels the rows of a table that has no index, and is no variable
 
 
 class Source(ABC):
@@ -44,6 +47,9 @@ class Source(ABC):
         """Some first rows, which show the kinds of the columns."""
         return next(self.chunks(names))
 
+    def count_rows(self) -> int:
+        return self.reduce(lambda chunk: chunk.size, int.__add__, [])
+
     def row_labels(self, positions: Sequence[int]) -> list[str] | None:
         """The labels of some rows, if the table has labels."""
         return None
@@ -72,7 +78,7 @@ class Source(ABC):
         """Whole columns, in memory."""
         self.require(names)
         self.require_room(len(names), purpose)
-        chunks = list(self.chunks(names))
+        chunks = list(self.map(lambda chunk: chunk, names))
         return {name: concatenate([chunk.columns[name] for chunk in chunks]) for name in names}
 
     def take(self, positions: Sequence[int] | np.ndarray, names: Sequence[str]) -> dict[str, Column]:
@@ -81,7 +87,8 @@ class Source(ABC):
 
         def pick(chunk: Chunk) -> dict[str, Column]:
             first, last = np.searchsorted(wanted, [chunk.start, chunk.start + chunk.size])
-            return {name: column[wanted[first:last] - chunk.start] for name, column in chunk.columns.items()}
+            rows = wanted[first:last] - chunk.start
+            return {name: _compact(column[rows]) for name, column in chunk.columns.items()}
 
         parts = list(self.map(pick, names))
         return {name: concatenate([part[name] for part in parts])[back] for name in names}
@@ -89,6 +96,14 @@ class Source(ABC):
     def with_columns(self, columns: Mapping[str, Column]) -> Source:
         """This table with further columns that the user gave as arrays."""
         return ExtendedSource(self, dict(columns))
+
+
+def _compact(column: Column) -> Column:
+    """Without the levels of other rows, which over a stream of identifiers would add up to all of them."""
+    if isinstance(column, Labels) and column.order != "declared" and len(column.levels) > MANY_LEVELS:
+        used, codes = np.unique(np.append(-1, column.codes), return_inverse=True)
+        return replace(column, codes=codes[1:] - 1, levels=tuple(column.levels[code] for code in used[1:]))
+    return column
 
 
 class ExtendedSource(Source):
@@ -99,7 +114,7 @@ class ExtendedSource(Source):
         self.added = added
         self.names = list(dict.fromkeys([*base.names, *added]))
         self.in_memory = base.in_memory
-        rows = base.reduce(lambda chunk: chunk.size, int.__add__, [])
+        rows = base.count_rows()
         for name, column in added.items():
             if len(column) != rows:
                 raise AblineError(
@@ -116,6 +131,13 @@ class ExtendedSource(Source):
     def map(self, task: Callable[[Chunk], T], names: Sequence[str]) -> Iterable[T]:
         extend = _Extension(self.added, names)
         return self.base.map(lambda chunk: task(extend(chunk)), self._own(names))
+
+    def reduce(self, task: Callable[[Chunk], T], merge: Callable[[T, T], T], names: Sequence[str]) -> T:
+        extend = _Extension(self.added, names)
+        return self.base.reduce(lambda chunk: task(extend(chunk)), merge, self._own(names))
+
+    def head(self, names: Sequence[str]) -> Chunk:
+        return _Extension(self.added, names)(self.base.head(self._own(names)))
 
     def row_labels(self, positions: Sequence[int]) -> list[str] | None:
         return self.base.row_labels(positions)

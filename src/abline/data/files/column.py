@@ -1,0 +1,254 @@
+"""One column's cells, read as numbers, dates, booleans or text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from abline.data.files.dates import Stamps, look_like_dates
+from abline.data.files.numbers import Numerals, plain_numbers
+from abline.data.files.options import Reading, option, shown
+from abline.data.source import ROW_NAMES
+from abline.results.errors import AblineError
+from abline.results.wording import listing
+
+MISSING = frozenset({"", "NA", "N/A", "n/a", "NaN", "#N/A", "<NA>", "\\N"})
+# Among labels these could be labels. A dash and None are absent, since they often mean zero.
+MISSING_AMONG_VALUES = frozenset(
+    {".", "..", "?", "na", "Na", "n.a.", "N.A.", "nan", "NAN", "NaT", "null", "Null", "NULL"}
+    | {"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#NV"}
+)
+FEW = 10  # no more distinct cells than this may well be the levels of a factor
+ORDER_NAMES = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
+
+Place = Callable[[int], str]  # where a row is, such as "line 22 of trial.csv"
+
+
+class Ambiguous(AblineError):
+    """Other rows of the column may yet settle it."""
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What the file as a whole suggests about 1,234 and 1.234."""
+
+    marks: frozenset[str] = frozenset()  # the decimal marks that its cells show
+    semicolons: bool = False
+
+    def decimal(self, mark: str) -> str | None:
+        """The decimal mark of a column whose only marks are `mark`, each before three digits."""
+        if mark == "." and not self.semicolons:
+            return None if self.marks == {","} else "."
+        return next(iter(self.marks)) if len(self.marks) == 1 else None
+
+
+class ColumnReader:
+    """Reads a column whole or in pieces, and holds later pieces to what earlier ones showed."""
+
+    def __init__(self, name: str, reading: Reading, habits: Habits) -> None:
+        self.name, self.reading, self.habits = name, reading, habits
+        self.kind: str | None = "text" if name in (*reading.text, ROW_NAMES) else None
+        self.dtype: Any = pl.String if self.kind else pl.Float64
+        self.plain = False  # whether the last piece held only numbers that any parser reads alike
+        self.missing = (MISSING | set(reading.na)) - set(reading.not_na) if name != ROW_NAMES else frozenset()
+        self.marks: set[str] = set()  # the missing-value marks that were met
+        self.notes: dict[str, None] = {}
+        self._decimal, self._order = reading.decimal, reading.dates
+        self._signs: dict[str, str] = {}  # a cell for each currency, percent sign or unit, and for none
+        self._unit = ""
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether it knows its decimal mark, or the order of its days and months."""
+        return (self._order if self.kind == "date" else self._decimal) is not None
+
+    def read(self, cells: pl.Series, place: Place) -> pl.Series:
+        cells = self._without(cells.str.strip_chars(), self.missing)
+        self.kind = self.kind or self._kind_of(cells)
+        if self.kind == "text":
+            self.dtype = pl.String
+            accented = (cells.str.len_bytes() != cells.str.len_chars()).any()
+            return (cells.str.normalize("NFC") if accented else cells).alias(self.name)
+        cells = self._without(cells, MISSING_AMONG_VALUES)
+        if cells.null_count() == len(cells):
+            return cells.cast(self.dtype).alias(self.name)
+        values = {"number": self._numbers, "date": self._dates}.get(str(self.kind), self._truths)(
+            cells, place
+        )
+        self.dtype = values.dtype
+        return values.alias(self.name)
+
+    def _without(self, cells: pl.Series, marks: frozenset[str]) -> pl.Series:
+        absent = cells.is_in(list(marks - set(self.reading.not_na))).fill_null(False)
+        if not absent.any():
+            return cells
+        met = set(cells.filter(absent).unique()) - {""}
+        self.marks |= met
+        for mark in sorted(met - {"NA", "N/A", "NaN", *self.reading.na}):
+            self._note(f"{mark!r} was read as missing")
+        return cells.set(absent, None)
+
+    def _kind_of(self, cells: pl.Series) -> str | None:
+        filled = cells.filter(~cells.is_in(list(MISSING_AMONG_VALUES - set(self.reading.not_na))))
+        if filled.is_empty():
+            return None
+        if not (numbers := plain_numbers(filled)).has_nulls():
+            return self._kind_of_digits(filled, numbers)
+        tally = filled.alias("cell").value_counts(name="rows")
+        distinct, rows = tally["cell"], tally["rows"]
+        if distinct.str.contains("(?i)^(true|false)$").all() or set(distinct.head(3)) == {"T", "F"}:
+            return "truth"
+        if not distinct.str.contains("[0-9]").any() or distinct.str.starts_with("(").all():
+            return "text"
+        if _prevail(look_like_dates(distinct), distinct, rows):
+            return "date"
+        numerals = Numerals.of(distinct)
+        numeric = numerals.digits.is_not_null()
+        units = numerals.units.filter(numeric & (numerals.units != ""))
+        if len(units) > FEW and units.n_unique() == 1:
+            self._unit = units[0]
+        if _prevail(numeric & numerals.units.is_in(["", self._unit]), distinct, rows):
+            return "number"
+        if numeric.sum() > FEW:
+            example = shown(distinct.filter(~numeric | (numerals.units != "")).sort()[0])
+            self._note(f"numbers stand among cells such as {example}, so all were read as text")
+        return "text"
+
+    def _kind_of_digits(self, cells: pl.Series, numbers: pl.Series) -> str:
+        if numbers.dtype.is_integer():
+            if (padded := cells.filter(cells.str.contains("^0[0-9]"))).len():
+                self._note(f"{padded[0]!r} was read as a number. For labels, use {self._as_text()}")
+        elif cells.str.contains("^[0-9]+$").all() and numbers.n_unique() < cells.n_unique():
+            self._note("the numbers are too long to tell apart as numbers, so they were read as text")
+            return "text"
+        return "number"
+
+    def _numbers(self, cells: pl.Series, place: Place) -> pl.Series:
+        values = plain_numbers(cells)
+        pointed = (self._decimal or self.habits.decimal(".")) == "."
+        self.plain = values.null_count() == cells.null_count() and (pointed or values.dtype.is_integer())
+        self.plain &= "%" not in self._signs
+        if self.plain:
+            if (values != 0).any():
+                self._signs.setdefault("", cells.filter(values != 0)[0])
+            if values.dtype.is_float() and cells.str.contains(r"\.([0-9]{0,2}|[0-9]{4,})$").any():
+                self._decimal = "."
+            return values
+        numerals = Numerals.of(cells)
+        stray = cells.is_not_null() & (numerals.digits.is_null() | ~numerals.units.is_in(["", self._unit]))
+        self._require_none(stray, cells, place, "numbers")
+        self._learn_signs(numerals, cells, place)
+        if numerals.accounting:
+            self._note("brackets or a minus after the number were read as negative")
+        return numerals.values(self._decimal_of(numerals, cells, place), "%" in self._signs)
+
+    def _learn_signs(self, numerals: Numerals, cells: pl.Series, place: Place) -> None:
+        signs = (numerals.signs + numerals.units).set(
+            ~numerals.digits.str.contains("[1-9]").fill_null(False), None
+        )
+        for row in signs.arg_unique():
+            if (sign := signs[row]) is None or sign in self._signs:
+                continue
+            for other, cell in self._signs.items():
+                if (sign and other) or "%" in (sign, other):
+                    raise AblineError(
+                        f"Column {self.name!r} mixes units: {shown(cell)}, but {shown(cells[row])} in "
+                        f"{place(row)}. Put them in one unit, or for labels use {self._as_text()}."
+                    )
+            self._signs[sign] = cells[row]
+            if sign:
+                self._note("percentages were read as fractions (5% is 0.05)" if sign == "%" else
+                           f"the numbers were read without their {sign}")  # fmt: skip
+
+    def _decimal_of(self, numerals: Numerals, cells: pl.Series, place: Place) -> str:
+        needing = {mark: numerals.needing(mark).fill_null(False) for mark in ".,"}
+        marked = numerals.digits.str.contains("[.,]").fill_null(False)
+        if not marked.any():
+            return "."
+        if self._decimal is None and (needing["."].any() or needing[","].any()):
+            self._decimal = max(needing, key=lambda mark: needing[mark].sum())
+        decimal = self._decimal
+        if decimal is None:
+            met = [mark for mark in ".," if numerals.digits.str.contains(mark, literal=True).any()]
+            decimal = self.habits.decimal(met[-1])
+        if decimal is None:
+            row = marked.arg_true()[0]
+            raise Ambiguous(
+                f"Column {self.name!r} has {shown(cells[row])} in {place(row)}, where the mark could "
+                f"separate thousands or decimals. For a decimal point, use {option('decimal', '.')}; for a "
+                f"decimal comma, {option('decimal', ',')}."
+            )
+        group, word = (",", "point") if decimal == "." else (".", "comma")
+        if needing[group].any():
+            row = needing[group].arg_true()[0]
+            raise AblineError(
+                f"Column {self.name!r} is read with a decimal {word}, but has {shown(cells[row])} in "
+                f"{place(row)}. Correct the cell; or if the whole file has that mark, use "
+                f"{option('decimal', group)}."
+            )
+        if numerals.digits.str.contains(group, literal=True).any():
+            self._note(f"{group!r} was read as separating thousands")
+        elif decimal == "," and not self.reading.decimal:
+            self._note("',' was read as the decimal mark")
+        return decimal
+
+    def _dates(self, cells: pl.Series, place: Place) -> pl.Series:
+        stamps = Stamps(cells)
+        readings = stamps.by_order()
+        fewest = min(days.null_count() for days in readings.values())
+        best = [order for order, days in readings.items() if days.null_count() == fewest]
+        order = self._order or best[0]
+        timed = self.dtype == pl.Datetime or (stamps.timed and self.dtype != pl.Date)
+        self.dtype, days = pl.Datetime("us") if timed else pl.Date, readings[order]
+        values = stamps.at_times(days) if stamps.timed else days
+        stray = values.is_null() if timed else values.is_null() | (values != days)
+        self._require_none(cells.is_not_null() & stray, cells, place, "dates")
+        for other in () if self._order else best[1:]:
+            if (differ := (readings[other] != days).arg_true()).len():
+                raise Ambiguous(
+                    f"Column {self.name!r} has {shown(cells[differ[0]])} in {place(differ[0])}, which could "
+                    f"be {ORDER_NAMES[order]} or {ORDER_NAMES[other]}. For the first, use "
+                    f"{option('dates', order)}; for the second, {option('dates', other)}."
+                )
+        if len(best) == 1 and not self._order:
+            self._order = order
+            self._note(f"dates were read as {ORDER_NAMES[order]}")
+        if stamps.short_years:
+            self._note("years of two digits were read as 1969 to 2068")
+        if stamps.zoned:
+            self._note("times with a zone were put in UTC")
+        return values.cast(self.dtype)
+
+    def _truths(self, cells: pl.Series, place: Place) -> pl.Series:
+        self._require_none(~cells.str.contains("(?i)^(true|false|t|f)$"), cells, place, "TRUE and FALSE")
+        return cells.str.contains("^[tT]")
+
+    def _require_none(self, stray: pl.Series, cells: pl.Series, place: Place, what: str) -> None:
+        rows = stray.arg_true()
+        if rows.is_empty():
+            return
+        words = cells.gather(rows).unique(maintain_order=True)
+        others = f" (and {listing(map(shown, words[1:]), most=3)})" * (len(words) > 1)
+        marks = [*self.reading.na, *(word for word in words.head(4) if len(word) <= 60)] or ["..."]
+        raise AblineError(
+            f"Column {self.name!r} holds {what}, but has {shown(words[0])} in {place(rows[0])}{others}. "
+            f"Correct the file; or if that means missing, use {option('na', marks)}; or if the column "
+            f"holds labels, {self._as_text()}."
+        )
+
+    def _as_text(self) -> str:
+        return option("text", [*self.reading.text, self.name])
+
+    def _note(self, what: str) -> None:
+        self.notes[what] = None
+
+
+def _prevail(fitting: pl.Series, distinct: pl.Series, rows: pl.Series) -> bool:
+    """Whether the cells that do not fit are strays, rather than the column being codes of many shapes."""
+    share = float(rows.filter(fitting).sum() / rows.sum())
+    shapes = distinct.filter(~fitting).str.replace_all("[0-9.,]+", "0").n_unique()
+    many = fitting.sum() > max(FEW, (~fitting).sum())
+    return share >= 0.9 or (shapes <= FEW and (share >= 0.5 or many))

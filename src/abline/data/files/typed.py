@@ -1,0 +1,240 @@
+"""Delimited files and sheets as stored tables: from cells of text to typed columns."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import polars as pl
+
+from abline.data.files.cells import Cells, require_no_totals, require_no_units
+from abline.data.files.column import Ambiguous, ColumnReader, Habits
+from abline.data.files.delimited import Delimited, Piece
+from abline.data.files.header import Header
+from abline.data.files.locate import File
+from abline.data.files.numbers import decimal_marks
+from abline.data.files.options import Reading, option
+from abline.data.source import ROW_NAMES
+from abline.data.stored import Part, Stored, name_of, require_in_every_file
+from abline.results.errors import AblineError, suggestion
+
+T = TypeVar("T")
+HABIT_CELLS = 50_000
+
+
+class Typed(Stored):
+    """What the loaded and the streamed table share: the columns' names, and a reader for each."""
+
+    def __init__(self, files: Sequence[File], reading: Reading) -> None:
+        self.files, self.reading, self.name = files, reading, name_of(files)
+        self.headers: list[list[str]] = []  # each file's names, with "" for a column that is left out
+        self.habits = Habits()
+        self._places: list[dict[str, int]] = []
+        self._readers: dict[str, ColumnReader] = {}
+        self._remarks: dict[str, None] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        columns = [
+            f"In column {name!r}, {note}." for name, reader in self._readers.items() for note in reader.notes
+        ]
+        return [*self._remarks, *columns]
+
+    def _admit(self, header: Header, top: Cells, semicolons: bool, is_whole: bool) -> None:
+        """Take in one more file, from all its cells or its first ones."""
+        names, habits = self._named(header, top, is_whole), _habits(top, semicolons)
+        require_no_units(top, names, self.reading)
+        require_no_totals(top, names, self.reading, habits, at_end=is_whole)
+        self.habits = Habits(self.habits.marks | habits.marks, self.habits.semicolons or semicolons)
+        self.headers.append(names)
+        self._places.append({name: place for place, name in enumerate(names)})
+
+    def _finish(self) -> None:
+        if not all(ROW_NAMES in places for places in self._places):
+            self.headers = [["" if name == ROW_NAMES else name for name in names] for names in self.headers]
+        self.names = list(dict.fromkeys(name for names in self.headers for name in names if name))
+        self._repeated = {name for names in self.headers for name, n in Counter(names).items() if n > 1}
+        for name in set(self.reading.text) - set(self.names):
+            raise AblineError(
+                f"text names {name!r}, which is no column. {suggestion(name, self.names, 'columns')}"
+            )
+
+    def _named(self, header: Header, top: Cells, is_whole: bool) -> list[str]:
+        names = list(header.names)
+        for place in (place for place, name in enumerate(names) if not name):
+            if (top.columns[place].str.strip_chars() != "").any():
+                names[place] = f"V{place + 1}"
+                self._remarks[f"Column {place + 1} has no name, and is called {names[place]}."] = None
+            elif not is_whole:
+                self._remarks[f"Left out column {place + 1}, which has no name and starts empty."] = None
+        if names[0] == ROW_NAMES:
+            numbers = top.columns[0].cast(pl.Int64, strict=False)
+            counting = not numbers.has_nulls() and (numbers.diff() == 1).all() and numbers.min() in (0, 1)
+            if counting and is_whole:
+                names[0] = ""
+            self._remarks[
+                f"The first column {'only numbers' if counting else 'names'} the rows, and is not a "
+                f"variable. To make it one, use {option('row_names', False)}."
+            ] = None
+        return names
+
+    def _reader(self, name: str) -> ColumnReader:
+        if name not in self._readers:
+            require_in_every_file(name, self._places, self.files)  # type: ignore[arg-type]
+            if name in self._repeated:
+                raise self._repetition(name)
+            self._readers[name] = ColumnReader(name, self.reading, self.habits)
+        return self._readers[name]
+
+    def _repetition(self, name: str) -> AblineError:
+        file, names = next(
+            pair for pair in zip(self.files, self.headers, strict=True) if pair[1].count(name) > 1
+        )
+        first, second = [place + 1 for place, other in enumerate(names) if other == name][:2]
+        distinct = [
+            other + f"_{names[: place + 1].count(other)}" * (other in names[:place])
+            for place, other in enumerate(names)
+            if other and other != ROW_NAMES
+        ]
+        return AblineError(
+            f"Columns {first} and {second} of {file.name} are both named {name!r}. Rename one, or name them "
+            f"all with {option('names', distinct if len(distinct) <= 12 else [*distinct[:3], '...'])}."
+        )
+
+
+class Loaded(Typed):
+    """All the cells are at hand. A column is typed when it is asked for, so its faults stop no other."""
+
+    small = True
+
+    def __init__(self, files: Sequence[File], reading: Reading, is_workbook: bool) -> None:
+        super().__init__(files, reading)
+        self._cells = []
+        for file in files:
+            header, cells, semicolons = (_sheet if is_workbook else _text)(file, reading)
+            self._remarks |= dict.fromkeys(_about(file, header.notes, files))
+            self._admit(header, cells, semicolons, is_whole=True)
+            self._cells.append(cells)
+        if is_workbook:  # true numbers come with a point, which says nothing of numbers typed as text
+            self.habits = Habits()
+        self._starts = [0, *accumulate(map(len, self._cells))]
+        self.rows = self._starts[-1]
+        self._finish()
+
+    def parts(self, names: Sequence[str]) -> Generator[Part]:
+        columns = []
+        for name in names:
+            reader = self._reader(name)
+            pieces = [cells.columns[at[name]] for cells, at in zip(self._cells, self._places, strict=True)]
+            columns.append(reader.read(pl.concat(pieces), self._place))
+        yield Part(columns, self._starts[-1], 1.0)
+
+    def _place(self, row: int) -> str:
+        file = bisect_right(self._starts, row) - 1
+        return self._cells[file].place(row - self._starts[file])
+
+
+class Streamed(Typed):
+    """A column's kind comes from the first piece that shows it; any later cell that disagrees is an error."""
+
+    def __init__(self, files: Sequence[File], reading: Reading) -> None:
+        super().__init__(files, reading)
+        self._texts = [Delimited(file, reading, sample_bytes=1 << 20) for file in files]
+        self._studied: set[str] = set()
+        self._ends_checked: set[int] = set()
+        for text in self._texts:
+            self._admit(text.header, text.first_cells(), text.separator == ";", is_whole=False)
+        self._finish()
+
+    @property
+    def notes(self) -> list[str]:
+        of_files = [note for text in self._texts for note in _about(text.file, text.notes, self.files)]
+        return [*dict.fromkeys(of_files), *super().notes]
+
+    def parts(self, names: Sequence[str]) -> Generator[Part]:
+        if not names and self.rows is not None:
+            yield Part([], self.rows, 1.0)
+            return
+        readers = [self._reader(name) for name in names]
+        self._study([r for r in readers if r.name not in self._studied], lambda r: r.kind is not None)
+        self._studied.update(names)
+        with closing(_ahead(self._pieces())) as pieces:
+            yield from _ahead(self._typed(*piece, readers) for piece in pieces)
+
+    def _pieces(self) -> Generator[tuple[int, Piece]]:
+        for number, text in enumerate(self._texts):
+            for piece in text.pieces():
+                if piece.is_last and number not in self._ends_checked:
+                    require_no_totals(text.last_cells(piece), self.headers[number], self.reading, self.habits)
+                    self._ends_checked.add(number)
+                yield number, piece
+
+    def _study(self, readers: list[ColumnReader], is_enough: Callable[[ColumnReader], bool]) -> None:
+        """Show each reader its column from the start, until it has seen enough."""
+        for number, piece in self._pieces() if readers else ():
+            cells = self._texts[number].cells(piece, [self._places[number][r.name] for r in readers])
+            for reader, column in zip(readers, cells.columns, strict=True):
+                with suppress(Ambiguous):
+                    reader.read(column, cells.place)
+            readers = [reader for reader in readers if not is_enough(reader)]
+            if not readers:
+                break
+
+    def _typed(self, number: int, piece: Piece, readers: Sequence[ColumnReader]) -> Part:
+        places = [self._places[number][reader.name] for reader in readers]
+        numeric: dict[int, Any] = {at: r.dtype for at, r in zip(places, readers, strict=True) if r.plain}
+        # The parser applies a missing-value mark to every column, and takes any number for a number.
+        marks = {mark for reader in readers if reader.plain for mark in reader.marks}
+        if not all(reader.plain or marks <= reader.missing for reader in readers):
+            marks = set()
+        cells = self._texts[number].cells(piece, places, {} if _has_codes(self.reading) else numeric, marks)
+        columns = []
+        for reader, column in zip(readers, cells.columns, strict=True):
+            try:
+                typed = reader.read(column, cells.place) if column.dtype == pl.String else column
+            except Ambiguous:  # any other piece may show how the column writes 1,234 or 01/02/2024
+                self._study([reader], lambda reader: reader.is_sure)
+                typed = reader.read(column, cells.place)
+            columns.append(typed.alias(reader.name))
+        return Part(columns, len(cells), (number + piece.done) / len(self._texts))
+
+
+def _text(file: File, reading: Reading) -> tuple[Header, Cells, bool]:
+    text = Delimited(file, reading, sample_bytes=None)
+    cells = Cells.joined([text.cells(piece, range(len(text.header.names))) for piece in text.pieces()])
+    return Header(text.header.names, text.header.lines, text.notes), cells, text.separator == ";"
+
+
+def _sheet(file: File, reading: Reading) -> tuple[Header, Cells, bool]:
+    from abline.data.files.workbook import read_sheet
+
+    return *read_sheet(file, reading), False
+
+
+def _habits(top: Cells, semicolons: bool) -> Habits:
+    rows = max(HABIT_CELLS // len(top.columns), 5)
+    return Habits(decimal_marks(pl.concat([column.head(rows) for column in top.columns])), semicolons)
+
+
+def _about(file: File, notes: Sequence[str], files: Sequence[File]) -> Sequence[str]:
+    """Among a few files a note says which it is about; among many, like notes become one."""
+    return [f"{file.name}: {note}" for note in notes] if 1 < len(files) <= 3 else notes
+
+
+def _has_codes(reading: Reading) -> bool:
+    """Whether a number, such as -99, stands for missing."""
+    return pl.Series(reading.na, dtype=pl.String).cast(pl.Float64, strict=False).is_not_null().any()
+
+
+def _ahead(items: Iterator[T]) -> Generator[T]:
+    """The same items, each made on another thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item

@@ -1,0 +1,70 @@
+"""Stored: a table in files, or behind a query, that polars gives a frame at a time."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import polars as pl
+
+from abline.data.files.locate import File
+from abline.results.errors import AblineError
+
+SMALL_CELLS = 8_000_000  # a table of no more cells is simply loaded
+
+
+class Part(NamedTuple):
+    columns: list[pl.Series]
+    rows: int
+    done: float | None  # the share of the table read so far
+
+
+class Stored(ABC):
+    """`names` includes ROW_NAMES if the rows have labels. `rows` is known at least when it is `small`."""
+
+    name: str
+    names: Sequence[str]
+    files: Sequence[File] = ()
+    rows: int | None = None
+    small = False
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped or interpreted, in the columns that have been read."""
+        return []
+
+    @abstractmethod
+    def parts(self, names: Sequence[str]) -> Generator[Part]:
+        """At least one. A column is of one kind in all of them."""
+
+    def whole(self, names: Sequence[str]) -> list[pl.Series]:
+        return joined(list(self.parts(names)))
+
+
+def joined(parts: Sequence[Part]) -> list[pl.Series]:
+    frames = [pl.DataFrame(part.columns) for part in parts]
+    return parts[0].columns if len(parts) == 1 else pl.concat(frames, how="vertical_relaxed").get_columns()
+
+
+@contextmanager
+def explaining_polars(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise AblineError(f"{name} cannot be read: {reason}.") from error
+
+
+def name_of(files: Sequence[File]) -> str:
+    return files[0].name if len(files) == 1 else f"{files[0].name} and {len(files) - 1:,} more"
+
+
+def require_in_every_file(name: str, columns: Sequence[Sequence[str]], files: Sequence[File]) -> None:
+    having = [name in names for names in columns]
+    if not all(having):
+        raise AblineError(
+            f"{files[having.index(True)].name} has a column {name!r}, but {files[having.index(False)].name} "
+            "has not. Give the files the same columns, or narrow the glob."
+        )

@@ -1,0 +1,137 @@
+"""Stored tables as Sources: loaded if they are small, else read again for every pass."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from abline.data import source
+from abline.data.columns import Chunk, Column, Labels
+from abline.data.convert import to_column
+from abline.data.fingerprint import Fingerprint, Watch
+from abline.data.memory import MemorySource
+from abline.data.progress import progress
+from abline.data.room import require_memory
+from abline.data.source import ROW_NAMES, Source
+from abline.data.stored import Stored
+
+T = TypeVar("T")
+
+
+def source_of(table: Stored) -> Source:
+    if not table.small:
+        return StreamedSource(table)
+
+    def fetch(name: str) -> pl.Series:
+        column = table.whole([name])[0]
+        notes[:] = table.notes
+        return column
+
+    labels = table.whole([ROW_NAMES])[0] if ROW_NAMES in table.names else None
+    notes = list(table.notes)
+    return MemorySource(_variables(table), table.rows or 0, fetch, labels, notes)
+
+
+class StreamedSource(Source):
+    """Holds no rows. It is pickled as the paths or the query, and what has been learned about them."""
+
+    def __init__(self, table: Stored) -> None:
+        self.table, self.names = table, _variables(table)
+        mend = "Sort it, give its joins and groupings maintain_order, or write it to Parquet"
+        self._watch = None if table.files else Watch(table.name, mend)
+
+    def __repr__(self) -> str:
+        return f"<{self.table.name}, streamed: {len(self.names):,} columns>"
+
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        return self.table.notes
+
+    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+        return self._pass(names, in_order=True)
+
+    def map(self, task: Callable[[Chunk], T], names: Sequence[str]) -> Iterator[T]:
+        with closing(self._pass(names, in_order=True)) as chunks:
+            yield from map(task, chunks)
+
+    def reduce(self, task: Callable[[Chunk], T], merge: Callable[[T, T], T], names: Sequence[str]) -> T:
+        with closing(self._pass(names, in_order=False)) as chunks:
+            return functools.reduce(merge, map(task, chunks))
+
+    def head(self, names: Sequence[str]) -> Chunk:
+        with closing(self._pass(names, in_order=False)) as chunks:
+            return next(chunks)[:256]
+
+    def count_rows(self) -> int:
+        if self.table.rows is None:
+            self.table.rows = super().count_rows()
+        return self.table.rows
+
+    def row_labels(self, positions: Sequence[int]) -> list[str] | None:
+        if ROW_NAMES not in self.table.names or not len(positions):
+            return None
+        wanted, found, start = np.unique(positions), {}, 0
+        self._require_unchanged()
+        with closing(self.table.parts([ROW_NAMES])) as parts:
+            for (labels,), rows, _ in parts:
+                inside = wanted[(start <= wanted) & (wanted < start + rows)]
+                found.update(zip(inside.tolist(), labels.gather(inside - start), strict=True))
+                start += rows
+                if start > wanted[-1]:
+                    break
+        return [str(found[position]) for position in positions]
+
+    def require_room(self, cells_a_row: int, purpose: str) -> None:
+        require_memory(self.count_rows(), cells_a_row, purpose)
+
+    def _pass(self, names: Sequence[str], in_order: bool) -> Generator[Chunk]:
+        self.require(names)
+        names = list(dict.fromkeys(names))
+        self._require_unchanged()
+        start, seen, coders = 0, Fingerprint(), [_Coder() for _ in names]
+        with progress(self.table.name) as report, closing(self.table.parts(names)) as parts:
+            for series, rows, done in parts:
+                columns = {n: coder(each) for n, coder, each in zip(names, coders, series, strict=True)}
+                whole = Chunk(columns, start, rows)
+                if self._watch:
+                    seen += Fingerprint.of(whole) if names else Fingerprint(rows)
+                yield from whole.split(source.CHUNK_ROWS)
+                start += rows
+                report(start, done)
+            if not start:
+                yield whole
+        self._require_unchanged()
+        if self._watch:
+            self._watch.require_same(seen, in_order)
+        self.table.rows = start
+
+    def _require_unchanged(self) -> None:
+        for file in self.table.files:
+            file.require_unchanged()
+
+
+class _Coder:
+    """Converts one column part by part. Text keeps the levels of earlier parts, which spares finding them."""
+
+    def __init__(self) -> None:
+        self.levels: tuple[str, ...] = ()
+        self.known = pl.Enum([])
+
+    def __call__(self, series: pl.Series) -> Column:
+        if series.dtype not in (pl.String, pl.Categorical) or len(self.levels) > source.MANY_LEVELS:
+            return to_column(series, series.name)
+        coded = series.cast(self.known, strict=False)
+        if coded.null_count() > series.null_count():
+            self.levels += tuple(series.filter(coded.is_null()).drop_nulls().unique().cast(pl.String).sort())
+            self.known = pl.Enum(self.levels)
+            coded = series.cast(self.known)
+        return Labels(coded.to_physical().cast(pl.Int64).fill_null(-1).to_numpy(), self.levels)
+
+
+def _variables(table: Stored) -> list[str]:
+    return [name for name in table.names if name != ROW_NAMES]
