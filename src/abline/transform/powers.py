@@ -99,7 +99,7 @@ class Powers:
             return variable.text
         if not self.side:
             return f"yjPower({_argument(variable)}, {_exponent(power)})"
-        base, operand = _argument(variable), _operand(variable)
+        base, operand = _argument(variable), as_operand(variable)
         if self.family == "yeo_johnson":
             if power == 0 and self.side > 0:
                 return f"log1p({base})"
@@ -117,7 +117,7 @@ class Powers:
 
 def power_text(variable: Node, power: Fraction | float) -> str:
     """`log(y)`, `sqrt(y)`, `1/y` or `y^(1/3)`."""
-    return _raised(_argument(variable), _operand(variable), power)
+    return _raised(_argument(variable), as_operand(variable), power)
 
 
 def as_term(expression: str) -> str:
@@ -173,5 +173,6 @@ def _argument(node: Node) -> str:
     return _bare(node).text
 
 
-def _operand(node: Node) -> str:
+def as_operand(node: Node) -> str:
+    """In brackets if it is arithmetic."""
     return f"({_argument(node)})" if isinstance(_bare(node), Chain | Unary) else _argument(node)

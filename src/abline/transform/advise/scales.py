@@ -13,7 +13,7 @@ from abline.formula.parser import parse_expression
 from abline.formula.syntax import Name, Node
 from abline.inference.retransform import inverse_of
 from abline.results.errors import AblineError
-from abline.transform.powers import evaluated, power_text
+from abline.transform.powers import as_operand, evaluated, power_text
 
 # The log-likelihood that a change must gain. The more a scale is used and understood, the less it needs.
 LOGARITHM, FAMILIAR, UNUSUAL = 3.0, 4.0, 5.5
@@ -67,7 +67,7 @@ def scales_of(batch: Batch, y: np.ndarray, chosen: np.ndarray) -> list[Scale]:
 def _ladder(base: Node, y: np.ndarray) -> list[tuple[str, float]]:
     plain = power_text(base, 1)
     if y.min() > 0 or y.max() < 0:
-        size = base if y.min() > 0 else parse_expression(f"-{power_text(base, -1).removeprefix('1/')}")
+        size = base if y.min() > 0 else parse_expression(f"-{as_operand(base)}")
         return [(plain, 1.0), *((power_text(size, power), price) for power, price in LADDER.items())]
     if y.min() == 0:
         roots = [(power_text(base, power), price) for power, price in LADDER.items() if power > 0]

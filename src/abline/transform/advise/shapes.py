@@ -102,15 +102,20 @@ class Shapes:
         if shape == Shape():
             return self.design.formula.right.text
         terms = [*self.terms, *(pair for pair in self.pairs if pair in shape.added)]
-        # A lone interaction of two main effects is written a * b, in the place of the first.
-        crossings = Counter(key for term in terms if len(term) > 1 for key in term)
-        starred = [t for t in terms if len(t) == 2 and all(crossings[k] == 1 and (k,) in terms for k in t)]
-        within = {(key,): pair for pair in starred for key in pair}
-        parts = [
-            (" * " if term in starred else ":").join(map(shape.form, term))
-            for term in dict.fromkeys(within.get(term, term) for term in terms)
-        ]
-        return " + ".join([*["0"] * (not self.intercept), *parts, *self.design.offsets])
+        parts = {term: ":".join(map(shape.form, term)) for term in terms}
+        # A variable that meets others, which meet nothing else, is written a * b or a * (b + c).
+        meetings = Counter(key for term in terms if len(term) > 1 for key in term)
+        for hub in sorted(self._mains(), key=lambda key: -meetings[key]):
+            own = [term for term in parts if len(term) == 2 and hub in term]
+            spokes = [
+                key for term in own for key in term if key != hub and meetings[key] == 1 and (key,) in parts
+            ]
+            if spokes and len(spokes) == meetings[hub]:
+                others = " + ".join(map(shape.form, spokes))
+                parts[hub,] = f"{shape.form(hub)} * {f'({others})' if len(spokes) > 1 else others}"
+                for term in (*own, *((key,) for key in spokes)):
+                    del parts[term]
+        return " + ".join([*["0"] * (not self.intercept), *parts.values(), *self.design.offsets])
 
     def _mains(self) -> list[str]:
         return [term[0] for term in self.terms if len(term) == 1]

@@ -1,0 +1,150 @@
+"""The scatterplot matrix."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from abline.data.columns import Labels as Factor
+from abline.data.columns import Numbers
+from abline.dependence.numeric_table import numeric_table
+from abline.diagnose.view import trend
+from abline.results.chart import Axis, Chart, Labels, Mark, Panel, Points
+from abline.results.document import Document, Text, remarks
+from abline.results.errors import AblineError
+from abline.results.result import Result
+from abline.results.table import Table
+from abline.results.wording import count, listing
+from abline.transform.describe.description import value_axis
+from abline.transform.describe.distribution import histogram
+
+SHOWN_BY_DEFAULT, MOST_VARIABLES, MOST_GROUPS = 12, 20, 8
+
+
+def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = None) -> Pairs:
+    """The scatterplot matrix, with smoothers, histograms and correlations. `.plot()` gives the figure.
+
+    Args:
+        data: A table or a path.
+        columns: The variables, up to 20. The default is the first 12 numeric ones.
+        by: A column whose levels get a colour and a smoother each.
+    """
+    table = numeric_table(data, columns, least=2, purpose="pairs")
+    names, notes = [name for name in table.names if columns or name != by], list(table.notes)
+    if columns is None and len(names) > SHOWN_BY_DEFAULT:
+        notes.append(f"Not shown: {listing(names[SHOWN_BY_DEFAULT:])}. Choose with columns=.")
+        names = names[:SHOWN_BY_DEFAULT]
+    if not 2 <= len(names) <= MOST_VARIABLES:
+        raise AblineError(
+            f"pairs draws 2 to {MOST_VARIABLES} variables, not {len(names):,}. Name others in columns."
+        )
+    values = table.values.T[[table.names.index(name) for name in names]]
+    if gaps := int(np.isnan(values).any(axis=0).sum()):
+        notes.append(
+            f"{count(gaps, 'row has', 'rows have')} missing values; each pair uses the rows that have both."
+        )
+    groups = None if by is None else table.source.collect([by], "pairs")[by].as_labels().tidied()
+    if groups is not None and len(groups.levels) > MOST_GROUPS:
+        raise AblineError(
+            f"{by} has {len(groups.levels):,} values, and only {MOST_GROUPS} colours can be told apart."
+        )
+    head = table.source.head(names).columns
+    axes = [_axis(name, x, head[name]) for name, x in zip(names, values, strict=True)]
+    return Pairs(tuple(names), tuple(notes), values=values, axes=axes, by=by, groups=groups)
+
+
+def _axis(name: str, x: np.ndarray, column: Any) -> Axis:
+    """One range for a variable in every panel."""
+    ends = np.array([np.nanmin(x), np.nanmax(x)]) if not np.isnan(x).all() else np.zeros(2)
+    margin = 0.06 * (np.ptp(ends) or max(abs(ends[0]), 1.0))
+    axis = value_axis(ends, column) if isinstance(column, Numbers) else Axis()
+    return replace(axis, label=name, limits=(ends[0] - margin, ends[1] + margin))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs(Result):
+    """A scatterplot matrix. A notebook shows the picture, and a terminal the correlations."""
+
+    names: tuple[str, ...]
+    notes: tuple[str, ...]
+    values: np.ndarray = field(kw_only=True)  # variables × rows
+    axes: Sequence[Axis] = field(kw_only=True)
+    by: str | None = field(kw_only=True)
+    groups: Factor | None = field(kw_only=True)
+
+    def tidy(self) -> Table:
+        """Pearson's correlation of each pair: `a b n r`."""
+        rows = [
+            (self.names[i], self.names[j], *self._correlation(i, j))
+            for i, j in itertools.combinations(range(len(self.names)), 2)
+        ]
+        return Table(dict(zip(("a", "b", "n", "r"), zip(*rows, strict=True), strict=True)))
+
+    def document(self) -> Document:
+        hint = Text("plot() gives the picture; plot().savefig('pairs.png') saves it.", "aside")
+        return Document(self._title, [self.tidy(), hint, *remarks(self.notes)])
+
+    def chart(self) -> Chart:
+        size = len(self.names)
+        side = float(np.clip(9 / size, 1.4, 2.8))
+        return Chart(
+            [self._panel(row, column) for row in range(size) for column in range(size)],
+            self._title,
+            "Below the diagonal, a bent smoother suggests a transformation and a lone point an error. Above "
+            "it is Pearson's correlation, which sees only straight lines.",
+            columns=size,
+            panel_size=(side * 1.08, side),
+        )
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        return {"image/png": self.plot()._repr_png_(), "text/plain": "\n".join([self._title, *self.notes])}  # type: ignore[attr-defined]
+
+    def _repr_html_(self) -> None:  # type: ignore[override]
+        """A notebook would prefer the table to the picture."""
+
+    @property
+    def _title(self) -> str:
+        return f"Scatterplot matrix{f', by {self.by}' if self.by else ''}"
+
+    def _correlation(self, i: int, j: int) -> tuple[int, float]:
+        both = self.values[[i, j]]
+        both = both[:, ~np.isnan(both).any(axis=0)]
+        if both.shape[1] < 3 or not np.ptp(both, axis=1).all():
+            return both.shape[1], np.nan
+        return both.shape[1], float(np.corrcoef(both / np.ptp(both, axis=1, keepdims=True))[0, 1])
+
+    def _panel(self, row: int, column: int) -> Panel:
+        x, y, last = self.values[column], self.values[row], len(self.names) - 1
+        if column > row:
+            r = self._correlation(row, column)[1]
+            text = Labels([0], [0], ["" if np.isnan(r) else f"{r:.2f}"], size=1 + abs(np.nan_to_num(r)))
+            marks = [text, *(self._key() if (row, column) == (0, last) else [])]
+            return Panel(marks, Axis(limits=(-1, 1)), Axis(limits=(-1, 1)), bare=True)
+        across = self.axes[column] if row == last else Axis("", [], self.axes[column].limits)
+        if column == row:
+            ordered = np.sort(x[~np.isnan(x)])
+            return Panel(
+                [histogram(ordered)] if len(ordered) else [], across, Axis(ticks=[]), self.names[row]
+            )
+        up = self.axes[row] if column == 0 else Axis("", [], self.axes[row].limits)
+        if self.groups is None:
+            return Panel([Points(x, y, size=0.5), *trend(x, y)], across, up)
+        marks = []
+        for code in range(-1, len(self.groups.levels)):
+            rows, colour = self.groups.codes == code, self._colour(code)
+            marks += [Points(x[rows], y[rows], colour, size=0.5), *trend(x[rows], y[rows], colour)]
+        return Panel(marks, across, up)
+
+    def _key(self) -> list[Mark]:
+        if self.groups is None:
+            return []
+        names = dict(enumerate(self.groups.levels)) | ({-1: "missing"} if self.groups.missing.any() else {})
+        return [Points([np.nan], [np.nan], self._colour(code), name) for code, name in names.items()]
+
+    @staticmethod
+    def _colour(code: int) -> Any:
+        return "muted" if code < 0 else code
