@@ -1,0 +1,228 @@
+"""The checks of a GAM: enough knots, concurvity, overdispersion and separation, besides the usual ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from abline.diagnose import additive, patterns
+from abline.diagnose.calls import model_call, spelt
+from abline.diagnose.excerpt import excerpt
+from abline.diagnose.general import skipped
+from abline.diagnose.trial import orthonormal
+from abline.formula.design import Batch
+from abline.models.gam.fit import GamFit
+from abline.models.gam.terms import MOST_KNOTS, SmoothTerm, learn_smooths
+from abline.models.glm.families import Binomial
+from abline.models.glm.response import outcome
+from abline.numerics import tails
+from abline.results.errors import AblineError
+from abline.results.finding import Finding
+from abline.results.wording import listing, number
+
+CONCURVITY = 0.9  # as a variance inflation factor of 10
+OVERDISPERSION = 1.5
+ROWS_A_KNOT = 4
+
+
+class _Richer(NamedTuple):
+    """What more knots in one term would explain. The least `cost` is the best by BIC."""
+
+    cost: float
+    p_value: float
+    statistic: float
+    share: float
+    term: SmoothTerm
+    size: int
+
+
+def findings(fit: GamFit) -> list[Finding]:
+    skip = {}
+    if not fit.gaussian:
+        reason = f"A {fit.family.name} response has its own spread and shape: see overdispersion."
+        skip = dict.fromkeys(("outlier", "heteroscedasticity", "non_normality"), reason)
+    if fit.separation or not fit.converged:
+        skip = dict.fromkeys(additive.RESIDUAL_CODES, "The fit has no finite optimum to check.")
+    found = {finding.code: finding for finding in additive.findings(fit, skip)}
+    blamed = found["outlier"].rows
+    if "nonlinearity" not in skip and fit.scale and (knots := _too_few_knots(fit, blamed)):
+        found = {"nonlinearity": knots} | {
+            code: _symptom(finding) for code, finding in found.items() if code != "nonlinearity"
+        }
+    elif found["nonlinearity"].status == "concern":
+        found["nonlinearity"] = _missing_term(fit, found["nonlinearity"])
+    found["collinearity"] = _concurvity(fit, found["collinearity"])
+    if fit.gaussian:
+        return list(found.values())
+    return [_separation(fit), *found.values(), _overdispersion(fit)]
+
+
+def _formula(
+    fit: GamFit, changed: Mapping[SmoothTerm, str] | None = None, add: str = "", drop: Sequence[str] = ()
+) -> str:
+    smooths = [(changed or {}).get(term, term.call.text) for term in fit.terms]
+    return spelt(fit, add=" + ".join(filter(None, [*smooths, add])), drop=drop)
+
+
+def _too_few_knots(fit: GamFit, outliers: Sequence[int]) -> Finding | None:
+    """Score tests of two and four times the knots, given every column that the model has."""
+    rows = excerpt(fit, additive.EXCERPT_ROWS)
+    batch = rows.batch.take(np.flatnonzero(rows.drawn & ~np.isin(rows.batch.positions, outliers)))
+    tried = _richer_terms(fit, batch)
+    large = [r for r in tried if r.p_value * len(tried) < patterns.LEVEL and r.share >= patterns.CURVE_SHARE]
+    if not large:
+        return None
+    best = min(large, key=lambda richer: richer.cost)
+    return Finding(
+        "nonlinearity",
+        "concern",
+        "F tests of more knots, Bonferroni-adjusted",
+        f"{best.term.label} has too few knots to follow the data: {best.size} of them explain a further "
+        f"{best.share:.0%} of the residual variance. The curve misses detail, and its band is too sure.",
+        f"p < {patterns.LEVEL} and they explain {patterns.CURVE_SHARE:.0%} of the residual variance",
+        best.statistic,
+        best.p_value * len(tried),
+        terms=[best.term.label],
+        advice="Raise k; the penalty keeps the curve as smooth as the data allow:",
+        call=model_call(fit, _formula(fit, {best.term: best.term.resized(best.size).text})),
+    )
+
+
+def _richer_terms(fit: GamFit, batch: Batch) -> list[_Richer]:
+    working = fit.working(batch)
+    scale = np.sqrt(working.weights)[:, None]  # type: ignore[arg-type]
+    present = _span(fit.estimates.basis.whiten(working.matrix) * scale)
+    residual = np.nan_to_num(working.pearson())
+    residual = residual - present @ (residual @ present)
+    tried = []
+    for term, smooth in {curve.smooth.term: curve.smooth for curve in fit.curves}.items():
+        curves = sum(curve.smooth.term == term for curve in fit.curves)
+        most = min(
+            len(np.unique(smooth.values(batch))), len(batch) // ROWS_A_KNOT // curves, MOST_KNOTS // curves
+        )
+        knots = len(smooth.spline.knots)
+        for size in sorted({size for size in (min(2 * knots, most), min(4 * knots, most)) if size > knots}):
+            richer, _ = learn_smooths([replace(term, size=size)], batch)
+            columns = _span(np.vstack([one.columns(batch) for one in richer]).T * scale)
+            # Directions that the present knots nearly span would add degrees of freedom and no power.
+            values, vectors = np.linalg.eigh((left := columns - present @ (present.T @ columns)).T @ left)
+            added = left @ (vectors[:, values > 0.1] / np.sqrt(values[values > 0.1]))
+            df, df_left = added.shape[1], len(batch) - present.shape[1] - added.shape[1]
+            if df and df_left >= additive.LEAST_DF and residual.any():
+                share = min(float(np.square(residual @ added).sum() / (residual @ residual)), 1 - 1e-12)
+                statistic = share / df / (1 - share) * df_left
+                cost = len(batch) * np.log1p(-share) + df * np.log(len(batch))
+                tried.append(
+                    _Richer(cost, float(tails.f_tail(statistic, df, df_left)), statistic, share, term, size)
+                )
+    return tried
+
+
+def _span(columns: np.ndarray) -> np.ndarray:
+    return orthonormal(columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300))
+
+
+def _symptom(finding: Finding) -> Finding:
+    if finding.status == "concern" and finding.code in (
+        "heteroscedasticity",
+        "non_normality",
+        "autocorrelation",
+    ):
+        return skipped(
+            finding.code, "There are signs of this, but too few knots can cause them. Mend that first."
+        )
+    return finding
+
+
+def _missing_term(fit: GamFit, finding: Finding) -> Finding:
+    """The shared check found a curve or an interaction, which a GAM can usually take in."""
+    layout, names = fit.sample.design.layout, list(finding.terms)
+    smoothed = {term.variable.text: term for term in fit.terms if term.by is None}
+    if len(names) == 1 and names[0] not in smoothed:
+        formula = _formula(fit, add=f"s({names[0]})", drop=names)
+    elif len(names) == 2 and (curved := [name for name in names if name in smoothed]):
+        other = names[names[0] == curved[0]]
+        if other in layout.factors:
+            formula = _formula(fit, {smoothed[curved[0]]: f"s({curved[0]}, by = {other})"})
+        else:
+            formula = _formula(fit, add=":".join(names))
+    elif len(names) == 2:
+        formula = _formula(fit, add=":".join(names))
+    else:
+        advice = "Transform the response or a skewed predictor, or raise k. To see the shape:"
+        return replace(finding, advice=advice, call='fit.plot("diagnostics")')
+    message = f"{finding.message.partition('. ')[0]}."
+    return replace(finding, message=message, advice="Add it to the model:", call=model_call(fit, formula))
+
+
+def _concurvity(fit: GamFit, among_plain: Finding) -> Finding:
+    if fit.estimates.basis.aliases:
+        advice = "Remove the term that repeats another. A curve s(x) already holds the straight line in x:"
+        return replace(among_plain, advice=advice, call="fit.tidy()")
+    if among_plain.status == "concern":
+        return replace(among_plain, advice="Test them jointly with fit.test, or keep one of them.", call="")
+    try:
+        table = fit.concurvity()
+    except AblineError as error:
+        return skipped("collinearity", str(error))
+    shares = np.nan_to_num(table["observed"])
+    if not shares.size:
+        return among_plain
+    worst, high = float(shares.max()), table["term"][shares >= CONCURVITY].tolist()
+    method, threshold = "concurvity of each fitted curve with the other terms", f"it is {CONCURVITY} or more"
+    if not high:
+        message = f"The other terms can imitate at most {worst:.0%} of any curve."
+        return Finding("collinearity", "clear", method, message, threshold, worst)
+    culprit = fit.curves[int(shares.argmax())].smooth.term
+    return Finding(
+        "collinearity",
+        "concern",
+        method,
+        f"The other terms can imitate up to {worst:.0%} of {listing(high)}. The separate curves are "
+        "unstable, "
+        "and a real effect can look like none; predictions within the data are not harmed.",
+        threshold,
+        worst,
+        terms=high,
+        advice="Keep the terms that your question is about, for example:",
+        call=model_call(fit, _formula(fit, {culprit: ""})),
+    )
+
+
+def _separation(fit: GamFit) -> Finding:
+    method = "directions in which the likelihood has no maximum"
+    if not fit.separation:
+        return Finding("separation", "clear", method, "Every coefficient has a finite estimate.")
+    message, _, advice = fit.separation.removeprefix("Separation: ").rpartition(". ")
+    return Finding("separation", "concern", method, f"{message}.", advice=advice)
+
+
+def _overdispersion(fit: GamFit) -> Finding:
+    method, threshold = (
+        "Pearson's chi-squared",
+        f"p < {patterns.LEVEL} and the ratio is {OVERDISPERSION} or more",
+    )
+    if fit.family.free_dispersion:
+        return Finding(
+            "overdispersion", "clear", method, f"The dispersion, {number(fit.scale, 3)}, is allowed for."
+        )
+    if isinstance(fit.family, Binomial) and not fit.sample.total(lambda b: (y := outcome(b).y) @ (1 - y)):
+        return skipped("overdispersion", "A response of 0 and 1 cannot show it.")
+    df = fit.statistics()["df_residual"]
+    pearson = float(fit.sample.total(lambda batch: np.square(fit.normalised_residual(batch)).sum()))
+    ratio, p_value = pearson / df, float(tails.chi_squared_tail(pearson, df))
+    message = f"The variance is {number(ratio, 3)} times what the {fit.family.name} family allows"
+    if p_value >= patterns.LEVEL or ratio < OVERDISPERSION:
+        return Finding("overdispersion", "clear", method, f"{message}.", threshold, ratio, p_value)
+    return Finding(
+        "overdispersion",
+        "concern",
+        method,
+        f"{message}, so the curves follow noise, the bands are too narrow and the p-values too small.",
+        threshold,
+        ratio,
+        p_value,
+        advice="Estimate the dispersion too:",
+        call=model_call(fit, family=f"quasi{fit.family.name}"),
+    )
