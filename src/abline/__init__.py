@@ -15,6 +15,7 @@ _HOMES = {
     "Table": "results.table",
     "Test": "results.hypothesis_test",
     "read": "data.read",
+    "scan": "data.read",
     "Fit": "models.fit",
     "anova": "models.nested",
     "table": "models.side_by_side",

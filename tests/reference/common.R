@@ -1,6 +1,5 @@
 # Shared by the scripts beside it. Run each from the project's root: Rscript tests/reference/NAME.R
-invisible(Sys.setlocale("LC_COLLATE", "en_US.UTF-8"))
-if (capabilities("ICU")) icuSetCollate(locale = "en_US")
+icuSetCollate(locale = "en_US")
 
 dataset <- function(name) {
   paths <- file.path(c("examples/data", "tests/data"), paste0(name, ".csv"))

@@ -1,6 +1,6 @@
 """The usual checks, for any model of the form response = mean + error."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -106,10 +106,25 @@ def _residual_findings(fit: Fit, skip: Mapping[str, str]) -> dict[str, Finding]:
         found[code] = replace(found[code], status="clear", message=message, advice="", call="")
     if "influence" not in skip:
         found["influence"] = influence_finding(cleaned, rows if cleaned is fit else None, cleaned is not fit)
+        if (
+            found["influence"].rows
+            and "nonlinearity" in order
+            and _at_the_ends(fit, rows, found["influence"].rows)
+        ):
+            message = "The rows at the ends weigh heavily, but that is the missing curve."
+            found["influence"] = replace(
+                found["influence"], status="clear", message=message, advice="", call=""
+            )
     return {
         code: found.get(code) or skipped(code, skip[code])
         for code in dict.fromkeys([*order, *RESIDUAL_CODES])
     }
+
+
+def _at_the_ends(fit: Fit, rows: Excerpt, positions: Sequence[int]) -> bool:
+    """Whether these rows are influential by their residuals more than by their leverage."""
+    batch = rows.batch.take(np.flatnonzero(np.isin(rows.batch.positions, positions)))
+    return bool(len(batch) and fit.deletion(batch)["leverage"].max() < 0.5)
 
 
 @dataclass(frozen=True)
@@ -122,27 +137,40 @@ class _Writer:
 
     @cached_property
     def bench(self) -> Workbench | None:
-        kept = self.rows.batch.positions[self.rows.drawn & ~self.causes.bad]
-        return Workbench.of(self.fit, kept) if isinstance(self.fit, LinearFit) else None
+        if not isinstance(self.fit, LinearFit) or not self.shapes:
+            return None
+        return Workbench.of(
+            self.fit, self.rows.batch.positions[self.rows.drawn], self.causes.bad[self.rows.drawn]
+        )
+
+    @property
+    def shapes(self) -> list[str]:
+        """The concerns that another formula might mend."""
+        return [code for code in self.causes.order if code not in ("outlier", "autocorrelation")]
 
     @cached_property
-    def transformed(self) -> LinearFit | None:
-        shapes = set(self.causes.order) - {"outlier", "autocorrelation"}
-        return self.bench.transformed() if shapes and self.bench else None
+    def curved(self) -> LinearFit | None:
+        curve = self.causes.found.get("nonlinearity")
+        wanted = "nonlinearity" in self.causes.order
+        return self.bench.best_for(curve) if self.bench and wanted and isinstance(curve, Pattern) else None
+
+    @cached_property
+    def rescaled(self) -> LinearFit | None:
+        return self.bench.rescaled(self.curved, self.shapes == ["nonlinearity"]) if self.bench else None
 
     @cached_property
     def cured(self) -> list[str]:
-        """The concerns that a power of the response removes, if it removes the first and adds none."""
-        if self.transformed is None:
+        """The concerns that another scale for the response mends. The first of them gives that advice."""
+        refit = self.bench and self.rescaled and self.bench.fit(self.rescaled.formula, omit=())
+        if not refit:
             return []
-        before = [code for code in self.causes.order if code != "outlier"]
-        trial = trial_of(self.transformed, excerpt(self.transformed, 2 * EXCERPT_ROWS))
-        after = set() if trial.exact else set(find_causes(trial).order)
-        return (
-            []
-            if before[0] in after or after - set(self.causes.order)
-            else [c for c in before if c not in after]
-        )
+        trial = trial_of(refit, excerpt(refit, 2 * EXCERPT_ROWS))
+        left = [] if trial.exact else find_causes(trial).order
+        first, *others = self.shapes
+        if first in left and first != "nonlinearity":
+            return []
+        rest = [*others, *(code for code in self.causes.order if code not in self.shapes)]
+        return [first, *(code for code in rest if code not in left)]
 
     def finding(self, code: str, cleaned: Fit) -> Finding:
         pattern, (method, size) = self.causes.found[code], METHODS[code]
@@ -165,12 +193,10 @@ class _Writer:
                 clear, message=f"It is there, but the {self.fit.estimates.covariance} allow for it."
             )
         parts: dict[str, Any] = getattr(self, code)(pattern, cleaned)
-        if code in self.cured and self.transformed:
-            response = self.transformed.sample.design.response
-            parts["advice"] = (
-                f"A model of {response} does not have this fault; predict(original_scale=True) leads back:"
-            )
-            parts["call"] = model_call(self.fit, self.transformed.formula)
+        if code in self.cured and self.rescaled:
+            response = self.rescaled.sample.design.response
+            parts["advice"] = f"Model {response} instead; predict(original_scale=True) leads back:"
+            parts["call"] = model_call(self.fit, self.rescaled.formula)
         return replace(
             clear, status="concern", terms=[t for t in pattern.terms if t != patterns.FITTED], **parts
         )
@@ -182,7 +208,7 @@ class _Writer:
             what = "The effect of {} depends on {}: their interaction".format(*pattern.terms)
             harm = "Their coefficients are averages that may hold for no one."
         message = f"{what} explains {pattern.size:.0%} of the residual variance. {harm}"
-        better = self.bench.best_for(pattern) if self.bench else None
+        better = self.curved
         if better is None or self.bench is None or better.dispersion >= self.bench.base.dispersion:
             advice = "Look at the shape, and add a curve such as ns(x, df = 4) or an interaction:"
             return {"message": message, "advice": advice, "call": 'fit.plot("diagnostics")'}

@@ -48,7 +48,9 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
         sentences.append(f"These were found in an excerpt; about {share:.2%} of all rows are like them.")
     if cleaned is not None:
         for row, name in enumerate(fit.sample.source.row_names(bad[:ROWS_SHOWN])):
-            if slip := next(_slips(cleaned, {c: v[row : row + 1] for c, v in values.items()}, usual), ""):
+            if slip := next(
+                _slips(cleaned, {c: v[row : row + 1] for c, v in values.items()}, usual, one), ""
+            ):
                 sentences.append(
                     f"{slip[0].upper()}{slip[1:]}"
                     if one and slip.startswith("the")
@@ -147,7 +149,7 @@ def _named(fit: Fit, bad: Sequence[int], values: dict[str, Column]) -> str:
     return f"{'Row' if len(bad) == 1 else 'Rows'} {listing(rows)}"
 
 
-def _slips(cleaned: Fit, row: dict[str, Column], usual: dict[str, Column]) -> Iterator[str]:
+def _slips(cleaned: Fit, row: dict[str, Column], usual: dict[str, Column], alone: bool) -> Iterator[str]:
     """Slips of the hand that would explain a value that is outside its column's range."""
     numbers = {
         name: float(c.values[0]) for name, c in row.items() if isinstance(c, Numbers) and c.unit == "number"
@@ -177,8 +179,9 @@ def _slips(cleaned: Fit, row: dict[str, Column], usual: dict[str, Column]) -> It
     for name in odd:
         if numbers[name] in MISSING_CODES:
             yield f"the {name} of {numbers[name]:g} looks like a code for a missing value."
+        # Among several outliers, some power of ten would fit by chance.
         for factor in (0.1, 10, 0.01, 100, 0.001, 1000, -1):
-            if fits({name: numbers[name] * factor}):
+            if alone and not ordinary(name, numbers[name], 1.0) and fits({name: numbers[name] * factor}):
                 slip = (
                     "have the wrong sign"
                     if factor < 0

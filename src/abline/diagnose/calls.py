@@ -1,6 +1,6 @@
 """Spelling out the call that mends a fault, in terms of `ab`, `fit` and `data`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from abline.formula.design import WEIGHTS
@@ -38,15 +38,16 @@ def model_call(fit: Fit, formula: str | None = None, verb: str | None = None, **
 
 
 def spelt(
-    fit: Fit, response: str = "", swap: tuple[str, str] = ("", ""), add: str = "", drop: Sequence[str] = ()
+    fit: Fit,
+    response: str = "",
+    swaps: Mapping[str, str] | None = None,
+    add: str = "",
+    drop: Sequence[str] = (),
 ) -> str:
-    """The fit's formula term by term, with another response, a variable swapped, or terms added or dropped."""
+    """The fit's formula term by term, with another response, variables swapped, or terms added or dropped."""
     design = fit.sample.design
-    terms = [
-        ":".join(swap[1] if v == swap[0] else v for v in term.variables)
-        for term in design.layout.terms
-        if term.label not in drop
-    ]
+    kept = [term for term in design.layout.terms if term.label not in drop]
+    terms = [":".join((swaps or {}).get(name, name) for name in term.variables) for term in kept]
     right = ["0"] * (not design.layout.intercept) + terms + [add] * bool(add) + list(design.offsets)
     return f"{response or design.response} ~ {' + '.join(right) or '1'}"
 

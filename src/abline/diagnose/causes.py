@@ -49,7 +49,8 @@ def find_causes(start: Trial, skip: Collection[str] = ()) -> Causes:
         cleaned = _without(trial, outliers.flagged)
         latest = at_first if cleaned is start else _run(tests, cleaned)
         candidates = _mendable(latest, found, trial)
-        if outliers.flagged[drawn].sum() > 2:  # many outliers may themselves be the ends of a curve or a fan
+        # Many outliers may themselves be the ends of a curve or a fan.
+        if outliers.flagged[drawn].sum() > 2 and not outliers.clustered:
             whole = _mendable(at_first if trial is start else _run(tests, trial), found, trial)
             candidates |= {c: p for c, p in whole.items() if p.gain > _gain(trial, outliers.flagged)}
         if "nonlinearity" in found and cleaned.rss < ROUNDING * _without(start, outliers.flagged).rss:
@@ -69,9 +70,12 @@ def find_causes(start: Trial, skip: Collection[str] = ()) -> Causes:
     order = list(found)
     if bad.any():
         gain = _gain(start, bad)
-        order.insert(
-            next((k for k, code in enumerate(order) if found[code].gain < gain), len(order)), "outlier"
-        )
+        ahead = [
+            code
+            for code in order
+            if code in ("nonlinearity", "heteroscedasticity") and found[code].gain > gain
+        ]
+        order.insert(next((k for k, code in enumerate(order) if code not in ahead), len(order)), "outlier")
     seemed = {code for code, pattern in at_first.items() if _matters(pattern)}
     seemed |= {"outlier"} if (first_outliers.flagged & ~outliers.flagged).any() else set()
     return Causes(order, latest | found, seemed - set(order) if order else set(), outliers, bad)

@@ -23,7 +23,10 @@ OF_ROWS: dict[str, Callable[..., Chart]] = {
 
 
 def fit_chart(fit: Fit, kind: str, view: View | None = None, **options: Any) -> Chart:
-    own = {"coefficients": partial(term_charts.coefficients, fit), **fit.own_charts()}
+    own: dict[str, Callable[..., Chart]] = {
+        "coefficients": partial(term_charts.coefficients, fit),
+        **fit.own_charts(),
+    }
     require_choice("The kind of plot", kind, list({**OF_ROWS, **own}))
     draw = own.get(kind) or OF_ROWS[kind]
     parameters = inspect.signature(draw).parameters

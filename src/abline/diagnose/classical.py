@@ -133,7 +133,7 @@ def _joined_runs(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _chance_negative(weights: np.ndarray) -> float:
-    """P(Σ weights × chi-squared < 0), by inverting the moment generating function through its saddle point."""
+    """P(Σ weights × chi-squared < 0), by inverting the generating function through its saddle point."""
     if weights.min() >= -1e-12 or weights.max() <= 1e-12:
         return float(weights.max() <= 1e-12)
     from scipy.integrate import quad

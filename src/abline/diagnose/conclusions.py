@@ -35,6 +35,8 @@ def paired(fit: Fit, other: Fit) -> list[tuple[dict, dict]]:
     """The two fits' rows of `tidy`, for each coefficient but an intercept that has company."""
     theirs = {row["term"]: row for row in other.tidy().to_dict()}
     rows = [row for row in fit.tidy().to_dict() if row["term"] != INTERCEPT or len(fit.estimates.names) == 1]
+    reported = set(fit.reported())
+    rows = [row for row in rows if row["term"] in reported]
     gone = dict.fromkeys(("estimate", "std_error", "p_value"), np.nan)
     return [(row, theirs.get(row["term"], gone)) for row in rows if not np.isnan(row["estimate"])]
 

@@ -1,18 +1,24 @@
 """The formulas that would mend a pattern, tried on an excerpt of the rows."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from abline.data.memory import MemorySource
 from abline.diagnose.calls import spelt
 from abline.diagnose.patterns import Pattern
+from abline.formula.layout import Numeric
 from abline.formula.parser import parse_formula
 from abline.formula.sample import Sample
 from abline.formula.syntax import Name
 from abline.models.fit import Fit
 from abline.models.linear import LinearFit, fit_linear
 from abline.results.errors import AblineError
+from abline.transform.boxcox import simple_power_for
+
+DECISIVE = 6.0  # in BIC
+WIDE_RANGE = 10.0
 
 
 @dataclass(frozen=True)
@@ -22,53 +28,72 @@ class Workbench:
     base: LinearFit
 
     @classmethod
-    def of(cls, fit: Fit, positions: np.ndarray) -> "Workbench | None":
+    def of(cls, fit: Fit, positions: np.ndarray, bad: np.ndarray) -> "Workbench | None":
         source = MemorySource.of_columns(fit.sample.source.take(positions, fit.sample.design.columns))
-        specification = replace(fit.sample.specification, formula=parse_formula(spelt(fit)), omit=())
+        formula, omit = parse_formula(spelt(fit)), tuple(np.flatnonzero(bad).tolist())
         try:
-            return cls(fit_linear(Sample.learn(specification, source)))
+            return cls(
+                fit_linear(
+                    Sample.learn(replace(fit.sample.specification, formula=formula, omit=omit), source)
+                )
+            )
         except AblineError:
             return None
 
-    def fit(self, formula: str) -> LinearFit | None:
+    def fit(self, formula: str, **changes: Any) -> LinearFit | None:
         try:
-            fit = fit_linear(self.base.sample.relearn(formula=parse_formula(formula)))
+            fit = fit_linear(self.base.sample.relearn(formula=parse_formula(formula), **changes))
         except AblineError:
             return None
-        return (
-            fit
-            if fit.df_residual > 1
-            and len(fit.solution.basis.aliases) <= len(self.base.solution.basis.aliases)
-            else None
-        )
+        sound = len(fit.solution.basis.aliases) <= len(self.base.solution.basis.aliases)
+        return fit if sound and fit.df_residual > 1 else None
 
     def best_for(self, curve: Pattern) -> LinearFit | None:
         """The formula with the best BIC among those that give the curve or interaction."""
         fits = filter(None, map(self.fit, _candidates(self.base, curve)))
-        return min(fits, key=lambda fit: fit.statistics()["bic"], default=None)
+        return min(fits, key=_bic, default=None)
 
-    def transformed(self) -> LinearFit | None:
-        """The same model of the response's best simple power, if that is not 1."""
-        from abline.transform.boxcox import simple_power_for
-
-        if not isinstance(self.base.sample.design.formula.response, Name) or self.base.sample.design.offsets:
+    def rescaled(self, curved: LinearFit | None, only_curved: bool) -> LinearFit | None:
+        """The best model of a simple power of the response, if it beats this one and the `curved` one."""
+        design = self.base.sample.design
+        if not isinstance(design.formula.response, Name) or design.offsets:
             return None
-        choice = simple_power_for(self.base, self.base.sample.collect("A transformation"))
-        return self.fit(spelt(self.base, response=choice[1])) if choice else None
+        fits, batch = [self.base], self.base.sample.collect("A transformation")
+        if curved:
+            numbers = [name for name in _numeric(self.base) if isinstance(design.variables[name], Name)]
+            wide = [name for name in numbers if 0 < WIDE_RANGE * batch[name].min() < batch[name].max()]
+            logged = (
+                self.fit(spelt(self.base, swaps={name: f"log({name})" for name in wide})) if wide else None
+            )
+            fits += filter(None, [None if only_curved else curved, logged])
+        tried = []
+        for fit in fits:
+            choice = simple_power_for(fit, fit.sample.collect("A transformation"))
+            if choice and (powered := self.fit(spelt(fit, response=choice[1]))):
+                power = float(choice[0])
+                jacobian = (power - 1) * np.log(batch.y).sum() + len(batch) * np.log(abs(power) or 1)
+                tried.append((_bic(powered) - 2 * jacobian + DECISIVE * (fit is not self.base), powered))
+        bic, best = min(tried, key=lambda pair: pair[0], default=(np.inf, None))
+        return best if bic < min(_bic(self.base) - DECISIVE, _bic(curved or self.base)) else None
+
+
+def _bic(fit: LinearFit) -> float:
+    return fit.statistics()["bic"]
+
+
+def _numeric(fit: Fit) -> list[str]:
+    kinds = fit.sample.design.layout.kinds
+    return [name for name, kind in kinds.items() if isinstance(kind, Numeric) and len(kind.suffixes) == 1]
 
 
 def _candidates(fit: Fit, curve: Pattern) -> list[str]:
     if curve.shape == "interaction":
         return [spelt(fit, add=":".join(curve.terms))]
-    layout = fit.sample.design.layout
-    numeric = [
-        name for name, kind in layout.kinds.items() if name not in layout.factors and len(kind.suffixes) == 1
-    ]  # type: ignore[arg-type]
     formulas = []
-    for name in curve.terms or numeric[:8]:
+    for name in curve.terms or _numeric(fit)[:8]:
         node = fit.sample.design.variables[name]
         df = int(curve.shape.split()[-1]) if curve.shape.startswith("spline") else 4
         swaps = [f"log({name})", f"sqrt({name})", f"I(1/{name})"] * isinstance(node, Name)
         swaps += [f"ns({name}, df = {k})" for k in dict.fromkeys((3, df))]
-        formulas += [spelt(fit, add=f"I({name}^2)"), *(spelt(fit, swap=(name, swap)) for swap in swaps)]
+        formulas += [spelt(fit, add=f"I({name}^2)"), *(spelt(fit, swaps={name: swap}) for swap in swaps)]
     return formulas

@@ -22,6 +22,7 @@ class Outliers:
     """Each row's studentized distance from the fit to the clean rows."""
 
     distance: np.ndarray
+    leverage: np.ndarray
     flagged: np.ndarray
     df: int
     total: int
@@ -33,6 +34,13 @@ class Outliers:
     @property
     def p_value(self) -> float:
         return min(float(tails.two_sided(self.largest, self.df)) * self.total, 1.0)
+
+    @property
+    def clustered(self) -> bool:
+        """Whether the flagged rows are remote or at one distance, unlike those at the end of a curve."""
+        inside, outside = np.abs(self.distance[~self.flagged]), np.abs(self.distance[self.flagged])
+        remote = np.median(self.leverage[self.flagged]) > 1.5 * self.leverage[~self.flagged].max()
+        return bool(remote or (1.3 * inside.max() < outside.min() and outside.max() < 2 * outside.min()))
 
     def beyond_tail(self, drawn: np.ndarray) -> np.ndarray:
         """The flagged rows that even an exponential tail, fitted to the others, would not produce."""
@@ -66,17 +74,19 @@ def _settled(
     x: np.ndarray, y: np.ndarray, clean: np.ndarray, drawn: np.ndarray, total: int, spent: int
 ) -> Outliers:
     for _ in range(12):
-        distance, df = _distances(x, y, clean, spent)
+        distance, leverage, df = _distances(x, y, clean, spent)
         flagged = np.abs(distance) > tails.critical(1 - LEVEL / total, df)
         following = drawn & ~flagged
         if (following == clean).all() or following.sum() < x.shape[1] + spent + 3:
             break
         clean = following
-    return Outliers(distance, flagged, df, total)
+    return Outliers(distance, leverage, flagged, df, total)
 
 
-def _distances(x: np.ndarray, y: np.ndarray, clean: np.ndarray, spent: int) -> tuple[np.ndarray, int]:
-    """Each row's t statistic against the clean rows other than itself."""
+def _distances(
+    x: np.ndarray, y: np.ndarray, clean: np.ndarray, spent: int
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each row's t statistic against the clean rows other than itself, and its leverage."""
     values, vectors = np.linalg.eigh(x[clean].T @ x[clean])
     # A direction that no clean row informs gets a vast variance, so rows that need it come back.
     known = values > 1e-12 * values.max(initial=0)
@@ -90,7 +100,7 @@ def _distances(x: np.ndarray, y: np.ndarray, clean: np.ndarray, spent: int) -> t
     variance = np.where(clean, np.maximum(rss - squares, 0) / (df - 1), rss / df)
     variance[variance <= 1e-24 * np.square(y).max()] = 0.0
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(squares > 0, np.sign(residual) * np.sqrt(squares / variance), 0.0), df - 1
+        return np.where(squares > 0, np.sign(residual) * np.sqrt(squares / variance), 0.0), leverage, df - 1
 
 
 def _trimmed_fit(x: np.ndarray, y: np.ndarray) -> np.ndarray:

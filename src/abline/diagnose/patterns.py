@@ -1,4 +1,4 @@
-"""Tests for patterns in a trial's residuals. Each gives its evidence, and the trial with the pattern mended."""
+"""Tests for patterns in a trial's residuals. Each gives its evidence, and a way to mend the trial."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

@@ -3,7 +3,7 @@
 import numpy as np
 
 from abline.formula.layout import Term
-from abline.formula.syntax import Call, Name
+from abline.formula.syntax import Call
 from abline.models.fit import Fit
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing, number
@@ -52,7 +52,8 @@ def _about(fit: Fit, term: Term, table: list[dict]) -> list[str]:
     if len(term.variables) > 1:
         first, *others = term.variables
         return [
-            f"The effect of {first} is allowed to depend on {listing(others)}, so no one number describes it: see the effect plots."
+            f"The effect of {first} is allowed to depend on {listing(others)}, so no one number describes "
+            "it: see the effect plots."
         ]
     sharing = [
         other
@@ -64,19 +65,13 @@ def _about(fit: Fit, term: Term, table: list[dict]) -> list[str]:
     name, rows = term.label, [table[column] for column in term.columns]
     node, factor = design.variables[name], layout.factors.get(name)
     if factor and factor.contrast == "treatment" and not term.full[0] and not sharing:
-        pairs = zip(factor.levels[1:], rows, strict=True)
-        return [
-            _sentence(
-                fit,
-                f"Having {listing(columns) if isinstance(node, Name) or name.startswith(('factor', 'relevel')) else name} = {level} rather than {factor.levels[0]}",
-                row,
-                1.0,
-            )
-            for level, row in pairs
-        ]
+        subject = columns[0] if name.startswith(("factor(", "relevel(")) else name
+        causes = [f"Having {subject} = {level} rather than {factor.levels[0]}" for level in factor.levels[1:]]
+        return [_sentence(fit, cause, row, 1.0) for cause, row in zip(causes, rows, strict=True)]
     if factor or sharing or len(rows) > 1:
         return [
-            f"How {design.response} goes with {listing(columns)} takes more than one number: see the effect plots."
+            f"How {design.response} goes with {listing(columns)} takes more than one number: see the effect "
+            "plots."
         ]
     if isinstance(node, Call) and node.function in DOUBLINGS and len(node.arguments) == 1:
         return [_sentence(fit, f"Doubling {node.arguments[0].text}", rows[0], DOUBLINGS[node.function])]
@@ -102,4 +97,7 @@ def _sentence(fit: Fit, cause: str, row: dict, step: float) -> str:
     estimate, low, high = (f"{'+' * bool(value > 0)}{number(value, 3)}{unit}" for value in values)
     interval = f" (95% interval {low} to {high})" if np.isfinite(values).all() else ""
     doubt = ", which could be chance" if row["p_value"] >= 0.05 else ""
-    return f"{cause} goes with a change of {estimate} in {response.text if response else 'the response'}{interval}{doubt}."
+    return (
+        f"{cause} goes with a change of {estimate} in "
+        f"{response.text if response else 'the response'}{interval}{doubt}."
+    )

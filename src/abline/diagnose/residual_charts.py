@@ -42,7 +42,8 @@ def diagnostics(view: View, by: str | None) -> Chart:
         else "no drift with the order of the rows"
     )
     reading = (
-        "Good is a level, even band about zero; points that stay within the grey envelope, which holds each 95% of "
+        "Good is a level, even band about zero; points that stay within the grey envelope, which holds "
+        "each 95% of "
         f"the time; a level line for the scale; and {last}."
     )
     return Chart(panels, "Diagnostic plots", reading + view.caveat, columns=None if by is None else 4)
@@ -138,7 +139,7 @@ def influence(view: View, by: str | None) -> Chart:
     student = np.where(np.isinf(student), deletion["std_residual"], student)
     usual, panels = view.fit.estimates.basis.rank / view.rows.total, []
     for title, rows in view.groups(by):
-        names = {}
+        names: dict[int, str] = {}
         for scores in (cooks, leverage, np.abs(student)):
             names |= view.names(rows, scores[rows], 2)
         points = Points(
@@ -151,7 +152,8 @@ def influence(view: View, by: str | None) -> Chart:
             )
         )
     reading = (
-        "Area grows with Cook's distance, and the dashed lines mark ±2 and twice the mean leverage. Good is no large "
+        "Area grows with Cook's distance, and the dashed lines mark ±2 and twice the mean leverage. Good "
+        "is no large "
         "circle far to the right and far from zero at once."
     )
     return Chart(

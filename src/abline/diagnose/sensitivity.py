@@ -11,7 +11,7 @@ from abline.diagnose.excerpt import excerpt
 from abline.formula.layout import INTERCEPT
 from abline.models.fit import Fit
 from abline.models.linear import LinearFit
-from abline.results.chart import Axis, Chart, Panel, Points, Rule, Segments
+from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
 from abline.results.errors import AblineError
 from abline.results.finding import Diagnosis
 from abline.results.table import Table
@@ -74,7 +74,8 @@ def _robust(fit: LinearFit, notes: list[str]) -> Fit:
         return fit_robust(fit.sample)
     rows = excerpt(fit, ROBUST_ROWS)
     notes.append(
-        f"The robust fit is to {count(int(rows.drawn.sum()), 'row')} drawn at random, so its intervals are wider."
+        f"The robust fit is to {count(int(rows.drawn.sum()), 'row')} drawn at random, so its intervals are "
+        "wider."
     )
     return fit_robust(fit.sample.holding(rows.batch.take(np.flatnonzero(rows.drawn))))
 
@@ -82,7 +83,8 @@ def _robust(fit: LinearFit, notes: list[str]) -> Fit:
 def _columns(fits: dict[str, Fit]) -> dict[str, list[Any]]:
     tables = {name: {row["term"]: row for row in fit.tidy().to_dict()} for name, fit in fits.items()}
     rows = []
-    for term, given in tables[AS_GIVEN].items():
+    for term in fits[AS_GIVEN].reported():
+        given = tables[AS_GIVEN][term]
         for name, table in tables.items():
             row = table.get(term, dict.fromkeys(COLUMNS, np.nan))
             rows.append([term, name, *(row[column] for column in COLUMNS), change(given, row)])
@@ -97,8 +99,13 @@ def _verdict(fits: dict[str, Fit]) -> str:
             if verdict := change(given, row) or "leaves its 95% interval" * moved:
                 changes.setdefault(f"{given['term']} {verdict}", []).append(name)
     if not changes:
-        return "No conclusion changes: every sign and every verdict at the 5% level holds, and no estimate leaves its interval."
-    return f"Conclusions that change: {listing(f'{what} ({listing(names)})' for what, names in changes.items())}."
+        return (
+            "No conclusion changes: every sign and every verdict at the 5% level holds, and no estimate "
+            "leaves its interval."
+        )
+    told = [f"{what} ({', '.join(names)})" for what, names in changes.items()]
+    more = "; and more" * (len(told) > MOST_PANELS)
+    return f"Conclusions that change: {'; '.join(told[:MOST_PANELS])}{more}."
 
 
 def _chart(columns: dict[str, list[Any]]) -> Chart:
@@ -107,7 +114,7 @@ def _chart(columns: dict[str, list[Any]]) -> Chart:
     for term in ([term for term in terms if term != INTERCEPT] or terms)[:MOST_PANELS]:
         own = table["term"] == term
         places = np.arange(own.sum())
-        marks = [
+        marks: list[Mark] = [
             Rule(x=0),
             Segments(table["conf_low"][own], places, table["conf_high"][own], places, 0, width=1.5),
             Points(table["estimate"][own], places, size=1.5),

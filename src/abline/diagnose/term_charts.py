@@ -36,17 +36,24 @@ def chosen(
 def coefficients(fit: Fit, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
     table = fit.tidy(level)
     every = table["term"].tolist()
-    usual = [name for name in every if name != INTERCEPT] or every
+    usual = [name for name in fit.reported() if name != INTERCEPT] or every
     names, left_out = chosen(usual if terms is None else every, terms, MOST_COEFFICIENTS)
     rows, places = [every.index(name) for name in names], np.arange(len(names))
     estimate, low, high = (table[column][rows] for column in ("estimate", "conf_low", "conf_high"))
-    marks = [Rule(x=0), Segments(low, places, high, places, 0, width=1.5), Points(estimate, places, size=1.5)]
+    marks: list[Mark] = [
+        Rule(x=0),
+        Segments(low, places, high, places, 0, width=1.5),
+        Points(estimate, places, size=1.5),
+    ]
     panel = Panel(
         marks,
         Axis(f"Estimate and {100 * level:g}% interval"),
         Axis(ticks=names, limits=(len(names) - 0.5, -0.5)),
     )
-    reading = "An interval that misses the dashed line shows an effect. Each is per unit of its own column, so lengths are not comparable."
+    reading = (
+        "An interval that misses the dashed line shows an effect. Each is per unit of its own column, so "
+        "lengths are not comparable."
+    )
     return Chart(
         [panel],
         "Coefficients" + left_out.replace(" These are", ",").partition(";")[0],
@@ -84,7 +91,7 @@ def added_variable(view: View, by: str | None, terms: Sequence[str] | None = Non
         for title, rows in view.groups(by):
             labels = view.names(rows, np.abs(x[rows]), 2) | view.names(rows, np.abs(residual[rows]), 2)
             ends = np.array([x[rows].min(), x[rows].max()])
-            marks = [Points(x[rows], y[rows], names=labels), Line(ends, slope * ends)]
+            marks: list[Mark] = [Points(x[rows], y[rows], names=labels), Line(ends, slope * ends)]
             panels.append(
                 Panel(
                     marks,
@@ -93,7 +100,10 @@ def added_variable(view: View, by: str | None, terms: Sequence[str] | None = Non
                     title,
                 )
             )
-    reading = "Each line's slope is the coefficient. Good is a slope that the whole cloud supports, not one or two far points."
+    reading = (
+        "Each line's slope is the coefficient. Good is a slope that the whole cloud supports, not one or "
+        "two far points."
+    )
     return Chart(panels, "Added-variable plots", reading + left_out + view.caveat)
 
 

@@ -111,23 +111,22 @@ def orthonormal(columns: np.ndarray, floor: float = 1e-11) -> np.ndarray:
 def trial_of(fit: Fit, rows: Excerpt) -> Trial:
     """A linear fit is repeated exactly. Any other is stood in for by a regression of its residuals."""
     batch, layout = rows.batch, fit.sample.design.layout
-    predictors = {name: batch[name] for name in list(layout.kinds)[:MOST_PREDICTORS]}
+    predictors = dict(list(fit.predictors(batch).items())[:MOST_PREDICTORS])
     numbers = {name: value for name, value in predictors.items() if not isinstance(value, Labels | Columns)}
     factors = {
         n: v.codes for n, v in predictors.items() if isinstance(v, Labels) and len(v.levels) <= MOST_LEVELS
     }
     crossed = frozenset(frozenset(term.variables) for term in layout.terms)
+    crossed |= {frozenset([name]) for name in predictors if name not in layout.kinds}
     fitted, response = fit.linear_predictor(batch), fit.observed(batch)
     subject = Subject(fitted, response, numbers, factors, crossed, rows.follows(), rows.drawn, rows.total)
     ones, rank = np.ones(len(batch)), fit.estimates.basis.rank
     if isinstance(fit, LinearFit) and rank <= MOST_COLUMNS:
         scale = ones if batch.weights is None else np.sqrt(batch.weights)
         return Trial(subject, fit.estimates.basis.whiten(batch.x), fit.residual(batch), scale, rows.drawn)
-    if 0 < len(layout.names) <= MOST_COLUMNS:
-        columns = list(batch.x.to_array().T)
-    else:
-        columns = list(numbers.values())
+    columns = list(batch.x.to_array().T if 0 < len(layout.names) <= MOST_COLUMNS else numbers.values())
     x = orthonormal(np.column_stack([ones, *map(standardised, columns)]))
+    rank = round(rows.total - fit.statistics().get("df_residual", rows.total - rank))
     spent = max(rank - x.shape[1], 0) if rows.whole else 0
     return Trial(subject, x, fit.normalised_residual(batch), ones, rows.drawn, spent=spent)
 

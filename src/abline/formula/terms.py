@@ -125,9 +125,9 @@ class _Algebra:
             if sign == "*":
                 left = _distinct([*left, *right, *_crossed(left, right)])
             elif sign == "/":
-                left = _distinct([*left, *_crossed([reduce(or_, left)], right)])
+                left = _distinct([*left, *_crossed([reduce(or_, left, 0)], right)])
             else:
-                left = _crossed(left, right if sign == ":" else [reduce(or_, right)])
+                left = _crossed(left, right if sign == ":" else [reduce(or_, right, 0)])
         return left
 
     def power(self, node: Node, base: Node, exponent: Node, adding: bool) -> list[int]:
@@ -139,13 +139,15 @@ class _Algebra:
         terms = crossed = self.factors(base, node, adding)
         if len(terms) == 1 and terms[0].bit_count() == 1:
             self.bare_powers.append((list(self.variables)[terms[0].bit_length() - 1], node.text))
-        for _ in range(min(int(order), reduce(or_, terms).bit_count() + 1) - 1):
+        for _ in range(min(int(order), reduce(or_, terms, 0).bit_count() + 1) - 1):
             crossed = _crossed(terms, crossed)
         return crossed
 
     def factors(self, operand: Node, whole: Node, adding: bool) -> list[int]:
         terms = self.terms(operand, adding)
-        if not terms or any(isinstance(n, Call) and n.function == "offset" for n in operand.walk()):
+        if not (terms or operand.names) or any(
+            isinstance(n, Call) and n.function == "offset" for n in operand.walk()
+        ):
             raise AblineError(
                 f"{operand.text} cannot be part of an interaction. For arithmetic, write I({whole.text})."
             )

@@ -64,9 +64,9 @@ def smeared(
 
     means, out = sample.total(sums) / sample.census.used, np.full(len(predictions), np.nan)
     if gridded and np.isfinite(means).all():
-        from scipy.interpolate import Akima1DInterpolator
+        from scipy.interpolate import CubicSpline
 
-        out[known] = Akima1DInterpolator(nodes, means)(predictions[known])
+        out[known] = CubicSpline(nodes, means)(predictions[known])
     else:
         out[known] = np.interp(predictions[known], nodes, means) if gridded else means[back]
     return out

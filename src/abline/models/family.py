@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, Self
 
@@ -87,6 +87,14 @@ class Family(Result):
     def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
         """Kinds of plot that are added to the shared ones, or take their place."""
         return {}
+
+    def predictors(self, batch: Batch) -> dict[str, Any]:
+        """The variables that the checks set the residuals against, by name."""
+        return {name: batch[name] for name in self.sample.design.layout.kinds}
+
+    def reported(self) -> Sequence[str]:
+        """The coefficients that mean something singly, and so are plotted and compared."""
+        return self.estimates.names
 
     def prediction_design(self) -> Design:
         """What new data must have."""

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from abline.data.open import open_source
 from abline.formula.design import WEIGHTS, Batch
 from abline.formula.layout import Numeric
 from abline.formula.learn import as_expressions
 from abline.formula.sample import Rows, new_rows
+from abline.formula.syntax import Name
 from abline.inference.retransform import inverse_of, smeared
 from abline.models.family import Family
 from abline.numerics import tails
@@ -20,10 +20,15 @@ from abline.results.wording import count
 
 
 def predict(fit: Family, new: Any, original_scale: bool) -> np.ndarray:
-    values = _for_each_row(fit, _rows(fit, new), lambda batch: fit.mean(batch)[:, None], 1)[:, 0]
-    response = fit.sample.design.formula.response
-    if not original_scale or response is None or response.text == fit.sample.design.columns[0]:
-        return values
+    values = for_each_row(fit, new, lambda batch: fit.mean(batch)[:, None], 1)[:, 0]
+    return undone(fit, values[None], np.ones(1)) if original_scale else values
+
+
+def undone(fit: Family, mixture: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Means on the original scale. Each prediction is a column of `mixture`, in these shares."""
+    response, values = fit.sample.design.formula.response, mixture.ravel()
+    if response is None or isinstance(response, Name):
+        return shares @ mixture
     inverse = inverse_of(response, fit.sample.design.scope)
     means = smeared(inverse, values, fit.sample, fit.residual)
     # A monotone inverse keeps the mean between its values at the extreme residuals; a pole does not.
@@ -31,12 +36,13 @@ def predict(fit: Family, new: Any, original_scale: bool) -> np.ndarray:
     low, middle, high = (inverse(values + error) for error in (ends.min(), 0.0, ends.max()))
     with np.errstate(invalid="ignore", over="ignore"):
         unstable = np.isfinite(values) & ~(np.isfinite(means) & ((low - middle) * (middle - high) >= 0))
+    unstable = unstable.reshape(mixture.shape).any(axis=0)
     if unstable.any():
         warn(
             f"For {count(int(unstable.sum()), 'prediction')}, adding the residuals leaves the range in which "
             f"{response.text} can be undone, so the mean on the original scale is unreliable."
         )
-    return means
+    return shares @ means.reshape(mixture.shape)
 
 
 def interval(fit: Family, new: Any, kind: str, level: float, weights: Any) -> Table:
@@ -70,16 +76,19 @@ def interval(fit: Family, new: Any, kind: str, level: float, weights: Any) -> Ta
         variance, df = fit.interval_variance(batch, noise)
         return fit.bounds(fit.linear_predictor(batch), tails.critical(level, df) * np.sqrt(variance))
 
-    estimate, lower, upper = _for_each_row(fit, rows, bounds, 3).T
+    estimate, lower, upper = for_each_row(fit, rows, bounds, 3).T
     return Table({"estimate": estimate, "lower": lower, "upper": upper}, notes=notes)
 
 
 def _rows(fit: Family, new: Any) -> Rows:
-    return fit.sample if new is None else new_rows(fit.prediction_design(), open_source(new))
+    if isinstance(new, Rows):
+        return new
+    return fit.sample if new is None else new_rows(fit.prediction_design(), new)
 
 
-def _for_each_row(fit: Family, rows: Rows, task: Any, width: int) -> np.ndarray:
-    basis = fit.estimates.basis
+def for_each_row(fit: Family, new: Any, task: Any, width: int) -> np.ndarray:
+    """`task`'s rows × `width` values, with NaN where a row is left out or not estimable."""
+    rows, basis = _rows(fit, new), fit.estimates.basis
     if not basis.aliases:
         values = rows.per_row(task)
         return values if values.ndim == 2 else np.tile(values[:, None], width)

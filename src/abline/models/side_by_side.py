@@ -43,6 +43,6 @@ def table(*fits: Fit, names: Sequence[str] | None = None, digits: int = 3) -> Ta
 
 def _cells(row: dict | None, digits: int) -> tuple[str, str]:
     if row is None or np.isnan(row["estimate"]):
-        return "" if row is None else "aliased", ""
+        return "" if row is None else "NaN", ""
     stars = "*" * sum(row["p_value"] < level for level in (0.05, 0.01, 0.001))
     return number(row["estimate"], digits) + stars, f"({number(row['std_error'], digits)})"

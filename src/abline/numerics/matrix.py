@@ -106,10 +106,13 @@ class Matrix:
         if isinstance(right, DoubleDouble):
             left = right.T if len(right.shape) == 2 else right[None]
             for rows in self.blocks(max(16 * self.width, 512)):
-                out[..., rows] = (left @ self[rows]._transposed_extended(origin)).high
+                block = self[rows]._transposed_extended(origin)
+                # A product's error is relative to its operands' largest entries, so units must go first.
+                units = np.ldexp(1.0, np.frexp(np.abs(block.high).max(axis=1))[1])
+                out[..., rows] = (left.scaled(units) @ block.scaled(1 / units[:, None])).high
             return out.T
         of_dense = right[list(self.dense_at)].T
-        for rows, block in self._dense_blocks(origin):
+        for rows, block in self.dense_blocks(origin):
             out[..., rows] = of_dense @ block
         for part in self.sparse:
             padded = np.concatenate([right[part.columns], np.zeros((1, *right.shape[1:]))])
@@ -122,7 +125,7 @@ class Matrix:
     def transpose_times(self, vector: np.ndarray, origin: np.ndarray | None = None) -> np.ndarray:
         """(self − origin).T @ vector."""
         out = np.zeros(self.width)
-        out[list(self.dense_at)] = sum(block @ vector[rows] for rows, block in self._dense_blocks(origin))
+        out[list(self.dense_at)] = sum(block @ vector[rows] for rows, block in self.dense_blocks(origin))
         for part in self.sparse:
             entries = vector if part.values is None else vector * rounded(part.values)
             out[part.columns] = np.bincount(part.index, entries, part.width + 1)[:-1]
@@ -139,7 +142,7 @@ class Matrix:
         entries = [_product(convert, part.values, scales) for part in self.sparse]
         among_dense = convert(np.zeros((len(dense_at), len(dense_at))))
         with_dense = [convert(np.zeros((len(dense_at), part.width + 1))) for part in self.sparse]
-        for rows, block in self._extended_blocks(origin) if precise else self._dense_blocks(origin):
+        for rows, block in self._extended_blocks(origin) if precise else self.dense_blocks(origin):
             if scales is not None:
                 block *= scales[rows]
             among_dense += block.gram() if precise else block @ block.T
@@ -174,7 +177,7 @@ class Matrix:
         step = min(max(BLOCK_CELLS // max(cells_a_row, 1), 256), BLOCK_ROWS)
         return (slice(first, min(first + step, self.rows)) for first in range(0, self.rows, step))
 
-    def _dense_blocks(self, origin: np.ndarray | None) -> Iterator[tuple[slice, Any]]:
+    def dense_blocks(self, origin: np.ndarray | None) -> Iterator[tuple[slice, Any]]:
         """Dense columns × rows, each block in the buffer of the last."""
         columns = [rounded(column) for column in self.dense]
         shifts = [0.0] * len(columns) if origin is None else origin[list(self.dense_at)].tolist()

@@ -1,4 +1,4 @@
-"""The Shapiro–Wilk statistic, by Royston's (1992) approximations. It spares `check` the import of scipy.stats."""
+"""The Shapiro–Wilk statistic, by Royston's (1992) approximations, without the slow import of scipy.stats."""
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval

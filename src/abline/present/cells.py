@@ -30,7 +30,7 @@ def cells(table: Table, abridged: bool = False) -> Cells:
     for name in table.columns:
         values = table[name][shown]
         header.append(table.headers.get(name, name))
-        columns.append(_column(name, values, table.blank))
+        columns.append(_column(name, values, table.blank, table.decimals))
         numeric.append(values.dtype.kind in "fiu" or all(isinstance(value, float) for value in values))
         if name == "p_value" and table.stars and (values < max(STARS)).any():
             header.append("")
@@ -44,13 +44,14 @@ def cells(table: Table, abridged: bool = False) -> Cells:
     return Cells(header, rows, numeric, notes)
 
 
-def _column(name: str, values: np.ndarray, blank: str) -> list[str]:
+def _column(name: str, values: np.ndarray, blank: str, decimals: int | None) -> list[str]:
     if values.dtype.kind != "f":
         return [_other(value, blank) for value in values.tolist()]
     if name in ("p_value", "p_adjusted"):
         return [blank if math.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:#.3g}" for p in values]
     pattern = _pattern(np.abs(values[np.isfinite(values) & (values != 0)]), name)
-    return [format(v + 0.0, pattern) if math.isfinite(v) else _other(v, blank) for v in values.tolist()]
+    pattern = pattern if decimals is None else f".{decimals}f"
+    return [format(v, f"z{pattern}") if math.isfinite(v) else _other(v, blank) for v in values.tolist()]
 
 
 def _pattern(sizes: np.ndarray, name: str) -> str:

@@ -36,6 +36,9 @@ def _points(mark: chart.Points, ax: Axes) -> Any:
     area = np.interp(np.log10(max(count, 1)), [1.3, 2.5, 4], [28, 16, 5])
     alpha = np.interp(np.log10(max(count, 1)), [1.3, 2.5, 4], [0.9, 0.6, 0.35])
     style: dict[str, Any] = {"color": colour(mark.colour), "marker": marker(mark.colour), "linewidths": 0}
+    if count > DENSITY_ABOVE and mark.names:
+        named = list(mark.names)
+        ax.scatter(x[named], y[named], 3 * area * size[named], **style)
     return ax.scatter(x[shown], y[shown], area * size[shown], alpha=alpha, rasterized=count > 2000, **style)
 
 
@@ -50,7 +53,7 @@ def _density(ax: Axes, x: np.ndarray, y: np.ndarray, shade: str) -> np.ndarray:
         edges.append(scale.inverted().transform(np.linspace(low, low + span, DENSITY_CELLS + 1)))
     cell = places[1] * DENSITY_CELLS + places[0]
     counts = np.bincount(cell, minlength=DENSITY_CELLS**2)
-    opacity = np.where(counts > ISOLATED, 0.2 + 0.75 * np.log1p(counts) / np.log1p(counts.max()), 0)
+    opacity = np.where(counts > ISOLATED, 0.3 + 0.7 * np.log1p(counts) / np.log1p(counts.max()), 0)
     image = np.column_stack([np.tile(to_rgb(shade), (len(counts), 1)), opacity])
     mesh = ax.pcolormesh(*edges, image.reshape(DENSITY_CELLS, DENSITY_CELLS, 4), rasterized=True)
     mesh.sticky_edges.x.clear()
@@ -66,7 +69,7 @@ def name_points(ax: Axes, panel: chart.Panel) -> None:
     for mark in panel.marks:
         if not isinstance(mark, chart.Points) or not mark.names:
             continue
-        x, y = _floats(mark.x, mark.y)
+        x, y, size = _floats(mark.x, mark.y, mark.size)
         for index, name in mark.names.items():
             if not np.isfinite(x[index] + y[index]):
                 continue
@@ -81,7 +84,7 @@ def name_points(ax: Axes, panel: chart.Panel) -> None:
             lift = next(clear, lifts[0])
             taken.append((left, right, up + lift))
             offset: dict[str, Any] = {
-                "xytext": (4 * side, lift),
+                "xytext": ((2 + 2 * max(size[index], 1) ** 0.5) * side, lift),
                 "textcoords": "offset points",
                 "va": "center",
             }

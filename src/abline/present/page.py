@@ -1,7 +1,5 @@
 """Pages as one HTML file each, with pictures inside and nothing fetched."""
 
-from __future__ import annotations
-
 import base64
 from dataclasses import replace
 from os import PathLike

@@ -1,7 +1,5 @@
 """Documents as plain text for a terminal."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 import unicodedata

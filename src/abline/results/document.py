@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias, Union
 
 if TYPE_CHECKING:
     from abline.results.chart import Chart
@@ -24,7 +24,7 @@ class Text:
     tone: Literal["plain", "aside", "note", "warning", "code"] = "plain"
 
 
-Block: TypeAlias = "Heading | Text | Table"
+Block: TypeAlias = Union[Heading, Text, "Table"]  # a Table holds Documents in turn
 
 
 @dataclass(frozen=True)

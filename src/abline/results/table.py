@@ -33,6 +33,7 @@ class Table(Result):
         headers: Other names for columns in display, such as `Std. Error`.
         stars: Whether display marks the `p_value` column as R does.
         blank: How display writes NaN.
+        decimals: How many display gives every column; by default each gets what it needs.
         chart: Makes the table's picture. It must pickle, so use a function or a `partial` of one.
     """
 
@@ -45,6 +46,7 @@ class Table(Result):
         headers: Mapping[str, str] | None = None,
         stars: bool = False,
         blank: str = "NaN",
+        decimals: int | None = None,
         chart: Callable[..., Chart] | None = None,
     ) -> None:
         self._columns = {name: _as_column(values) for name, values in columns.items()}
@@ -56,6 +58,7 @@ class Table(Result):
         self.headers = dict(headers or {})
         self.stars = stars
         self.blank = blank
+        self.decimals = decimals
         self._chart = chart
 
     @property

@@ -1,0 +1,75 @@
+"""The usual checks, adapted to fits whose rows are correlated within groups."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from abline.diagnose import additive, patterns
+from abline.diagnose.bad_rows import outlier_finding
+from abline.diagnose.calls import literal
+from abline.diagnose.causes import find_causes
+from abline.diagnose.conclusions import quiet_refit
+from abline.diagnose.excerpt import excerpt
+from abline.diagnose.trial import trial_of
+from abline.formula.design import Batch
+from abline.models.correlated.fit import CorrelatedFit
+from abline.models.correlated.groups import lies_within
+from abline.results.finding import Finding
+
+STILL_FAR = 3.5  # standard deviations
+LEAST_CLUSTERS = 10
+SERIAL_THRESHOLD = f"p < {patterns.LEVEL} and its size is {patterns.CORRELATION} or more"
+
+# Numbers the flagged rows so that those which could have dragged each other along share a number.
+Neighbourhoods = Callable[[Batch], np.ndarray]
+
+
+def usual_findings(fit: CorrelatedFit, skip: Mapping[str, str], near: Neighbourhoods) -> dict[str, Finding]:
+    found = {finding.code: finding for finding in additive.findings(fit, skip)}
+    if len(found["outlier"].rows) > 1:
+        found["outlier"] = _without_bystanders(fit, skip, near) or found["outlier"]
+    return found
+
+
+def _without_bystanders(fit: CorrelatedFit, skip: Mapping[str, str], near: Neighbourhoods) -> Finding | None:
+    """A wild row shifts what is expected of its neighbours. Keep those that are far out without it too."""
+    rows = excerpt(fit, additive.EXCERPT_ROWS)
+    causes = find_causes(trial_of(fit, rows), skip)
+    flagged = np.flatnonzero(causes.bad)
+    batch = rows.batch.take(flagged)
+    places, suspects, guilty = near(batch), np.ones(len(flagged), bool), np.zeros(len(flagged), bool)
+    latest: CorrelatedFit | None = fit
+    while latest is not None and suspects.any():
+        left = np.flatnonzero(suspects)
+        distances = np.nan_to_num(np.abs(latest.deletion(batch.take(left))["std_residual"]))
+        suspects[left] = (distances > STILL_FAR) | (latest is fit)
+        ranked = left[np.argsort(-distances)]
+        ranked = ranked[suspects[ranked]]
+        worst = ranked[np.unique(places[ranked], return_index=True)[1]]
+        guilty[worst], suspects[worst] = True, False
+        if suspects.any():
+            latest = quiet_refit(fit, batch.positions[guilty].tolist())  # type: ignore[assignment]
+    if (guilty | suspects).all():
+        return None
+    bad = np.zeros_like(causes.bad)
+    bad[flagged[guilty | suspects]] = True
+    return outlier_finding(fit, rows, replace(causes, bad=bad))[0]
+
+
+def clustering_call(fit: CorrelatedFit) -> str:
+    """The call for cluster-robust standard errors, if some column holds enough whole groups."""
+    if not fit.groupings:
+        return ""
+    outer, batch = min(fit.groupings, key=len), fit.sample.collect("The checks")
+    whole = all(lies_within(groups.numbers(batch), outer.numbers(batch)) for groups in fit.groupings)
+    usable = whole and len(outer) >= LEAST_CLUSTERS and outer.name in fit.sample.design.columns
+    return f"fit.with_vcov(cluster={literal(outer.name)})" if usable else ""
+
+
+def allowed_for(finding: Finding, fit: CorrelatedFit) -> Finding:
+    """Clustered standard errors hold whatever the covariance within the clusters."""
+    if finding.status != "concern" or not fit.choice or fit.choice.arguments["cluster"] is None:
+        return finding
+    message = f"It is there, but the {fit.estimates.covariance} allow for it."
+    return replace(finding, status="clear", message=message, advice="", call="")
