@@ -15,6 +15,7 @@ from abline.results.wording import count, listing
 TOLERANCE = 1e-10  # on the change in one step of EM, in standard deviations
 MOST_CYCLES = 1500
 SINGULAR = 1e-9  # the least eigenvalue that counts, for variables of unit variance
+NEARLY_SINGULAR = 1e-5  # with gaps, EM only creeps towards a singular limit, and stops short of it
 BLOCK_CELLS = 1 << 21
 
 
@@ -168,13 +169,15 @@ def gaussian_ml(values: np.ndarray, names: Sequence[str], every_pair: bool = Tru
     centred = values[:, varies] - mean[varies]
     scale = span * np.sqrt(np.nanmean(np.square(centred / span), axis=0))
     shift, spread, loglik = _maximise(Patterns.of(centred / scale), varying)
-    if tied := _dependent(spread, varying):
+    if tied := _dependent(spread, varying, SINGULAR if present.all() else NEARLY_SINGULAR):
         warnings.append(
-            f"The covariance is singular: {listing(tied)} are linearly dependent in the rows that have them."
+            f"The covariance is singular, or nearly: {listing(tied)} are linearly dependent, as far as the "
+            "rows that have them can tell."
         )
     mean[varies] += scale * shift
     cov[np.ix_(varies, varies)] = spread * np.outer(scale, scale)
-    loglik = math.inf if warnings else loglik - float(present.sum(axis=0) @ np.log(scale))
+    unbounded = constant or _dependent(spread, varying, 100 * SINGULAR if tied else 0.0)
+    loglik = math.inf if unbounded else loglik - float(present.sum(axis=0) @ np.log(scale))
     return GaussianML(mean, cov, loglik, rows, tuple(warnings))
 
 
@@ -255,8 +258,7 @@ def _invertible(cov: np.ndarray) -> np.ndarray:
     return cov if values[0] >= SINGULAR else (vectors * np.maximum(values, SINGULAR)) @ vectors.T
 
 
-def _dependent(cov: np.ndarray, names: Sequence[str]) -> list[str]:
+def _dependent(cov: np.ndarray, names: Sequence[str], least: float) -> list[str]:
     values, vectors = np.linalg.eigh(cov)
-    # With gaps, EM only creeps towards a singular limit, and stops a little short of it.
-    shares = np.linalg.norm(vectors[:, values < 1000 * SINGULAR], axis=1)
+    shares = np.linalg.norm(vectors[:, values < least], axis=1)
     return [name for name, share in zip(names, shares, strict=True) if share > 1e-2]

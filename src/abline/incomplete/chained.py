@@ -1,0 +1,170 @@
+"""Multiple imputation by chained equations. Every gap takes the value of a donor: a row that has one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from abline.incomplete import draws
+from abline.incomplete.donors import draw_levels, nearest_donors
+from abline.incomplete.plan import Plan, Step
+from abline.incomplete.variables import Variable
+
+FIRST_ITERATIONS, MOST_ITERATIONS = 10, 160
+STATISTICS = ("Mean", "Standard deviation", "Share explained")
+DRIFT_Z, DRIFT_SIZE = 4.0, 0.5  # in standard errors, and in standard deviations between chains
+MEMORY = 0.02  # the share of its starting error that a chain may keep
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """What the chains came to.
+
+    Attributes:
+        donors: For each variable, imputations × gaps.
+        traces: For each variable, imputations × iterations × STATISTICS.
+        transformations: For each flexibly matched variable, its observed values' scores in a few chains.
+        drifting: The variables whose chains were still moving together.
+    """
+
+    donors: dict[Variable, np.ndarray]
+    traces: dict[Variable, np.ndarray]
+    transformations: dict[Variable, np.ndarray]
+    drifting: Sequence[Variable]
+    iterations: int
+
+
+def run_chains(plan: Plan, m: int, iterations: int | None, donors: int, seed: int | None) -> Chains:
+    """Without `iterations`, their number doubles until the chains stop drifting."""
+    chains = [_Chain(plan, donors, random) for random in np.random.default_rng(seed).spawn(m)]
+    feedback = any(len(other.absent) for step in plan.steps for other in step.predictors)
+    done, goal, matrix = 0, iterations or (FIRST_ITERATIONS if feedback else 1), plan.matrix.copy()
+    while True:
+        for chain in chains:
+            chain.advance(matrix, goal - done)
+        traces = {v: np.array([chain.traces[v] for chain in chains]) for v in chains[0].traces}
+        last = bool(iterations) or goal >= MOST_ITERATIONS
+        drifting = [v for v, trace in traces.items() if feedback and _unsettled(trace, surely=last)]
+        if last or not drifting:
+            break
+        done, goal = goal, 2 * goal
+    found = {v: np.array([chain.donors[v] for chain in chains]) for v in traces}
+    shapes = {
+        v: np.array([chain.transformations[v] for chain in chains[:5]]) for v in chains[0].transformations
+    }
+    return Chains(found, traces, shapes, drifting, goal)
+
+
+def _unsettled(trace: np.ndarray, surely: bool) -> bool:
+    """A doubt is reason enough to go on, but a warning needs the fault to be shown `surely`."""
+    return _drifts(trace, trace.shape[1] // (4 if surely else 2)) or _remembers(trace, 2.0 * surely)
+
+
+def _remembers(trace: np.ndarray, margin: float) -> bool:
+    """Whether the chains' autocorrelation, less `margin` standard errors, leaves a trace of their start."""
+    m, iterations, _ = trace.shape
+    apart = (trace - trace.mean(axis=0))[:, iterations // 3 :]
+    before, after, pairs = apart[:, :-1], apart[:, 1:], (m - 1) * (apart.shape[1] - 1)
+    if pairs < 6:
+        return False
+    sizes = np.sqrt(np.square(before).sum(axis=(0, 1)) * np.square(after).sum(axis=(0, 1)))
+    varies = sizes > 1e-18 * np.square(trace).sum(axis=(0, 1))
+    rho = np.max((before * after).sum(axis=(0, 1))[varies] / sizes[varies], initial=0.0)
+    return math.tanh(math.atanh(min(rho, 0.9999)) - margin / math.sqrt(pairs)) > MEMORY ** (1 / iterations)
+
+
+def _drifts(trace: np.ndarray, lag: int) -> bool:
+    """All chains start alike, from the margins, so one that has not arrived moves with the others."""
+    if len(trace) < 2 or not lag:
+        return False
+    drift = np.abs(np.mean(trace[:, -1] - trace[:, -1 - lag], axis=0))
+    spread = np.sqrt(trace[:, -1 - lag :].var(axis=0, ddof=1).mean(axis=0))
+    limit = max(DRIFT_Z * math.sqrt(2 / len(trace)), DRIFT_SIZE) * spread
+    return bool((drift > limit + 1e-9 * np.abs(trace).max(axis=(0, 1))).any())
+
+
+class _Chain:
+    """Its state is the donors alone, so that all chains can take turns in one matrix."""
+
+    def __init__(self, plan: Plan, neighbours: int, random: np.random.Generator) -> None:
+        self.steps, self.neighbours, self.random = plan.steps, neighbours, random
+        self.own = {step.variable: step.own for step in plan.steps}
+        self.donors = {v: random.choice(v.present, len(v.absent)) for v in self.own}
+        self.traces: dict[Variable, list[tuple[float, float, float]]] = {v: [] for v in self.own}
+        self.transformations: dict[Variable, np.ndarray] = {}
+        self.modes: dict[Step, np.ndarray] = {}
+
+    def advance(self, matrix: np.ndarray, iterations: int) -> None:
+        for variable, own in self.own.items():
+            matrix[variable.absent[:, None], own] = matrix[self.donors[variable][:, None], own]
+        gram = matrix.T @ matrix
+        for _ in range(iterations):
+            explained = {step.variable: self._update(step, matrix, gram) for step in self.steps}
+            for variable, share in explained.items():
+                filled = variable.values[self.donors[variable]]
+                self.traces[variable].append((filled.mean(), filled.std(), share))
+
+    def _update(self, step: Step, matrix: np.ndarray, gram: np.ndarray) -> float:
+        """Draw new donors, and keep `gram` the cross-products of `matrix` at the cost of the gaps alone."""
+        variable = step.variable
+        if step.model == "constant":
+            return 1.0
+        lacking = matrix.take(variable.absent, axis=0)
+        gram -= lacking.T @ lacking
+        wanting = lacking if len(step.gaps) == len(lacking) else lacking[step.gaps]
+        choose = self._match if step.model.endswith("matching") else self._classify
+        donors, share = choose(step, matrix, gram, wanting)
+        self.donors[variable][step.gaps] = donors
+        own = slice(step.own[0], step.own[-1] + 1)
+        matrix[variable.absent, own] = lacking[:, own] = matrix[self.donors[variable], own]
+        gram += lacking.T @ lacking
+        return share
+
+    def _match(
+        self, step: Step, matrix: np.ndarray, gram: np.ndarray, wanting: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """Donors are scored by the estimated coefficients and gaps by drawn ones (van Buuren's type 1)."""
+        target = self._target(step, matrix)
+        products = gram[:, step.own] @ target
+        estimate, drawn = np.zeros((2, len(gram)))
+        estimate[step.columns], drawn[step.columns], share = draws.draw_linear(
+            gram[np.ix_(step.columns, step.columns)],
+            products[step.columns],
+            products[step.own] @ target,
+            self.random,
+        )
+        present, neighbours = step.variable.present, 1 if step.exact else self.neighbours
+        pool = (matrix @ estimate).take(present)
+        return present[nearest_donors(pool, wanting @ drawn, neighbours, self.random)], share
+
+    def _target(self, step: Step, matrix: np.ndarray) -> np.ndarray:
+        """The combination of the variable's own columns that is matched."""
+        variable = step.variable
+        if not variable.numeric:  # the ranks of ordered levels, about that of the commonest
+            commonest = np.bincount(variable.values[variable.present].astype(int)).argmax()
+            return np.delete(np.arange(len(variable.levels)), commonest) - float(commonest)
+        if step.model == "matching":
+            return np.eye(len(step.own))[0]
+        seen = matrix.take(variable.present, axis=0)
+        resampled = seen * np.sqrt(self.random.standard_exponential(len(seen)))[:, None]
+        weights = draws.best_transformation(resampled.T @ resampled, step.columns[1:], step.own)
+        weights *= math.copysign(1.0, weights[0])
+        self.transformations[variable] = seen[:, step.own] @ weights
+        return weights
+
+    def _classify(
+        self, step: Step, matrix: np.ndarray, gram: np.ndarray, wanting: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        present = step.variable.present
+        x = matrix.take(present, axis=0)[:, step.columns]
+        levels, examples = step.variable.by_frequency
+        if step.model == "discriminant":
+            drawn, share = draws.draw_discriminant(x, levels, self.random)
+        else:
+            start = self.modes.get(step, np.zeros((len(step.columns), len(examples) - 1)))
+            self.modes[step], drawn, share = draws.draw_logistic(x, levels, start, self.random)
+            drawn = np.column_stack([np.zeros(len(drawn)), drawn])
+        return examples[draw_levels(wanting[:, step.columns] @ drawn, self.random)], share

@@ -1,0 +1,106 @@
+"""The models of one variable given the others, each with its parameters drawn from their posterior.
+
+Predictors come with a leading column of ones. Each function also returns the share of the variable that they
+explain, which the trace plots follow.
+"""
+
+import math
+
+import numpy as np
+
+NULL = 1e-10  # a direction with less of the largest eigenvalue is aliased
+PRIOR_SD = 3.0  # of a log odds ratio, for a standard deviation of a number or for a level of a factor
+SETTLED = 1e-2  # the squared length of Newton's step, in posterior standard deviations
+
+
+def inverse_root(gram: np.ndarray) -> np.ndarray:
+    """R with R R' the pseudo-inverse, so that nothing is drawn along aliased directions."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > NULL * max(values[-1], 1.0)
+    return vectors[:, kept] / np.sqrt(values[kept])
+
+
+def draw_linear(
+    gram: np.ndarray, products: np.ndarray, squares: float, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The least-squares coefficients and a draw under the usual flat prior, from X'X, X'y and y'y."""
+    root, rows = inverse_root(gram), gram[0, 0]
+    effects = root.T @ products
+    rss, total = max(squares - effects @ effects, 0.0), squares - products[0] ** 2 / rows
+    sigma = math.sqrt(rss / random.chisquare(max(round(rows) - len(effects), 1)))
+    drawn = root @ (effects + sigma * random.standard_normal(len(effects)))
+    return root @ effects, drawn, 1 - rss / total if total > 0 else 0.0
+
+
+def best_transformation(gram: np.ndarray, predictors: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The combination of a variable's own columns, of unit variance, that the predictors explain best."""
+    means = gram[0] / gram[0, 0]
+    covariance = gram / gram[0, 0] - np.outer(means, means)
+    ours, theirs = (inverse_root(covariance[np.ix_(part, part)]) for part in (own, predictors))
+    explained = theirs.T @ covariance[np.ix_(predictors, own)] @ ours
+    return ours @ np.linalg.eigh(explained.T @ explained)[1][:, -1]
+
+
+def draw_logistic(
+    x: np.ndarray, levels: np.ndarray, start: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The posterior mode of a multinomial logistic model and a draw about it: predictors × (levels − 1).
+
+    Level 0 is the baseline. A weak normal prior keeps the coefficients finite under separation.
+    """
+    width, others = start.shape
+    prior = np.r_[1e-4, np.full(width - 1, PRIOR_SD**-2)][:, None]
+    outcome = levels == np.arange(1, others + 1)[:, None]
+    totals = (outcome @ x).T
+
+    def evaluate(coefficients: np.ndarray) -> tuple[np.ndarray, float]:
+        scores = coefficients.T @ x.T
+        top = np.maximum(scores.max(axis=0), 0.0)
+        odds = np.exp(scores - top)
+        total = odds.sum(axis=0) + np.exp(-top)
+        loglik = np.vdot(totals, coefficients) - top.sum() - np.log(total).sum()
+        return odds / total, float(loglik - np.sum(prior * coefficients**2) / 2)
+
+    mode, (chances, height) = start, evaluate(start)
+    for _ in range(100):
+        root = np.linalg.inv(np.linalg.cholesky(_information(x, chances, prior))).T
+        pull = root.T @ (totals - (chances @ x).T - prior * mode).ravel("F")
+        step = (root @ pull).reshape(mode.shape, order="F")
+        if pull @ pull < SETTLED:
+            mode = mode + step
+            break
+        while (trial := evaluate(mode + step))[1] < height and np.abs(step).max() > 1e-12:
+            step /= 2
+        mode, (chances, height) = mode + step, trial
+    counts = np.bincount(levels)
+    drawn = mode + (root @ random.standard_normal(mode.size)).reshape(mode.shape, order="F")
+    return mode, drawn, 1 - height / (counts @ np.log(counts / len(levels)))
+
+
+def _information(x: np.ndarray, chances: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    others, width = len(chances), x.shape[1]
+    blocks = np.empty((others, width, others, width))
+    for a in range(others):
+        for b in range(a + 1):
+            weights = chances[a] * ((a == b) - chances[b])
+            blocks[a, :, b] = blocks[b, :, a] = (x.T * weights) @ x
+    return blocks.reshape(others * width, -1) + np.diag(np.tile(prior[:, 0], others))
+
+
+def draw_discriminant(
+    x: np.ndarray, levels: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """Linear discriminants under the Bayesian bootstrap, predictors × levels: cheap for many levels."""
+    weights, x = random.standard_exponential(len(x)), x[:, 1:]
+    mass = np.bincount(levels, weights)
+    means = np.array([np.bincount(levels, weights * column) for column in x.T]).reshape(-1, len(mass)) / mass
+    within = x - means.T[levels]
+    # The ridge keeps a predictor that is constant within levels, and so tells them apart perfectly.
+    covariance = (within.T * weights) @ within / mass.sum() + 1e-4 * np.eye(x.shape[1])
+    slopes = np.linalg.solve(covariance, means)
+    coefficients = np.vstack([np.log(mass) - np.sum(slopes * means, axis=0) / 2, slopes])
+    scores = coefficients[0] + x @ slopes
+    own = scores[np.arange(len(x)), levels] - scores.max(axis=1)
+    loglik = own.sum() - np.log(np.exp(scores - scores.max(axis=1, keepdims=True)).sum(axis=1)).sum()
+    counts = np.bincount(levels)
+    return coefficients, 1 - loglik / (counts @ np.log(counts / len(levels)))
