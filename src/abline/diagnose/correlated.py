@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -14,22 +15,28 @@ from abline.diagnose.excerpt import excerpt
 from abline.diagnose.trial import trial_of
 from abline.formula.design import Batch
 from abline.models.correlated.fit import CorrelatedFit
-from abline.models.correlated.groups import lies_within
 from abline.results.finding import Finding
 
 STILL_FAR = 3.5  # standard deviations
-LEAST_CLUSTERS = 10
 SERIAL_THRESHOLD = f"p < {patterns.LEVEL} and its size is {patterns.CORRELATION} or more"
 
+Own = TypeVar("Own", bound=CorrelatedFit)
 # Numbers the flagged rows so that those which could have dragged each other along share a number.
 Neighbourhoods = Callable[[Batch], np.ndarray]
 
 
-def usual_findings(fit: CorrelatedFit, skip: Mapping[str, str], near: Neighbourhoods) -> dict[str, Finding]:
+def usual_findings(fit: Own, skip: Mapping[str, str], near: Neighbourhoods) -> tuple[dict[str, Finding], Own]:
+    """The findings, and the fit without any outliers, since they distort all their groups' residuals."""
     found = {finding.code: finding for finding in additive.findings(fit, skip)}
+    if fit.independent or not found["outlier"].rows:
+        return found, fit
     if len(found["outlier"].rows) > 1:
         found["outlier"] = _without_bystanders(fit, skip, near) or found["outlier"]
-    return found
+    cleaned = cast("Own | None", quiet_refit(fit, found["outlier"].rows))
+    if cleaned is None:
+        return found, fit
+    again = {own.code: own for own in additive.findings(cleaned, skip) if own.code in additive.METHODS}
+    return found | again, cleaned
 
 
 def _without_bystanders(fit: CorrelatedFit, skip: Mapping[str, str], near: Neighbourhoods) -> Finding | None:
@@ -58,13 +65,9 @@ def _without_bystanders(fit: CorrelatedFit, skip: Mapping[str, str], near: Neigh
 
 
 def clustering_call(fit: CorrelatedFit) -> str:
-    """The call for cluster-robust standard errors, if some column holds enough whole groups."""
-    if not fit.groupings:
-        return ""
-    outer, batch = min(fit.groupings, key=len), fit.sample.collect("The checks")
-    whole = all(lies_within(groups.numbers(batch), outer.numbers(batch)) for groups in fit.groupings)
-    usable = whole and len(outer) >= LEAST_CLUSTERS and outer.name in fit.sample.design.columns
-    return f"fit.with_vcov(cluster={literal(outer.name)})" if usable else ""
+    """The call for cluster-robust standard errors, if they can be had."""
+    column = fit.cluster_column()
+    return f"fit.with_vcov(cluster={literal(column)})" if column else ""
 
 
 def allowed_for(finding: Finding, fit: CorrelatedFit) -> Finding:

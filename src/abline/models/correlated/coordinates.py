@@ -14,6 +14,7 @@ from abline.formula.sample import Sample
 from abline.inference.estimates import Estimates
 from abline.numerics.covariance.profile import Profile
 from abline.numerics.double_double import rounded
+from abline.numerics.matrix import INPUT_ROUNDING
 from abline.numerics.solution import Solution
 from abline.results.errors import AblineError
 from abline.results.wording import count
@@ -71,6 +72,13 @@ class Coordinates:
             return self, found
         better = replace(self, columns=whitener.T @ self.columns, transform=self.transform @ whitener)
         return better, search(better)
+
+    @property
+    def rounding(self) -> float:
+        """A standard deviation so small that it could be the rounding of the response."""
+        response, weights = self.batch.y, self.batch.weights
+        size = np.sqrt(np.mean(response**2 if weights is None else weights * response**2))
+        return float(INPUT_ROUNDING * size + 1e-12 * math.sqrt(self.ordinary.rss / len(response)))
 
     def sigma(self, profile: Profile) -> float:
         return math.sqrt(profile.variance) / self.transform[-1, -1]

@@ -14,6 +14,7 @@ from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference import sandwich
 from abline.inference.deletion import deletion_statistics, scaled_changes
+from abline.inference.wald import wald_test
 from abline.inference.working import Working
 from abline.models.correlated import charts
 from abline.models.correlated.groups import Groups, lies_within, refit_copies
@@ -24,7 +25,6 @@ from abline.results.document import Text
 from abline.results.errors import AblineError
 from abline.results.hypothesis_test import Test
 from abline.results.table import Table
-from abline.inference.wald import wald_test
 from abline.results.wording import listing
 
 
@@ -147,10 +147,28 @@ class CorrelatedFit(Fit):
         elif not self.independent and (vcov not in ("classical", None) or lags is not None):
             self.refuse(
                 f"{vcov or 'HAC'} covariance",
-                "its rows are correlated. For robust standard errors give cluster=, with each group inside one "
+                "its rows are correlated. For robust standard errors give cluster=, with each group inside "
+                "one "
                 "cluster",
             )
         return super().under_covariance(vcov, cluster=cluster, lags=lags)
+
+    def cluster_column(self) -> str | None:
+        """The column of the outermost groups, if they hold all the others and are enough to cluster by."""
+        outer = min(self.groupings, key=len, default=None)
+        if (
+            outer is None
+            or len(outer) < sandwich.FEW_CLUSTERS
+            or outer.name not in self.sample.design.columns
+        ):
+            return None
+        batch = self.sample.collect("Clustering")
+        return None if self._split_by(outer.numbers(batch), batch) else outer.name
+
+    def robust_covariances(self) -> dict[str, dict[str, Any]]:
+        if self.independent:
+            return super().robust_covariances()
+        return {"clustered": {"cluster": column}} if (column := self.cluster_column()) else {}
 
     def bootstrap(
         self, n: int = 2000, *, level: float = 0.95, cluster: Any = None, seed: int | None = 0
@@ -175,7 +193,8 @@ class CorrelatedFit(Fit):
         if crossed := self._split_by(outer.numbers(batch), batch):
             self.refuse(
                 "bootstrap",
-                f"{outer.name} is crossed with {listing(crossed)}, so no group is independent of the rest. If "
+                f"{outer.name} is crossed with {listing(crossed)}, so no group is independent of the rest. "
+                "If "
                 "some column holds whole groups of each, give it as cluster=",
             )
         return outer

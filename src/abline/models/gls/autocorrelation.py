@@ -47,7 +47,8 @@ def chart(fit: GlsFit) -> Chart:
     return Chart(
         panels,
         f"Autocorrelation: {fit.formula}",
-        "The left panel shows the correlation that there is to model. If the model has caught it, about 19 in "
+        "The left panel shows the correlation that there is to model. If the model has caught it, about 19 "
+        "in "
         "20 of the points on the right lie within the band.",
         share_y=True,
     )

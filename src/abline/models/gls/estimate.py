@@ -28,6 +28,7 @@ from abline.results.wording import listing, number
 MOST_REWEIGHTINGS = 200
 SETTLED = 1e-8  # standard errors
 AT_BOUND = 1e-6
+SINGULAR = 24.0  # an exchangeable correlation's parameter, at which only rounding bounds the likelihood
 NO_INFORMATION = 1e-5  # curvature of the deviance
 NO_VARIANCE = 1e-3  # residual degrees of freedom
 
@@ -101,7 +102,11 @@ def fit_gls(sample: Sample, structure: Structure, reml: bool) -> GlsFit:
         estimates=estimates,
         estimator=partial(fit_gls, structure=structure, reml=reml),
         notes=(*sample.notes(), *_gap_notes(sample, family)),
-        warnings=(*basis_warnings(estimates.names, estimates.basis), *_boundary_warnings(family, errors)),
+        warnings=(
+            *basis_warnings(estimates.names, estimates.basis),
+            *_boundary_warnings(family, errors),
+            *outcome.warnings,
+        ),
         reml=reml,
         sigma=sigma,
         loglik=coordinates.loglik(errors.profile, reml),
@@ -120,6 +125,7 @@ class _Outcome:
     coordinates: Coordinates
     errors: Errors
     variances: Strata | Power | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -157,14 +163,15 @@ class _Search:
                 not outcome.errors.converged
                 or distance < SETTLED + 1e-14 * np.abs(means).max() / scales.min()
             ):
-                return replace(
-                    outcome, variances=Power(float(point[-1] / logs.std()), np.exp(logs.mean()), logs.std())
-                )
+                power = Power(float(point[-1] / logs.std()), np.exp(logs.mean()), logs.std())
+                return replace(outcome, variances=power, warnings=_sign_warnings(means))
             share = share / 2 if distance > 0.9 * before else min(1.2 * share, 1.0)  # damp an oscillation
             means = means + max(share, 0.05) * change
         raise AblineError(
-            "The variance as a power of the mean did not converge: the means and the weights keep changing each "
-            "other, as when some fitted value is near zero. Transform the response, or use glm with family='gamma'."
+            "The variance as a power of the mean did not converge: the means and the weights keep changing "
+            "each "
+            "other, as when some fitted value is near zero. Transform the response, or use glm with "
+            "family='gamma'."
         )
 
     def _given(self, coordinates: Coordinates, log_scales: Matrix, point: np.ndarray) -> _Outcome:
@@ -186,7 +193,8 @@ class _Search:
         if not (sizes > 1e-13 * sizes.max()).all():
             row = self.sample.source.row_names([int(self.start.batch.positions[np.argmin(sizes)])])[0]
             raise AblineError(
-                f"The fitted value of row {row} is zero, so no power of it can be a standard deviation. Add an "
+                f"The fitted value of row {row} is zero, so no power of it can be a standard deviation. Add "
+                "an "
                 "intercept, or give variance= a factor."
             )
         if np.ptp(sizes) < 1e-10 * sizes.max():
@@ -208,10 +216,11 @@ def _require_sound(
                 f"The variance in level {levels} of {strata.groups.name} tends to zero, as the model can fit "
                 "those rows exactly. Merge it with another level."
             )
-    if not errors.converged:
+    if not errors.converged or (isinstance(family, Exchangeable) and abs(errors.point[0]) > SINGULAR):
         rho = f" The correlation was heading for {number(family.rho(errors.point[0]), 3)}." if family else ""
         raise AblineError(
-            f"The search for the covariance of the errors did not converge.{rho} Check for repeated rows or a "
+            f"The search for the covariance of the errors did not converge.{rho} Check for repeated rows or "
+            "a "
             "response that is constant within groups, or use a simpler structure."
         )
     if (
@@ -220,7 +229,8 @@ def _require_sound(
         and abs(errors.point[0]) < 3
     ):
         raise AblineError(
-            f"The fixed effects already fit each level of {name_of(sample, GROUP)}, so the data say nothing of "
+            f"The fixed effects already fit each level of {name_of(sample, GROUP)}, so the data say nothing "
+            "of "
             "the correlation within it. Remove that term, or the correlation."
         )
 
@@ -231,15 +241,25 @@ def _boundary_warnings(family: Serial | Exchangeable | None, errors: Errors) -> 
     rho = family.rho(errors.point[0])
     if isinstance(family, Serial) and 1 - abs(rho) < AT_BOUND:
         return [
-            f"The correlation is at its limit of {rho:.0f}: the errors wander like a random walk, so σ and the "
+            f"The correlation is at its limit of {rho:.0f}: the errors wander like a random walk, so σ and "
+            "the "
             "intercept's standard error mean nothing. Model the differences between successive rows instead."
         ]
     if isinstance(family, Exchangeable) and 1 + (family.sizes.max() - 1) * rho < AT_BOUND:
         return [
-            f"The correlation is at {number(rho, 3)}, the least that the largest group allows, so that group's "
+            f"The correlation is at {number(rho, 3)}, the least that the largest group allows, so that "
+            "group's "
             "mean is taken to have no error and the standard errors may be far too small."
         ]
     return []
+
+
+def _sign_warnings(means: np.ndarray) -> tuple[str, ...]:
+    return (
+        "The fitted values have both signs, so the rows whose fitted value is nearest zero may get far too "
+        "much "
+        "or too little weight. A power of the mean suits a response that keeps one sign.",
+    ) * bool(means.min() < 0 < means.max())
 
 
 def _gap_notes(sample: Sample, family: Serial | Exchangeable | None) -> list[str]:

@@ -11,13 +11,12 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from abline.formula.design import MAIN, Batch, Design
-from abline.formula.syntax import Name
 from abline.inference.working import Working
 from abline.models.correlated.fit import CorrelatedFit
 from abline.models.correlated.groups import Groups, lies_within, same_groups
 from abline.models.gls import autocorrelation, parameters
 from abline.models.gls.rows import RowResults
-from abline.models.gls.structure import GROUP, STRATUM, TIME, Arrangement, Structure
+from abline.models.gls.structure import GROUP, STRATUM, TIME, Arrangement, Structure, argument_for
 from abline.models.gls.variances import Power, Strata
 from abline.models.remarks import residual_summary
 from abline.numerics.covariance.correlations import Serial
@@ -84,9 +83,9 @@ class GlsFit(CorrelatedFit):
 
     def options(self) -> dict[str, Any]:
         variables = self.sample.design.variables
-        named = {role.strip("()"): variables[role] for role in (GROUP, TIME, STRATUM) if role in variables}
+        named = {role.strip("()"): role for role in (GROUP, TIME, STRATUM) if role in variables}
         found: dict[str, Any] = {"correlation": self.structure.correlation}
-        found |= {option: node.name for option, node in named.items() if isinstance(node, Name)}
+        found |= {option: argument_for(self.sample, role) for option, role in named.items()}
         found |= {"variance": "power"} if self.structure.power else {}
         found |= {} if self.reml else {"reml": False}
         return {option: value for option, value in found.items() if value is not None}
@@ -112,7 +111,10 @@ class GlsFit(CorrelatedFit):
 
     def blocks_after(self) -> list[Block]:
         found = self.statistics()
-        sigma = f"Residual standard error: {number(found['sigma'])} on {count(found['df_residual'], 'degree')} of freedom"
+        sigma = (
+            f"Residual standard error: {number(found['sigma'])} on {count(found['df_residual'], 'degree')} "
+            "of freedom"
+        )
         return [Text(f"{sigma}\n{self.likelihood_line().text}")]
 
     def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
@@ -167,7 +169,8 @@ class GlsFit(CorrelatedFit):
 
     def _not_nested(self, what: str) -> None:
         raise AblineError(
-            f"The models are not nested: neither has the other's terms and its {what} structure. Compare them by AIC."
+            f"The models are not nested: neither has the other's terms and its {what} structure. Compare "
+            "them by AIC."
         )
 
     def _standardised(self, batch: Batch) -> np.ndarray:

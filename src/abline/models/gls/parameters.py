@@ -85,11 +85,12 @@ def _descriptions(fit: GlsFit) -> Iterator[str]:
     within = f" within {count(len(groups), 'level')} of {groups.name}" if groups else ""
     if isinstance(fit.arrangement.family, Serial):
         clock = name_of(fit.sample, TIME) if TIME in fit.sample.design.variables else "the order of the rows"
-        yield f"Correlation: AR(1) in {clock}{within}."
+        uneven = "" if fit.arrangement.family.signed else " With such uneven times it cannot be negative."
+        yield f"Correlation: AR(1) in {clock}{within}.{uneven}"
     elif groups:
         yield f"Correlation: exchangeable{within}."
     if isinstance(variances, Power):
-        yield "Standard deviation: the residual standard error times |fitted|^power."
+        yield f"Standard deviation: {number(fit.sigma)} × |fitted / {number(variances.unit)}|^power."
     if isinstance(variances, Strata):
         reference = variances.groups.levels(fit.sample.design)[variances.reference]
         yield f"Standard deviation: by {variances.groups.name}; the residual standard error is that of {reference}."

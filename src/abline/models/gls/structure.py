@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from abline.data.columns import Labels
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.formula.syntax import Name
@@ -29,7 +30,8 @@ class Structure:
         require_choice("correlation", correlation, (None, "ar1", "exchangeable"))
         if correlation is None and group is not None:
             raise AblineError(
-                "group= says within what the errors are correlated, so give correlation='ar1' or 'exchangeable' "
+                "group= says within what the errors are correlated, so give correlation='ar1' or "
+                "'exchangeable' "
                 "too. For a variance in each group, use variance=."
             )
         if correlation != "ar1" and time is not None:
@@ -42,7 +44,26 @@ class Structure:
 def name_of(sample: Sample, role: str) -> str:
     """The column that plays this role, or the option's name if it was given as an array."""
     node = sample.design.variables[role]
-    return node.name.strip("()") if isinstance(node, Name) and node.name == role else node.text.strip("`")
+    return role.strip("()") if node == Name(role) else getattr(node, "name", node.text)
+
+
+class _Given(np.ndarray):
+    """An option that was given as an array. Its repr gets it again, for advice that spells out a call."""
+
+    option = ""
+
+    def __repr__(self) -> str:
+        return f'fit.options()["{self.option}"]' if self.option else repr(np.asarray(self))
+
+
+def argument_for(sample: Sample, role: str) -> Any:
+    """The column's name, or the array, that plays this role."""
+    if role not in sample.source.added:
+        return name_of(sample, role)
+    column = sample.source.added[role]
+    given = (column.texts() if isinstance(column, Labels) else column.values).view(_Given)
+    given.option = role.strip("()")
+    return given
 
 
 @dataclass(frozen=True)
@@ -63,7 +84,8 @@ class Arrangement:
             groups, numbers = Groups.learn(name_of(sample, GROUP), [GROUP], batch)
             if len(groups) == len(batch):
                 raise AblineError(
-                    f"Each level of {groups.name} has one row, so there is no correlation to estimate. Give the "
+                    f"Each level of {groups.name} has one row, so there is no correlation to estimate. Give "
+                    "the "
                     "column that the rows of a group share."
                 )
         timed = TIME in batch.values

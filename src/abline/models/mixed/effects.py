@@ -14,7 +14,7 @@ from abline.numerics.covariance.components import Components
 from abline.numerics.covariance.effects import Grouping, Posterior
 from abline.results.errors import AblineError, suggestion
 from abline.results.table import Table
-from abline.results.wording import listing
+from abline.results.wording import count, listing
 
 
 class Component(NamedTuple):
@@ -27,6 +27,20 @@ class Component(NamedTuple):
     @property
     def rank(self) -> int:
         return int(self.root.any(axis=0).sum())
+
+    @property
+    def singular(self) -> bool:
+        return self.rank < len(self.root)
+
+    @property
+    def boundary(self) -> str:
+        """In what way it is singular."""
+        names, group = self.block.names, self.factor.groups.name
+        if not self.rank:
+            return f"the variance of {listing(names)} between levels of {group} is zero"
+        if len(names) == 2 and self.sd.all():
+            return f"the correlation of {listing(names)} in {group} is {self.correlations[0, 1]:+.0f}"
+        return f"the {len(names)} effects of {self.block.term.text} span only {count(self.rank, 'dimension')}"
 
     @property
     def sd(self) -> np.ndarray:
@@ -149,18 +163,11 @@ class RandomEffects:
         return Table(columns, blank="")
 
     def boundary_warnings(self) -> list[str]:
-        causes = [_boundary(own) for own in self.components() if own.rank < len(own.root)]
+        causes = [own.boundary for own in self.components() if own.singular]
         return [
-            f"Singular fit: {'; '.join(causes)}. This is the best estimate, at the boundary of what is possible, "
-            "and the fixed effects are those of the model with that restriction. It shows that the data cannot "
+            f"Singular fit: {'; '.join(causes)}. This is the best estimate, at the boundary of what is "
+            "possible, "
+            "and the fixed effects are those of the model with that restriction. It shows that the data "
+            "cannot "
             "resolve this variation, not that there is none."
         ] * bool(causes)
-
-
-def _boundary(component: Component) -> str:
-    names, group = component.block.names, component.factor.groups.name
-    if not component.rank:
-        return f"the variance of {listing(names)} between levels of {group} is zero"
-    if len(names) == 2 and component.sd.all():
-        return f"the correlation of {listing(names)} in {group} is {component.correlations[0, 1]:+.0f}"
-    return f"the {len(names)} effects of {component.block.term.text} vary in only {component.rank} dimensions"

@@ -73,7 +73,7 @@ def fit_mixed(sample: Sample, model: MixedFormula, reml: bool) -> MixedFit:
     coordinates, found = coordinates.searched(search)
     sigma = coordinates.sigma(found.profile)
     effects = RandomEffects.of(factors, found, sigma)
-    _require_convergence(found, effects, model)
+    _require_convergence(found, effects, model, coordinates.rounding)
     estimates = satterthwaite.with_df(coordinates.estimates(found.profile, sigma), found.doubts)
     return MixedFit(
         sample=sample.precisely() if estimates.basis.precise else sample,
@@ -126,21 +126,27 @@ def _identification(factors: Sequence[RandomFactor], places: Sequence[int], resi
     named = listing(dict.fromkeys(terms[place] for place in places))
     if residual:
         raise AblineError(
-            f"The variances of {named} cannot be told from the residual variance: the groups have too few rows "
+            f"The variances of {named} cannot be told from the residual variance: the groups have too few "
+            "rows "
             "for so many effects. Remove a random slope."
         )
     return [
         f"The variance components of {named} are not identified: other values fit exactly as well. Two terms "
-        "may describe the same groups, or a random slope's variable may not vary within its groups. The fixed "
+        "may describe the same groups, or a random slope's variable may not vary within its groups. The "
+        "fixed "
         "effects are the same for all such values."
     ] * bool(places)
 
 
-def _require_convergence(found: Components, effects: RandomEffects, model: MixedFormula) -> None:
-    if effects.residual_df < LEAST_RESIDUAL_DF:
+def _require_convergence(
+    found: Components, effects: RandomEffects, model: MixedFormula, rounding: float
+) -> None:
+    if effects.residual_df < LEAST_RESIDUAL_DF or effects.sigma < rounding:
         raise AblineError(
-            f"The random effects of {model.written} fit the response exactly, so the residual variance tends to "
-            "zero. If the response is constant within groups, use lm on a row for each; else remove a random term."
+            f"The random effects of {model.written} fit the response exactly, so the residual variance "
+            "tends to "
+            "zero. If the response is constant within groups, use lm on a row for each; else remove a "
+            "random term."
         )
     if not found.converged:
         raise AblineError(

@@ -75,12 +75,14 @@ def _learn(terms: Sequence[RandomTerm], batch: Batch) -> tuple[RandomFactor, Gro
     groups, codes = Groups.learn(terms[0].group, list(terms[0].roles), batch)
     if len(groups) < 2:
         raise AblineError(
-            f"The grouping factor {groups.name} has only one level in the usable rows, so its variance cannot "
+            f"The grouping factor {groups.name} has only one level in the usable rows, so its variance "
+            "cannot "
             f"be estimated. Remove {terms[0].text}."
         )
     if len(groups) == len(batch):
         raise AblineError(
-            f"The grouping factor {groups.name} has a level for each of the {len(batch):,} rows, so its effects "
+            f"The grouping factor {groups.name} has a level for each of the {len(batch):,} rows, so its "
+            "effects "
             f"cannot be told from the residuals. Remove {terms[0].text}, or group by another column."
         )
     blocks, first = [], 0
@@ -113,7 +115,8 @@ def _basis(term: RandomTerm, batch: Batch) -> Basis:
         raise AblineError(error.about(names[error.column])) from None
     if idle:
         raise AblineError(
-            f"In {term.text}, {listing(names[column] for column in idle)} is constant or a combination of the "
+            f"In {term.text}, {listing(names[column] for column in idle)} is constant or a combination of "
+            "the "
             "effects before it, so it can have no variance of its own. Remove it."
         )
     return basis

@@ -152,7 +152,7 @@ class MixedFit(CorrelatedFit):
 
     def statistics(self) -> dict[str, Any]:
         rows = self.sample.census.used
-        singular = any(own.rank < len(own.root) for own in self.effects.components())
+        singular = any(own.singular for own in self.effects.components())
         found = {"nobs": rows, "df_residual": rows - self.parameters} | self.likelihood_statistics(rows)
         return found | {"singular": singular}
 

@@ -27,10 +27,13 @@ class RandomTerm:
         return {f"(group {node.text})": node for node in self.factors}
 
     @property
+    def grouping(self) -> str:
+        return ":".join(node.text for node in self.factors)
+
+    @property
     def text(self) -> str:
         """As a formula spells it; also the key of its model matrix."""
-        factors = ":".join(node.text for node in self.factors)
-        return f"({self.effects.text} {'|' if self.correlated else '||'} {factors})"
+        return f"({self.effects.text} {'|' if self.correlated else '||'} {self.grouping})"
 
 
 @dataclass(frozen=True)

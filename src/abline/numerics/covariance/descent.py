@@ -12,7 +12,7 @@ import numpy as np
 
 # Gains in deviance that a Newton step promises. A gain of g is a distance of √g standard errors.
 AIM, CONVERGED, CONVERGED_IN_NOISE = 1e-14, 1e-11, 1e-6
-MOST_ROUNDS, MOST_STEPS, MOST_TRIALS = 30, 25, 12
+MOST_ROUNDS, MOST_STALLS, MOST_STEPS, MOST_TRIALS = 30, 3, 25, 12
 LONGEST_STEP = 2.0
 DIFFERENCE = 3e-4
 FLAT = 1e-10  # curvature, relative to the greatest, that differences cannot tell from none
@@ -49,7 +49,7 @@ class _Place:
 
 
 def minimise(recentre: Recentre, start: np.ndarray) -> Minimum:
-    point, previous = start, math.inf
+    point, previous, stalls = start, math.inf, 0
     for turn in range(MOST_ROUNDS):
         objective, point = recentre(point)
         here = _Place.at(objective, point)
@@ -59,14 +59,16 @@ def minimise(recentre: Recentre, start: np.ndarray) -> Minimum:
         curvatures, axes = np.linalg.eigh(hessian)
         least = FLAT * np.abs(curvatures).max(initial=1.0)
         inverse = axes / np.maximum(np.abs(curvatures), least) @ axes.T
-        stalled = turn > 1 and previous - here.value < CONVERGED_IN_NOISE
+        stalls += turn > 1 and previous - here.value < CONVERGED_IN_NOISE
         gain = here.gradient @ inverse @ here.gradient / 2
         previous = here.value
-        if turn and gain < (CONVERGED_IN_NOISE if stalled else CONVERGED):
+        if turn and gain < (CONVERGED_IN_NOISE if stalls else CONVERGED):
             lower = _escape(objective, here, axes[:, curvatures < 0])
             if lower is None:
                 return Minimum(point, here.value, hessian, True)
             here = lower
+        elif stalls > MOST_STALLS:
+            break
         point = _bfgs(objective, here, inverse).point
     return Minimum(point, previous, hessian, False)
 
@@ -96,7 +98,7 @@ def _bfgs(objective: Objective, here: _Place, inverse: np.ndarray) -> _Place:
         if -here.gradient @ direction < 2 * AIM:
             break
         there = _step(objective, here, direction * min(1.0, LONGEST_STEP / np.abs(direction).max()))
-        if there is None:
+        if there is None or (there.point == here.point).all():
             break
         moved, change = there.point - here.point, there.gradient - here.gradient
         if (bend := moved @ change) > 0:

@@ -90,6 +90,9 @@ class Posterior(Protocol):
     def blocks(self, factor: int) -> np.ndarray:
         """Its diagonal blocks for one factor: levels × k × k."""
 
+    def form(self, parts: Sequence[np.ndarray]) -> float:
+        """v'A⁻¹v, for a vector given as k × levels for each factor."""
+
     def variances(self, groupings: Sequence[Grouping]) -> np.ndarray:
         """z'A⁻¹z for each row z of these groupings."""
 

@@ -64,6 +64,9 @@ class _Blocks:
     def blocks(self, factor: int) -> np.ndarray:
         return self._inverses
 
+    def form(self, parts: Sequence[np.ndarray]) -> float:
+        return float(np.einsum("al,lab,bl->", parts[0], self._inverses, parts[0]))
+
     def variances(self, groupings: Sequence[Grouping]) -> np.ndarray:
         (own,) = groupings
         return np.einsum("ai,ai->i", own.times(self._inverses.transpose(1, 2, 0)), own.columns)

@@ -86,6 +86,12 @@ class _Selected:
         own = self.numbers[factor]
         return self.inverse[self.factor.pattern.places(own[:, :, None], own[:, None, :])]
 
+    def form(self, parts: Sequence[np.ndarray]) -> float:
+        right = np.empty((self.factor.pattern.size, 1))
+        for own, part in zip(self.numbers, parts, strict=True):
+            right[own.T, 0] = part
+        return float(np.vdot(right, self.factor.solve(right)))
+
     def variances(self, groupings: Sequence[Grouping]) -> np.ndarray:
         z, pattern = _assembled(self.numbers, groupings), self.factor.pattern
         at, values = (part.reshape(z.shape[0], -1) for part in (z.indices.astype(np.int64), z.data))

@@ -1,0 +1,86 @@
+"""The checks of a GLS fit, which ask whether its normalised residuals are independent and alike."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from abline.diagnose import patterns
+from abline.diagnose.calls import model_call
+from abline.diagnose.correlated import SERIAL_THRESHOLD, allowed_for, clustering_call, usual_findings
+from abline.diagnose.general import skipped
+from abline.formula.design import Batch
+from abline.models.gls.autocorrelation import correlations, sorted_residuals
+from abline.models.gls.fit import GlsFit
+from abline.numerics import tails
+from abline.results.finding import Finding
+
+LAGS = 5
+LEAST_PAIRS = 10
+
+
+def findings(fit: GlsFit) -> list[Finding]:
+    skip = {} if fit.independent else {"autocorrelation": ""}
+    found, cleaned = usual_findings(fit, skip, partial(_neighbourhoods, fit))
+    if not fit.independent:
+        found["autocorrelation"] = allowed_for(_leftover_correlation(cleaned), fit)
+    elif found["autocorrelation"].status == "concern":
+        advice = "If the rows are in order of time, model it; add group= if they form several series:"
+        call = model_call(fit, correlation="ar1")
+        found["autocorrelation"] = replace(found["autocorrelation"], advice=advice, call=call)
+    if found["heteroscedasticity"].status == "concern":
+        found["heteroscedasticity"] = _with_variance_advice(fit, found["heteroscedasticity"])
+    return sorted(found.values(), key=lambda finding: finding.status != "concern")
+
+
+def _neighbourhoods(fit: GlsFit, batch: Batch) -> np.ndarray:
+    places = np.argsort(fit.arrangement.order)[fit.rows.places(batch)]
+    if fit.structure.correlation == "exchangeable":
+        return fit.arrangement.numbers[places]
+    ordered = np.sort(places)
+    return np.cumsum(np.diff(ordered, prepend=-2) > 1)[np.searchsorted(ordered, places)]
+
+
+def _leftover_correlation(fit: GlsFit) -> Finding:
+    found, pairs = correlations(sorted_residuals(fit)[1], fit.arrangement.numbers, LAGS)
+    found, pairs = found[pairs >= LEAST_PAIRS], pairs[pairs >= LEAST_PAIRS]
+    if not len(found):
+        return skipped("autocorrelation", "There are too few rows.")
+    worst = int(np.argmax(np.abs(found) * np.sqrt(pairs)))
+    size = float(found[worst])
+    p_value = min(float(tails.two_sided(size * np.sqrt(pairs[worst]), np.inf)) * len(found), 1.0)
+    method = f"autocorrelation of the normalised residuals at lags up to {len(found)}, Bonferroni-adjusted"
+    clear = Finding(
+        "autocorrelation", "clear", method, "The correlation structure fits.", SERIAL_THRESHOLD, size, p_value
+    )
+    if p_value >= patterns.LEVEL or abs(size) < patterns.CORRELATION:
+        return clear
+    message = (
+        f"Normalised residuals at lag {worst + 1} still have a correlation of {size:.2f}, so the correlation "
+        "structure does not fit and the standard errors are in doubt."
+    )
+    if fit.structure.correlation == "exchangeable":
+        advice, call = "If each group's rows are in order of time, try:", model_call(fit, correlation="ar1")
+    elif call := clustering_call(fit):
+        advice = "Groups with their own levels or trends call for ab.mixed. Or use robust standard errors:"
+    else:
+        advice, call = "Look for a season or a trend to add to the formula:", 'fit.plot("autocorrelation")'
+    return replace(clear, status="concern", message=message, advice=advice, call=call)
+
+
+def _with_variance_advice(fit: GlsFit, finding: Finding) -> Finding:
+    factors = [term for term in finding.terms if term in fit.sample.design.layout.factors]
+    if fit.variances is None and factors and factors[0] in fit.sample.design.columns:
+        return replace(
+            finding, advice="Give each level its variance:", call=model_call(fit, variance=factors[0])
+        )
+    fitted = fit.fitted[np.isfinite(fit.fitted)]
+    if fit.variances is None and not factors and fitted.min() > 0 and fitted.max() > 1.5 * fitted.min():
+        advice = "Let the variance be a power of the mean:"
+        return replace(finding, advice=advice, call=model_call(fit, variance="power"))
+    if fit.independent:
+        return finding
+    if call := clustering_call(fit):
+        return replace(finding, advice="Use standard errors that allow for it:", call=call)
+    advice = "Look at the pattern, and give weights= or transform the response:"
+    return replace(finding, advice=advice, call='fit.plot("residuals")')

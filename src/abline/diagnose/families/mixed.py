@@ -1,0 +1,212 @@
+"""The checks of a mixed model: the usual ones on its residuals, and those of its groups."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from abline.diagnose import patterns
+from abline.diagnose.calls import literal, model_call, spelt, without_call
+from abline.diagnose.correlated import SERIAL_THRESHOLD, allowed_for, clustering_call, usual_findings
+from abline.diagnose.general import skipped
+from abline.formula.design import Batch
+from abline.formula.syntax import Name
+from abline.models.mixed import scores
+from abline.models.mixed.effects import Component
+from abline.models.mixed.fit import MixedFit
+from abline.numerics import tails
+from abline.numerics.shapiro_wilk import MOST_VALUES, shapiro_wilk
+from abline.results.finding import Finding
+from abline.results.wording import listing, number
+
+LEAST_LEVELS, LEAST_FOR_SHAPE, LEAST_PAIRS = 5, 8, 20
+MOST_FIXED_LEVELS = 2000
+FAR_GROUP = 4.0  # robust standard deviations
+SHIFT = 1.0  # standard errors
+
+
+def findings(fit: MixedFit) -> list[Finding]:
+    found, cleaned = usual_findings(fit, {"autocorrelation": ""}, fit.groupings[0].numbers)
+    batch = cleaned.sample.collect("The checks")
+    found["autocorrelation"] = allowed_for(_serial_correlation(cleaned, batch), fit)
+    if found["heteroscedasticity"].status == "concern":
+        call = clustering_call(fit)
+        advice = "Transform the response or give weights=" + (
+            ", or use robust standard errors:" if call else ". See:"
+        )
+        found["heteroscedasticity"] = replace(
+            found["heteroscedasticity"], advice=advice, call=call or 'fit.plot("residuals")'
+        )
+    own = [_between_within(cleaned, batch), _effects(cleaned, batch), _few_groups(fit), _singular(fit)]
+    return sorted([*found.values(), *own], key=lambda finding: finding.status != "concern")
+
+
+def _singular(fit: MixedFit) -> Finding:
+    method, threshold = "rank of each covariance matrix", "a variance is zero or a correlation is ±1"
+    singular = [own for own in fit.effects.components() if own.singular]
+    if not singular:
+        return Finding(
+            "singular", "clear", method, "Every variance component is inside its range.", threshold
+        )
+    simpler = _simpler_formula(fit, singular[0])
+    return Finding(
+        "singular",
+        "concern",
+        method,
+        "The random effects are richer than the data can support: "
+        f"{listing(own.boundary for own in singular)}. "
+        "The tests take that as known, so they may be a little too sure.",
+        threshold,
+        terms=list(dict.fromkeys(own.block.term.text for own in singular)),
+        advice="Keep the term if the design calls for it. Otherwise simplify:",
+        call=model_call(fit, simpler) if "|" in simpler else model_call(fit, simpler, "lm"),
+    )
+
+
+def _simpler_formula(fit: MixedFit, component: Component) -> str:
+    """Without the correlations of a singular term, or else without its slopes, or else without the term."""
+    term = component.block.term
+    layout, others = (
+        fit.sample.design.layouts[term.text],
+        [own.text for own in fit.model.terms if own != term],
+    )
+    if component.rank and not layout.factors:
+        others.append(replace(term, correlated=False).text)
+    elif (
+        not term.correlated
+        and not layout.factors
+        and len(layout.names) == layout.intercept + len(layout.terms) > 1
+    ):
+        kept = [name for name in layout.names[layout.intercept :] if name not in component.block.names]
+        intercept = layout.intercept and layout.names[0] not in component.block.names
+        others.append(f"({' + '.join([str(int(intercept)), *kept])} || {term.grouping})")
+    elif layout.intercept and layout.terms:
+        others.append(f"(1 | {term.grouping})")
+    return spelt(fit, add=" + ".join(others))
+
+
+def _few_groups(fit: MixedFit) -> Finding:
+    fewest = min(fit.groupings, key=len)
+    evidence = f"there are fewer than {LEAST_LEVELS}", float(len(fewest))
+    if len(fewest) >= LEAST_LEVELS:
+        message = f"Every grouping factor has at least {len(fewest):,} levels."
+        return Finding("few_groups", "clear", "number of levels", message, *evidence)
+    own = [term for term in fit.model.terms if set(term.roles) == set(fewest.roles)]
+    others = [term.text for term in fit.model.terms if term not in own]
+    formula = spelt(fit, add=" + ".join([_as_fixed(fit, fewest.roles), *others]))
+    return Finding(
+        "few_groups",
+        "concern",
+        "number of levels",
+        f"{fewest.name} has only {len(fewest)} levels, so its variance is barely estimated, and so is the "
+        "error "
+        "of any coefficient that compares its levels.",
+        *evidence,
+        terms=[fewest.name],
+        advice="Unless you must generalise to other levels, make it a fixed effect:",
+        call=model_call(fit, formula, None if others else "lm"),
+    )
+
+
+def _as_fixed(fit: MixedFit, roles: tuple[str, ...]) -> str:
+    return ":".join(f"factor({fit.model.roles[role].text})" for role in roles)
+
+
+def _between_within(fit: MixedFit, batch: Batch) -> Finding:
+    tried = scores.contextual_effects(fit, batch)
+    if not tried:
+        return skipped("between_within", "No numeric predictor varies both within and between groups.")
+    method = "Mundlak's test of each predictor's group means, Bonferroni-adjusted"
+    threshold = f"p < {patterns.LEVEL} and a coefficient would move by {SHIFT:g} standard error"
+    worst = min(tried, key=lambda one: one.p_value)
+    p_value = min(worst.p_value * len(tried), 1.0)
+    message = "The predictors have much the same slopes between groups as within them."
+    clear = Finding("between_within", "clear", method, message, threshold, worst.statistic, p_value)
+    if p_value >= patterns.LEVEL or abs(worst.within - fit.coef[worst.name]) < SHIFT * fit.se[worst.name]:
+        return clear
+    name, groups = worst.name, worst.groups
+    advice, call = f"Add each group's mean of {name} as a predictor, which separates the two slopes.", ""
+    if (
+        len(groups) <= MOST_FIXED_LEVELS
+        and isinstance(fit.model.roles[groups.roles[0]], Name)
+        and not groups.roles[1:]
+    ):
+        advice += " Or compare rows within groups only:"
+        call = model_call(fit, spelt(fit, add=_as_fixed(fit, groups.roles)), "lm", cluster=groups.name)
+    message = (
+        f"The slope of {name} is {number(worst.within, 3)} within levels of {groups.name}, but "
+        f"{number(worst.between, 3)} between them. The model takes the two to be equal, so its coefficient "
+        "of "
+        f"{number(fit.coef[name], 3)} is a blend that is neither."
+    )
+    return replace(clear, status="concern", message=message, terms=[name], advice=advice, call=call)
+
+
+def _effects(fit: MixedFit, batch: Batch) -> Finding:
+    tried = []
+    for place in range(len(fit.groupings)):
+        for name, values in fit.effects.standardised(place).items():
+            known = values[np.isfinite(values)]
+            if len(known) >= LEAST_FOR_SHAPE and np.ptp(known) > 0:
+                tried.append((*shapiro_wilk(known[:: -(-len(known) // MOST_VALUES)]), place, name, values))
+    if not tried:
+        return skipped("random_effects", "There are too few groups, or no variance, to show a distribution.")
+    w, p_value, place, name, values = min(tried, key=lambda one: one[1])
+    p_value, groups = min(p_value * len(tried), 1.0), fit.groupings[place]
+    method = "Shapiro–Wilk tests of the standardised effects, Bonferroni-adjusted"
+    threshold = f"p < {patterns.LEVEL} and W < {patterns.SHAPIRO_W}"
+    clear = Finding(
+        "random_effects",
+        "clear",
+        method,
+        "The groups' effects are near enough to normal.",
+        threshold,
+        w,
+        p_value,
+    )
+    if p_value >= patterns.LEVEL or w >= patterns.SHAPIRO_W:
+        return clear
+    concern = replace(clear, status="concern", terms=[groups.name])
+    distances = np.abs(values - np.nanmedian(values))
+    far = np.flatnonzero(distances > FAR_GROUP * 1.4826 * np.nanmedian(distances))
+    if not 0 < len(far) <= max(2, len(groups) // 50):
+        message = (
+            f"The effects of {groups.name} on {name} are not normal. The fixed effects hardly depend on "
+            "that, but "
+            "intervals for new groups do."
+        )
+        advice = "Look for a predictor that sets some groups apart, or transform the response:"
+        return replace(
+            concern, message=message, advice=advice, call=f'fit.plot("random_qq", by={literal(groups.name)})'
+        )
+    levels = np.array(groups.levels(fit.sample.design), dtype=object)[far]
+    rows = batch.positions[np.isin(groups.numbers(batch), far)].tolist()
+    message = (
+        f"The effect on {name} is far from the rest for {groups.name} = {listing(levels)}, which inflates "
+        "its variance."
+    )
+    advice = "Check whether those rows belong with the others. To leave them out:"
+    return replace(
+        concern, message=message, rows=rows, advice=advice, call=without_call(rows, "random_effects")
+    )
+
+
+def _serial_correlation(fit: MixedFit, batch: Batch) -> Finding:
+    size, pairs = scores.serial_correlation(fit, batch)
+    if pairs < LEAST_PAIRS:
+        return skipped("autocorrelation", "Too few rows follow another of the same groups.")
+    p_value = float(tails.two_sided(size * np.sqrt(pairs), np.inf))
+    method = "correlation of successive residuals within groups, less its expectation"
+    message = "Successive rows of a group are no more alike than the model says."
+    clear = Finding("autocorrelation", "clear", method, message, SERIAL_THRESHOLD, size, p_value)
+    if p_value >= patterns.LEVEL or abs(size) < patterns.CORRELATION:
+        return clear
+    call = clustering_call(fit)
+    return replace(
+        clear,
+        status="concern",
+        message=f"The correlation of successive residuals in a group is {size:+.2f} from what the model implies, so "
+        "the standard errors of what changes within groups are in doubt.",
+        advice="If the rows are in order of time, add a random slope in it, or use ab.gls with correlation='ar1'. "
+        + ("Or use robust standard errors:" if call else "See:"),
+        call=call or 'fit.plot("observed")',
+    )
