@@ -19,8 +19,8 @@ from abline.formula.syntax import Formula, Node
 from abline.models.linear import LinearFit, fit_linear
 from abline.numerics import tails
 from abline.numerics.least_squares import solve_matrix
-from abline.results.chart import Axis, Band, Chart, Line, Panel, Points, Rule
-from abline.results.document import Document, Page, Section, Text, remarks
+from abline.results.chart import Axis, Band, Chart, Line, Mark, Panel, Points, Rule
+from abline.results.document import Block, Document, Page, Section, Text, remarks
 from abline.results.errors import AblineError, require_choice, require_fraction, warn
 from abline.results.result import Result
 from abline.results.table import Table
@@ -74,7 +74,7 @@ def simple_power_for(fit: LinearFit, batch: Batch) -> tuple[Fraction, str] | Non
     except AblineError:
         return None
     drop = max(DROP_95, NEGLIGIBLE_A_ROW * len(batch))
-    if profile.best in profile.powers.limits or profile.top - profile.loglik(1.0) <= drop:
+    if profile.top - profile.loglik(1.0) <= drop or profile.runs_off:
         return None
     power = simplest(*profile.interval(drop), profile.best)
     return power, profile.powers.written(response_of(fit.sample), power)
@@ -131,9 +131,9 @@ class BoxCox(Result):
     def of(cls, sample: Sample, batch: Batch, family: PowerFamily, level: float) -> BoxCox:
         profile, name = _profile(sample, batch, family), sample.design.response
         power, (lowest, highest) = profile.best, profile.powers.limits
-        if power in (lowest, highest):
+        if profile.runs_off:
             raise AblineError(
-                f"The likelihood rises without end as the power {'falls' if power == lowest else 'grows'}, "
+                f"The likelihood rises without end as the power {'falls' if power < 1 else 'grows'}, "
                 "so "
                 f"{name} has no best power. The model may fit its most extreme rows exactly: use fewer terms."
             )
@@ -204,8 +204,8 @@ class BoxCox(Result):
             f"Best power: {number(self.power)}  ({100 * self.level:g}% interval {low} to {high})",
             f"Simplest in the interval: {self.simple}{', no transformation' * (self.simple == 1)}",
         ]
-        blocks = [Text("\n".join(lines)), Text(self.formula, "code"), self.tests]
-        return Document(self.title, [*blocks, *remarks(self.notes, self.warnings)])  # type: ignore[list-item]
+        blocks: list[Block] = [Text("\n".join(lines)), Text(self.formula, "code"), self.tests]
+        return Document(self.title, [*blocks, *remarks(self.notes, self.warnings)])
 
     def main_table(self) -> Table:
         cells = {"power": self.power, "conf_low": self.interval[0], "conf_high": self.interval[1]}
@@ -227,21 +227,22 @@ class BoxCox(Result):
         )
 
     def page(self) -> Page:
-        content = [*self.document().blocks, self.chart(), self.chart("before_after")]
-        return Page(self.title, [Section("", content)])  # type: ignore[arg-type]
+        content: list[Block | Chart] = [*self.document().blocks, self.chart(), self.chart("before_after")]
+        return Page(self.title, [Section("", content)])
 
     def _profile_chart(self) -> Chart:
         curve, loglik, simple = self.profile(), self.likelihood.loglik, float(self.simple)
-        inside = np.linspace(*np.clip(self.interval, curve["power"][0], curve["power"][-1]), 21)
+        low, high = np.clip(self.interval, curve["power"][0], curve["power"][-1])
+        inside = np.linspace(low, high, 21)
         heights = self.profile(inside)["loglik"]
-        marks = [
+        marks: list[Mark] = [
             Band(inside, curve["loglik"].min(), heights, 0, f"{100 * self.level:g}% interval"),
             Line(curve["power"], curve["loglik"], 0),
             Rule(x=self.power, legend=f"Best: {number(self.power, 3)}"),
             Points([simple], [loglik(simple)], "alert", f"Simplest: {self.simple}", size=2),
         ]
         return Chart(
-            [Panel(marks, Axis("Power"), Axis("Log-likelihood"))],  # type: ignore[arg-type]
+            [Panel(marks, Axis("Power"), Axis("Log-likelihood"))],
             self.title,
             "Any power in the shaded interval suits the data. 1 is no transformation, 1/2 the square root, "
             "0 the logarithm and −1 the reciprocal.",

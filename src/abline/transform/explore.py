@@ -136,7 +136,7 @@ def _frame(best: BoxCox, power: Fraction | float, shuffled: np.ndarray) -> Frame
     if np.ptp(tested) > 1e-3:
         statistic, p_value = shapiro_wilk(tested)
         shapiro = f"W = {statistic:.3f}, {wording.p_value(p_value)}"
-    ordered, drawn = np.sort(residuals), shuffled[:DRAWN_ROWS]
+    ordered, drawn = np.sort(residuals), np.sort(shuffled[:DRAWN_ROWS])
     smooth = [array for line in trend(fitted[drawn], residuals[drawn]) for array in (line.x, line.y)]
     if len(values) > DRAWN_ROWS:
         drawn = np.union1d(drawn, np.argpartition(np.abs(residuals), -DRAWN_EXTREMES)[-DRAWN_EXTREMES:])

@@ -7,7 +7,7 @@ import numpy as np
 from abline.diagnose import qq
 from abline.diagnose.view import trend
 from abline.models.linear import LinearFit
-from abline.results.chart import Axis, Chart, Panel, Points, Rule
+from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule
 
 
 def qq_panel(values: np.ndarray, label: str, title: str = "") -> Panel:
@@ -35,7 +35,7 @@ def before_and_after(before: LinearFit, after: LinearFit) -> Chart:
 def _residual_panels(fit: LinearFit, when: str) -> Sequence[Panel]:
     used, name = ~np.isnan(fit.fitted), fit.sample.design.response
     fitted, residuals = fit.fitted[used], fit.sample.per_row(fit.normalised_residual)[used]
-    marks = (Points(fitted, residuals), Rule(), *trend(fitted, residuals))
+    marks: tuple[Mark, ...] = (Points(fitted, residuals), Rule(), *trend(fitted, residuals))
     return (
         Panel(marks, Axis(f"Fitted {name}"), Axis("Residual"), f"{when}: residuals of {name}"),
         qq_panel(residuals, "Residual", f"{when}: normal QQ plot"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -32,7 +33,7 @@ class Powers:
     Attributes:
         logs: The log of the derivative is (power − 1) × these, plus `log_slope`.
         side: 1 or −1 if the family is Box–Cox's on y, 1 + y or 1 − y; 0 if y has both signs.
-        centre: The value of y, 1 + y or 1 − y that `logs` are taken about.
+        centre: The value of y, 1 + y or 1 − y that `logs` are taken about; with both signs, the scale.
     """
 
     family: PowerFamily
@@ -59,8 +60,9 @@ class Powers:
                 f"{name} has fewer than three distinct values, so no power changes its shape. For a "
                 "response with two values, use glm with family='binomial'."
             )
+        y = y.copy()  # it may be the user's own buffer
         if y.min() < 0 < y.max():
-            return cls(family, y, np.sign(y) * np.log1p(np.abs(y)), 0, 1.0)
+            return cls(family, y, np.sign(y) * np.log1p(np.abs(y)), 0, 1 + float(np.abs(y).max()))
         side, shift, sizes = 1 if y.max() > 0 else -1, float(family == "yeo_johnson"), np.abs(y)
         middle = float(np.median(sizes[:: len(y) // 1000 + 1]))
         centre = middle + shift
@@ -72,7 +74,7 @@ class Powers:
     def values(self, power: float) -> np.ndarray:
         """They rise with y, whatever the sign of the power."""
         if not self.side:
-            return yeo_johnson(power, self.y)
+            return yeo_johnson(power, self.y) / self.centre
         return power_of_log(power if self.side > 0 else power - 2, self.logs)
 
     def log_jacobian(self, power: float) -> float:
@@ -90,8 +92,8 @@ class Powers:
         if self.side:
             reach = LARGEST_EXPONENT / float(np.abs(self.logs).max())
             return 1 - self.side - reach, 1 - self.side + reach
-        low, high = 2 + LARGEST_EXPONENT / self.logs.min(), LARGEST_EXPONENT / self.logs.max()
-        return min(float(low), 1.0), max(float(high), 1.0)
+        exponent = min(LARGEST_EXPONENT + math.log(self.centre), math.log(sys.float_info.max) - 5)
+        return float(2 + exponent / self.logs.min()), float(exponent / self.logs.max())
 
     def written(self, variable: Node, power: Fraction | float) -> str:
         """An expression that is a linear function of `values`, and that `original_scale` can undo."""

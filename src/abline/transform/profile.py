@@ -79,6 +79,16 @@ class Profile:
         """The power of greatest likelihood, or one of the family's limits if it rises all the way there."""
         return summit(self.loglik, self.powers)
 
+    @property
+    def runs_off(self) -> bool:
+        """Whether it rises to a limit, or until the model fits exactly a few rows that dwarf the rest."""
+        if self.best in self.powers.limits:
+            return True
+        if not self.is_exact(self.best):
+            return False
+        values = self.powers.values(self.best)[np.unique(self.powers.y, return_index=True)[1]]
+        return bool(np.median(np.diff(values)) < 1e-12 * np.ptp(values))
+
     @cached_property
     def top(self) -> float:
         return self.loglik(self.best)

@@ -12,7 +12,7 @@ from abline.data.convert import to_floats
 from abline.numerics.shapiro_wilk import MOST_VALUES, shapiro_wilk
 from abline.results import wording
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule
-from abline.results.document import Document, Text, remarks
+from abline.results.document import Block, Document, Text, remarks
 from abline.results.errors import AblineError, require_choice, warn
 from abline.results.result import Result
 from abline.results.table import Table
@@ -100,8 +100,8 @@ class ShapiroScan(Result):
         """The test at some powers: `power statistic p_value`."""
         if powers is None:
             reach = 1.5 * self.powers.step
-            ends = np.clip([min(self.power - reach, 0), max(self.power + reach, 1)], *self.powers.limits)
-            powers = np.union1d(np.linspace(*ends, CURVE_POINTS), [self.power])
+            low, high = np.clip([min(self.power - reach, 0), max(self.power + reach, 1)], *self.powers.limits)
+            powers = np.union1d(np.linspace(low, high, CURVE_POINTS), [self.power])
         powers = np.atleast_1d(np.asarray(powers, dtype=float))
         statistic, p_value = np.array([_test(self.powers, power) for power in powers.tolist()]).T
         return Table({"power": powers, "statistic": statistic, "p_value": p_value})
@@ -115,9 +115,9 @@ class ShapiroScan(Result):
         if self.accepted:
             low, high = map(number, self.accepted)
             lines[1] = f"Not rejected at 5%: {low} to {high}; the simplest is {self.simple}"
-        blocks = [Text("\n".join(lines)), self.scan([-2, -1, -0.5, 0, 0.5, 1, 2])]
+        blocks: list[Block] = [Text("\n".join(lines)), self.scan([-2, -1, -0.5, 0, 0.5, 1, 2])]
         title = f"Shapiro–Wilk test over {TITLES[self.powers.family]} powers"
-        return Document(title, [*blocks, *remarks(self.notes, self.warnings)])  # type: ignore[list-item]
+        return Document(title, [*blocks, *remarks(self.notes, self.warnings)])
 
     def main_table(self) -> Table:
         return self.scan()

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from abline.formula.sample import Sample
 from abline.formula.specification import Specification
 from abline.formula.syntax import Name
 from abline.models.linear import LinearFit, fit_linear
-from abline.results.chart import Axis, Chart, Panel, Points, Rule, Segments
+from abline.results.chart import Axis, Chart, Labels, Panel, Points, Rule, Segments
 from abline.results.document import Block, Document, Page, Section, Text, remarks
 from abline.results.errors import AblineError, AblineWarning, require_choice, warn
 from abline.results.result import Result
@@ -26,7 +27,7 @@ from abline.results.table import Table
 from abline.results.wording import listing
 from abline.transform.advise.scales import base_of
 from abline.transform.advise.search import Candidate, Search
-from abline.transform.advise.shapes import Shape
+from abline.transform.advise.shapes import Shape, Shapes
 from abline.transform.compare import compare
 from abline.transform.panels import before_and_after
 
@@ -74,11 +75,11 @@ def advise(
     if len(batch) > most:
         chosen = np.sort(np.random.default_rng(seed).choice(len(batch), most, replace=False))
         notes.append(f"The search used a random {most:,} of the {len(batch):,} rows.")
-    search = Search(batch, columns, y, chosen)
+    search = Search(batch, y, chosen, Shapes(batch, columns, chosen))
     found, doubts = search.run(), []
     # One wild row can make any transformation look good, so the advice must stand without such rows.
     if (suspects := _suspects(search, found[0])).size:
-        others = Search(batch, columns, y, np.delete(chosen, suspects))
+        others = search.without(suspects)
         if (without := others.run())[0].formula != found[0].formula:
             names = sample.source.row_names(batch.positions[chosen[suspects]].tolist())
             doubts.append(
@@ -228,22 +229,23 @@ class Advice(Result):
         if kind == "before_after":
             return before_and_after(self._fit(self.given), self._fit(self.formula))
         formulas, gain, reach, needed = self.evidence.values()
-        places = np.arange(len(gain))
+        places, texts = (
+            np.arange(len(gain)),
+            [shorten(formula, 100, placeholder=" …") for formula in formulas],
+        )
         marks = (
             Rule(x=0.0),
+            Labels(np.full(len(gain), min(gain - reach)), places - 0.35, texts, align="left", backed=True),
             Segments(gain - reach, places, gain + reach, places, 0, width=1.5),
             Points(gain, places, 0, "Gain ± 1 standard error", size=2),
             Points(needed, places, 1, "Needed", size=1.5),
         )
-        axes = (
-            Axis("Held-out log-likelihood over the given formula's"),
-            Axis("", formulas, (len(gain) - 0.5, -1.2)),
-        )
+        across = Axis("Held-out log-likelihood over the given formula's")
         return Chart(
-            [Panel(marks, *axes)],
+            [Panel(marks, across, Axis(ticks=[], limits=(len(gain) - 0.5, -1.5)))],
             "Candidates, best first",
             "The recommendation is at the top: its gain exceeds by the most what its changes need.",
-            panel_size=(8.0, 2.0 + 0.35 * len(gain)),
+            panel_size=(8.0, 1.8 + 0.5 * len(gain)),
         )
 
     def page(self) -> Page:

@@ -16,7 +16,7 @@ EXACT = 1e-16  # the least share of the response's variance that counts as unexp
 
 def directions(columns: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Orthonormal rows for what `columns`, of about unit length, add to the orthonormal rows `known`."""
-    left = columns - (columns @ known.T) @ known
+    left = columns - (columns @ known.T) @ known if len(known) else columns
     if len(left) == 1:
         size = left[0] @ left[0]
         return left / math.sqrt(size) if size > DEPENDENT else left[:0]
@@ -34,10 +34,11 @@ class Residuals:
     rank: int
     floor: float
 
-    def after(self, new: np.ndarray) -> Residuals:
-        """With further orthonormal directions in the model."""
-        values, leverage = self.values - (new @ self.values) @ new, self.leverage + np.square(new).sum(axis=0)
-        return Residuals(values, leverage, self.rank + len(new), self.floor)
+    def after(self, new: np.ndarray, leverage: np.ndarray | None = None) -> Residuals:
+        """With further orthonormal directions in the model. `leverage` is theirs, if it is known."""
+        leverage = np.square(new).sum(axis=0) if leverage is None else leverage
+        values = self.values - (new @ self.values) @ new
+        return Residuals(values, self.leverage + leverage, self.rank + len(new), self.floor)
 
     @property
     def df(self) -> int:

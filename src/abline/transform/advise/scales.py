@@ -16,8 +16,8 @@ from abline.results.errors import AblineError
 from abline.transform.powers import as_operand, evaluated, power_text
 
 # The log-likelihood that a change must gain. The more a scale is used and understood, the less it needs.
-LOGARITHM, FAMILIAR, UNUSUAL = 3.0, 4.0, 5.5
-LADDER = {0: LOGARITHM, Fraction(1, 2): FAMILIAR, -1: FAMILIAR, 2: UNUSUAL}
+PLAIN, LOGARITHM, FAMILIAR, UNUSUAL = 2.5, 3.0, 4.0, 5.5
+LADDER: dict[Fraction | int, float] = {0: LOGARITHM, Fraction(1, 2): FAMILIAR, -1: FAMILIAR, 2: UNUSUAL}
 LADDER |= {Fraction(1, 3): UNUSUAL + 1, Fraction(-1, 2): UNUSUAL + 1, -2: UNUSUAL + 1}
 RESPONSE_COLUMN = "y"
 SQUARABLE = 1e100
@@ -55,7 +55,7 @@ def scales_of(batch: Batch, y: np.ndarray, chosen: np.ndarray) -> list[Scale]:
     offered = {given.text: ((given if isinstance(base, Name) else Name(name)).text, 0.0)}
     for (text, price), (stand_in, _) in zip(_ladder(base, y), _ladder(Name(name), y), strict=True):
         offered.setdefault(text, (stand_in, price))
-    scales = []
+    scales: list[Scale] = []
     for text, (expression, price) in offered.items():
         whole = np.abs(evaluated(expression, {name: y}, design.scope))
         slopes = _log_slopes(expression, name, y[chosen], design.scope)
@@ -68,12 +68,12 @@ def _ladder(base: Node, y: np.ndarray) -> list[tuple[str, float]]:
     plain = power_text(base, 1)
     if y.min() > 0 or y.max() < 0:
         size = base if y.min() > 0 else parse_expression(f"-{as_operand(base)}")
-        return [(plain, 1.0), *((power_text(size, power), price) for power, price in LADDER.items())]
+        return [(plain, PLAIN), *((power_text(size, power), price) for power, price in LADDER.items())]
     if y.min() == 0:
         roots = [(power_text(base, power), price) for power, price in LADDER.items() if power > 0]
-        return [(plain, 1.0), (f"log1p({plain})", FAMILIAR), *roots]
+        return [(plain, PLAIN), (f"log1p({plain})", FAMILIAR), *roots]
     either_sign = [f"asinh({plain})", *(f"yjPower({plain}, {power})" for power in ("0", "1/2", "3/2", "2"))]
-    return [(plain, 1.0), (power_text(base, -1), FAMILIAR), *((text, UNUSUAL) for text in either_sign)]
+    return [(plain, PLAIN), (power_text(base, -1), FAMILIAR), *((text, UNUSUAL) for text in either_sign)]
 
 
 def _log_slopes(expression: str, name: str, y: np.ndarray, scope: Scope) -> np.ndarray:

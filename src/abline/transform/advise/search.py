@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from abline.data.columns import Column
 from abline.formula.design import Batch
 from abline.numerics.least_squares import solve_matrix
 from abline.numerics.matrix import Matrix
@@ -19,7 +17,6 @@ from abline.transform.advise.shapes import Shape, Shapes, Term
 
 PRICED_FOR_ROWS = 1000  # with more, prices rise in proportion, so that a change must matter as well as show
 MOST_SWEEPS = 6
-SCALES_PURSUED = 3
 MOST_PAIRS = 300
 ROWS_A_COLUMN = 4
 CACHE_CELLS = 30_000_000
@@ -44,11 +41,9 @@ class Candidate:
 class Search:
     """Among the `chosen` rows of a batch. Terms that cannot change are factorised once, and projected out."""
 
-    def __init__(
-        self, batch: Batch, columns: Mapping[str, Column], y: np.ndarray, chosen: np.ndarray
-    ) -> None:
-        self.chosen, self.scales = chosen, scales_of(batch, y, chosen)
-        self.shapes, some = Shapes(batch, columns, chosen), batch.take(chosen)
+    def __init__(self, batch: Batch, y: np.ndarray, chosen: np.ndarray, shapes: Shapes) -> None:
+        self.batch, self.y, self.chosen, self.shapes = batch, y, chosen, shapes
+        self.scales, some = scales_of(batch, y, chosen), batch.take(chosen)
         self.roots = np.ones(len(some)) if some.weights is None else np.sqrt(some.weights)
         self.markup = max(len(some) / PRICED_FOR_ROWS, 1.0)
         self.moving = [term for term in self.shapes.terms if self.shapes.forms.keys() & set(term)]
@@ -70,17 +65,24 @@ class Search:
                 "scales. Put the column itself on the left."
             )
 
+    def without(self, places: np.ndarray) -> Search:
+        kept = np.delete(np.arange(len(self.chosen)), places)
+        return Search(self.batch, self.y, self.chosen[kept], self.shapes.among(kept))
+
     def run(self) -> list[Candidate]:
-        """The best for each scale, best first. After one sweep only the likeliest scales are pursued."""
-        found = _ranked(self._sweep(self.candidate(scale, Shape())) for scale in self.scales)
-        for place, current in enumerate(found):
-            if place < SCALES_PURSUED or current.scale is self.scales[0]:
-                for _ in range(MOST_SWEEPS * (current.shape != Shape())):
-                    previous, current = current, self._sweep(current)
-                    if current.shape == previous.shape:
-                        break
-                found[place] = current
-        return _ranked(found)
+        """The best for each scale, best first. A scale is pursued while it may yet take the lead."""
+        found = {scale: self.candidate(scale, Shape()) for scale in self.scales}
+        surveys = self._survey(self.scales, Shape())
+        for _ in range(MOST_SWEEPS):
+            before = dict(found)
+            found |= {scale: self._sweep(found[scale], improvable) for scale, improvable in surveys.items()}
+            lead = max(item.merit for item in found.values())
+            surveys = {
+                scale: self._survey([scale], item.shape)[scale]
+                for scale, item in found.items()
+                if item.shape != before[scale].shape and lead - item.merit < item.merit - before[scale].merit
+            }
+        return sorted(found.values(), key=_merit, reverse=True)
 
     def candidate(self, scale: Scale, shape: Shape) -> Candidate:
         residuals = self._starts[scale].after(self._span(self._terms(shape), shape))
@@ -92,25 +94,40 @@ class Search:
             scale, shape, formula, residuals.log_densities(self.scored) + slopes, price, residuals
         )
 
-    def _sweep(self, current: Candidate) -> Candidate:
-        """Give each variable its best form, the most improvable first; then add and remove interactions."""
+    def _survey(self, scales: list[Scale], shape: Shape) -> dict[Scale, list[str]]:
+        """For each scale, the variables that another form would improve, the most improvable first."""
+        found = {key: self._best_forms(scales, shape, key) for key in self.shapes.forms}
+        return {
+            scale: sorted(
+                (key for key in found if found[key][scale][1] != shape), key=lambda key: -found[key][scale][0]
+            )
+            for scale in scales
+        }
+
+    def _sweep(self, current: Candidate, improvable: list[str]) -> Candidate:
+        """Give some variables their best forms in turn; then add and remove interactions."""
         scale, shape = current.scale, current.shape
-        merits = {key: self._best_form(scale, shape, key) for key in self.shapes.forms}
-        for key in sorted(merits, key=lambda key: -merits[key][0]):
-            if merits[key][1] != current.shape:
-                shape = self._best_form(scale, shape, key)[1]
+        for key in improvable:
+            shape = self._best_forms([scale], shape, key)[scale][1]
         shape = self._with_interactions(scale, shape)
         for pair in sorted(shape.added):
             shape = max((self.candidate(scale, s) for s in (shape.toggled(pair), shape)), key=_merit).shape
         return max(current, self.candidate(scale, shape), key=_merit)
 
-    def _best_form(self, scale: Scale, shape: Shape, key: str) -> tuple[float, Shape]:
+    def _best_forms(self, scales: list[Scale], shape: Shape, key: str) -> dict[Scale, tuple[float, Shape]]:
+        """The merit and shape with a variable's best form. All scales share the factorisations."""
         terms = self._terms(shape)
         known = self._span([term for term in terms if key not in term], shape)
-        rest, own = self._starts[scale].after(known), [term for term in terms if key in term]
         options = [shape.reformed(key, text) for text in (key, *self.shapes.forms[key])]
-        merits = [self._merit(rest.after(self._span(own, option, known)), option) for option in options]
-        return max(merits), options[int(np.argmax(merits))]
+        spans = [self._span([term for term in terms if key in term], option, known) for option in options]
+        best, leverage = {}, np.square(known).sum(axis=0)
+        for scale in scales:
+            rest = self._starts[scale].after(known, leverage)
+            merits = [
+                self._merit(rest.after(new), option) for new, option in zip(spans, options, strict=True)
+            ]
+            best[scale] = max(merits), options[int(np.argmax(merits))]
+        return best
 
     def _with_interactions(self, scale: Scale, shape: Shape) -> Shape:
         known = self._span(self._terms(shape), shape)
@@ -187,7 +204,3 @@ class Search:
 
 def _merit(candidate: Candidate) -> float:
     return candidate.merit
-
-
-def _ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=_merit, reverse=True)

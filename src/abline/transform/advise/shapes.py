@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections import Counter
@@ -16,7 +17,7 @@ from abline.data.columns import Column, Labels, Numbers
 from abline.data.memory import MemorySource
 from abline.formula.design import Batch
 from abline.formula.parser import parse_formula
-from abline.formula.sample import Sample
+from abline.formula.sample import Sample, joined
 from abline.formula.specification import Specification
 from abline.formula.syntax import quoted
 from abline.formula.values import Columns
@@ -24,7 +25,7 @@ from abline.numerics.double_double import rounded
 from abline.results.errors import AblineError
 
 # The log-likelihood that a change must gain, before the allowance for how many such changes are tried.
-LOGARITHM, OTHER_POWER, CURVE, INTERACTION = 2.5, 3.5, 3.5, 3.0
+PLAIN, LOGARITHM, OTHER_POWER, CURVE, INTERACTION = 2.0, 2.5, 3.5, 3.5, 3.0
 A_FURTHER_COLUMN = 0.75
 SPLINE_DF = (3, 4, 6, 9, 14)
 WIDEST_INTERACTION = 60
@@ -62,6 +63,7 @@ class Shapes:
         self.design, self.rows = batch.design, len(chosen)
         layout, some = self.design.layout, batch.take(chosen)
         self.terms = [term.variables for term in layout.terms]
+        self._present = {frozenset(term) for term in [*self.terms, *[()] * layout.intercept]}
         self._values: dict[str, Any] = {key: some.values[key] for key in layout.kinds}
         uses = Counter(name for key in layout.kinds for name in self.design.columns_of(key))
         self.forms: dict[str, dict[str, float]] = {}
@@ -72,7 +74,15 @@ class Shapes:
                 table = MemorySource.of_columns({name: column[chosen]})
                 self.forms[key] = {t: p for t, p in offered.items() if t != key and self._learn(t, table)}
         self.forms = {key: self.forms[key] for key in layout.kinds if self.forms.get(key)}
-        self.pairs = [pair for pair in itertools.combinations(self._mains(), 2) if self._may_add(pair)]
+        self.pairs: list[Term] = [
+            pair for pair in itertools.combinations(self._mains(), 2) if self._may_add(pair)
+        ]
+
+    def among(self, places: np.ndarray) -> Shapes:
+        """The same forms in some of the rows."""
+        fewer = copy.copy(self)
+        fewer.rows, fewer._values = len(places), {text: value[places] for text, value in self._values.items()}
+        return fewer
 
     def price(self, shape: Shape) -> float:
         """Each change pays the log of the number of its kind, so that chance finds none however many."""
@@ -90,8 +100,7 @@ class Shapes:
 
     def columns(self, term: Term, shape: Shape) -> np.ndarray:
         """Columns × rows, which span what the term does, given the terms within it."""
-        present = {frozenset(other) for other in self.terms} | ({frozenset()} if self.intercept else set())
-        parts = [self._columns(shape.form(key), frozenset(term) - {key} in present) for key in term]
+        parts = [self._columns(shape.form(key), frozenset(term) - {key} in self._present) for key in term]
         return reduce(lambda a, b: (a[:, None] * b).reshape(-1, self.rows), parts)
 
     @property
@@ -126,11 +135,12 @@ class Shapes:
         return narrow and not first & second and not any(set(pair) <= set(term) for term in self.terms)
 
     def _learn(self, text: str, table: MemorySource) -> bool:
+        specification = Specification(parse_formula(f"~ {text}"), response="optional")
         try:
-            sample = Sample.learn(Specification(parse_formula(f"~ {text}"), response="optional"), table)
+            _, batches = Sample.learn_while(specification, table, lambda batch: [batch], list.__add__)
         except AblineError:  # such as a spline on values that are too tied
             return False
-        self._values[text] = sample.collect("advise").values[text]
+        self._values[text] = joined(batches).values[text]
         return True
 
     def _columns(self, text: str, centred: bool) -> np.ndarray:
@@ -148,7 +158,7 @@ def _forms(x: str, column: Numbers, rows: int) -> dict[str, float]:
     distinct, least = len(np.unique(values[:: len(values) // 10_000 + 1])), values.min()
     if distinct < 3:
         return {}
-    forms = {x: 1.0}
+    forms = {x: PLAIN}
     if column.unit == "number":  # the zero of a date means nothing
         if least > 0:
             forms |= {f"log({x})": LOGARITHM, f"I(1/{x})": OTHER_POWER}

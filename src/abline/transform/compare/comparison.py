@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from abline.data.convert import to_column
-from abline.results.chart import Axis, Chart, Panel, Points, Rule, Segments
+from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
 from abline.results.errors import AblineError, require_choice, require_count, warn
 from abline.results.table import Table
 from abline.results.wording import count, listing, number
@@ -248,7 +248,7 @@ def _chart(columns: Mapping[str, np.ndarray], response: str) -> Chart:
     rmse, reach, places = columns["rmse"], columns["std_error"], np.arange(len(columns["rmse"]))
     with np.errstate(invalid="ignore"):
         bars = Segments(rmse - reach, places, rmse + reach, places, 0, width=1.5)
-    marks = (
+    marks: tuple[Mark, ...] = (
         bars,
         Points(rmse, places, 0, "RMSE ± 1 standard error", size=2),
         Points(columns["mae"], places, 1, "MAE", size=1.5),

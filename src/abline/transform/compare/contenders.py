@@ -47,7 +47,7 @@ class Contender:
     @property
     def design(self) -> Design | None:
         """None for a model that is not abline's."""
-        return self.pilot.sample.design if isinstance(self.pilot, Fit | Learned) else None
+        return self.pilot.sample.design if _is_ours(self.pilot) else None
 
     def usable(self, target: Target) -> np.ndarray:
         """Which rows it can be fitted to."""
@@ -80,7 +80,7 @@ class Contender:
 
     def _fitted(self, rows: np.ndarray) -> Any:
         model = self.train(rows)
-        if isinstance(model, Fit) and model.sample.census.total == self.table.size > len(rows):
+        if _is_ours(model) and model.sample.census.total == self.table.size > len(rows):
             raise AblineError(
                 "It was fitted to the whole table, held-out rows included. Fit the table that the function "
                 "is given: lambda train: ab.lm(formula, train)."
@@ -92,7 +92,7 @@ class Contender:
         return model
 
     def _predictions(self, model: Any, rows: np.ndarray, target: Target) -> np.ndarray:
-        if not isinstance(model, Fit | Learned):
+        if not _is_ours(model):
             predict = getattr(model, "predict", model)
             values = np.asarray(predict(self.table.for_users(rows, target.hidden)), dtype=float).ravel()
             if len(values) != len(rows):
@@ -101,7 +101,11 @@ class Contender:
         new, (text, undone) = self.table.for_abline(rows), _underlying(model.sample.design)
         if text != target.text:
             raise AblineError(f"It predicts {text}, not {target.text}.")
-        values = model.predict(new, original_scale=undone)
+        if undone and not isinstance(model, Fit | Learned):
+            raise AblineError(
+                f"It cannot undo {model.sample.design.response}. Put {text} itself on the left."
+            )
+        values = model.predict(new, original_scale=True) if undone else model.predict(new)
         if undone and np.isnan(values).any():
             values = np.where(np.isnan(values) & ~np.isnan(model.predict(new)), np.inf, values)
         return values
@@ -139,7 +143,11 @@ def enter(
         entered[name] = Contender(name, _trainer(name, (formula, models[name]), table, functions), table)
     contenders = [entered[name] for name in models]
     notes = [f"{listing(bare)} took {formula}, with factors as dummies and no scaling."] * bool(bare)
-    pilots = {item.name: (item.design, item.pilot.observed) for item in contenders if item.design}
+    pilots = {
+        item.name: (item.design, getattr(item.pilot, "observed", observed))
+        for item in contenders
+        if item.design
+    }
     if formula and not bare:
         pilots["formula"] = Sample.learn(_specification(formula, functions), table.source).design, observed
     return contenders, _target(pilots, table), notes
@@ -162,6 +170,11 @@ def _trainer(name: str, model: Any, table: Subsets, functions: Functions) -> Cal
             "a fit, a scikit-learn estimator, or a pair of a formula and an estimator."
         )
     return lambda rows: model(table.for_users(rows))
+
+
+def _is_ours(model: object) -> bool:
+    """Whether it knows its own rows and response: a fit, an estimator behind a formula, or one from ace."""
+    return isinstance(getattr(model, "sample", None), Sample)
 
 
 def _specification(formula: str, functions: Functions) -> Specification:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,15 +39,20 @@ def describe(data: Any, columns: Sequence[str] | None = None) -> Description:
         columns: The variables. The default is all of them.
     """
     source = open_source(data)
-    names = list(dict.fromkeys([columns] if isinstance(columns, str) else columns or source.names))
+    names = _chosen(columns, source.names)
     source.require(names)
-    refusals = {} if columns else {name: why for name in names if (why := _unreadable(source, name))}
+    refusals = {name: why for name in names if columns is None and (why := _unreadable(source, name))}
     names = [name for name in names if name not in refusals]
     if not names:
         raise AblineError(next(iter(refusals.values()), "The data has no columns to describe."))
     collected = source.collect(names, "describe")
     notes = [*source.notes, *(f"Left out. {why}" for why in refusals.values())]
     return Description([_variable(name, collected[name]) for name in names], notes)
+
+
+def _chosen(columns: Iterable[str] | None, every: Iterable[str]) -> list[str]:
+    names = every if columns is None else [columns] if isinstance(columns, str) else columns
+    return list(dict.fromkeys(map(str, names)))
 
 
 def _unreadable(source: Source, name: str) -> str:
@@ -61,10 +67,10 @@ def _unreadable(source: Source, name: str) -> str:
 
 @dataclass(frozen=True)
 class Variable:
-    """Its row of the table, and its panels by kind of plot."""
+    """Its row of the table, and a way to its panels by kind of plot unless it has no values."""
 
     cells: Mapping[str, Any]
-    panels: Mapping[str, Panel]
+    panels: Callable[[], Mapping[str, Panel]] | None = None
 
 
 def _variable(name: str, column: Column) -> Variable:
@@ -76,16 +82,20 @@ def _variable(name: str, column: Column) -> Variable:
         counts, levels = labels.counts(), list(labels.levels)
         top = [f"{levels[k][:30]} ({counts[k]:,})" for k in np.argsort(-counts, kind="stable")[:3]]
         cells |= {"type": "logical" if labels.logical else "factor", "distinct": len(levels)}
-        panels = dict.fromkeys(READINGS, bar_panel(name, levels, counts)) if levels else {}
+        panels = partial(_bars, name, levels, counts) if levels else None
         return Variable(cells | {"commonest": ", ".join(top)}, panels)
     ordered = np.sort(to_floats(column, f"Column {name!r}"))[: len(column) - missing]
     cells["type"] = "numeric" if column.unit == "number" else column.unit
     if not len(ordered):
-        return Variable(cells, {})
+        return Variable(cells)
     # Long identifiers stay distinct only as integers.
     exact = np.sort(column.stored[~column.missing]) if column.stored.dtype.kind in "iu" else ordered
     cells |= {"distinct": 1 + np.count_nonzero(exact[1:] != exact[:-1]), **_measures(ordered)}
-    return Variable(cells, numeric_panels(name, ordered, value_axis(ordered, column)))
+    return Variable(cells, partial(numeric_panels, name, ordered, value_axis(ordered, column)))
+
+
+def _bars(name: str, levels: list[str], counts: np.ndarray) -> dict[str, Panel]:
+    return dict.fromkeys(READINGS, bar_panel(name, levels, counts))
 
 
 def _measures(ordered: np.ndarray) -> dict[str, float]:
@@ -113,7 +123,7 @@ def value_axis(ordered: np.ndarray, column: Numbers) -> Axis:
 
 
 def _moment(value: float, unit: Any) -> str:
-    return Numbers(np.floor([value]), None, unit).show(0)
+    return Numbers(np.floor([value]), None, unit).show(0).removesuffix(" 00:00:00")
 
 
 class Description(Table):
@@ -125,7 +135,7 @@ class Description(Table):
     def __init__(self, variables: Sequence[Variable], notes: Sequence[str]) -> None:
         columns = {name: [item.cells[name] for item in variables] for name in variables[0].cells}
         super().__init__(columns, notes=notes, blank="")
-        self._panels = {item.cells["variable"]: item.panels for item in variables}
+        self._panels = {item.cells["variable"]: item.panels for item in variables if item.panels}
 
     def document(self) -> Document:
         blocks: list[Block] = []
@@ -152,27 +162,25 @@ class Description(Table):
         return self
 
     def has_chart(self) -> bool:
-        return any(self._panels.values())
+        return bool(self._panels)
 
     def chart(self, kind: str = "all", columns: Sequence[str] | None = None) -> Chart:
-        """`all`, `histogram`, `box` or `qq`, of the named variables or as many as fit. Factors get bars."""
+        """`all`, `histogram`, `box` or `qq`, of as many of the variables as fit. Factors get bars."""
         require_choice("kind", kind, ("all", *READINGS))
-        names = [columns] if isinstance(columns, str) else list(columns or self._panels)
+        names = _chosen(columns, self._panels)
         for name in names:
             if name not in self._panels:
-                raise AblineError(
-                    f"There is no variable {name!r}. {suggestion(name, self._panels, 'variables')}"
-                )
-        names = [name for name in names if self._panels[name]]
+                hint = suggestion(name, self._panels, "variables")
+                raise AblineError(f"There is no variable {name!r} with values to plot. {hint}")
         if not names:
             raise AblineError("There are no values to plot.")
         kinds = list(READINGS) if kind == "all" else [kind]
         factors = set(self["variable"][np.isin(self["type"], ("factor", "logical"))])
-        shown = names if columns else names[: MOST_PANELS // len(kinds)]
-        panels = [self._panels[name][k] for name in shown if name not in factors for k in kinds]
+        shown = {name: self._panels[name]() for name in names[: MOST_PANELS // len(kinds)]}
+        panels = [own[k] for name, own in shown.items() if name not in factors for k in kinds]
         if kind == "all":
             panels = [panel if k % 3 == 0 else replace(panel, title="") for k, panel in enumerate(panels)]
-        panels += [self._panels[name][kinds[0]] for name in shown if name in factors]
+        panels += [own[kinds[0]] for name, own in shown.items() if name in factors]
         title = "Distributions"
         if len(shown) < len(names):
             title += f", without {listing(names[len(shown) :], most=3)}: name those in columns"

@@ -45,14 +45,14 @@ def density(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     width = max(width, span / DENSITY_CELLS * 2)  # far outliers leave the grid too coarse for a narrower one
     step = (span + 6 * width) / (DENSITY_CELLS - 1)
     share, cell = np.modf((ordered - ordered[0] + 3 * width) / step)
-    mass = sum(np.bincount(cell.astype(int) + k, w, DENSITY_CELLS) for k, w in enumerate((1 - share, share)))
+    mass = np.bincount(np.append(cell, cell + 1).astype(int), np.append(1 - share, share), DENSITY_CELLS)
     kernel = np.exp(-0.5 * (np.arange(1 - DENSITY_CELLS, DENSITY_CELLS) * step / width) ** 2)
     heights = np.convolve(mass, kernel, "valid") / (len(ordered) * width * math.sqrt(2 * math.pi))
     return ordered[0] - 3 * width + step * np.arange(DENSITY_CELLS), heights
 
 
 def numeric_panels(name: str, ordered: np.ndarray, axis: Axis) -> dict[str, Panel]:
-    """By kind of plot. They hold no more of the values than can be seen."""
+    """By kind of plot."""
     discrete = np.count_nonzero(np.diff(ordered)) < 8  # a smooth curve would misrepresent so few values
     shape: list[Mark] = [histogram(ordered), *([] if discrete else [Line(*density(ordered))])]
     return {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from abline.data.columns import Labels as Factor
 from abline.data.columns import Numbers
 from abline.dependence.numeric_table import numeric_table
 from abline.diagnose.view import trend
-from abline.results.chart import Axis, Chart, Labels, Mark, Panel, Points
+from abline.results.chart import Axis, Chart, Colour, Labels, Mark, Panel, Points
 from abline.results.document import Document, Text, remarks
 from abline.results.errors import AblineError
 from abline.results.result import Result
@@ -34,7 +35,7 @@ def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = N
         by: A column whose levels get a colour and a smoother each.
     """
     table = numeric_table(data, columns, least=2, purpose="pairs")
-    names, notes = [name for name in table.names if columns or name != by], list(table.notes)
+    names, notes = [name for name in table.names if columns is not None or name != by], list(table.notes)
     if columns is None and len(names) > SHOWN_BY_DEFAULT:
         notes.append(f"Not shown: {listing(names[SHOWN_BY_DEFAULT:])}. Choose with columns=.")
         names = names[:SHOWN_BY_DEFAULT]
@@ -110,8 +111,8 @@ class Pairs(Result):
     def _title(self) -> str:
         return f"Scatterplot matrix{f', by {self.by}' if self.by else ''}"
 
-    def _correlation(self, i: int, j: int) -> tuple[int, float]:
-        both = self.values[[i, j]]
+    def _correlation(self, i: int, j: int, rows: Any = slice(None)) -> tuple[int, float]:
+        both = self.values[[i, j]][:, rows]
         both = both[:, ~np.isnan(both).any(axis=0)]
         if both.shape[1] < 3 or not np.ptp(both, axis=1).all():
             return both.shape[1], np.nan
@@ -120,10 +121,9 @@ class Pairs(Result):
     def _panel(self, row: int, column: int) -> Panel:
         x, y, last = self.values[column], self.values[row], len(self.names) - 1
         if column > row:
-            r = self._correlation(row, column)[1]
-            text = Labels([0], [0], ["" if np.isnan(r) else f"{r:.2f}"], size=1 + abs(np.nan_to_num(r)))
-            marks = [text, *(self._key() if (row, column) == (0, last) else [])]
-            return Panel(marks, Axis(limits=(-1, 1)), Axis(limits=(-1, 1)), bare=True)
+            return Panel(
+                self._correlations(row, column), Axis(limits=(-1, 1)), Axis(limits=(-1, 1)), bare=True
+            )
         across = self.axes[column] if row == last else Axis("", [], self.axes[column].limits)
         if column == row:
             ordered = np.sort(x[~np.isnan(x)])
@@ -131,20 +131,29 @@ class Pairs(Result):
                 [histogram(ordered)] if len(ordered) else [], across, Axis(ticks=[]), self.names[row]
             )
         up = self.axes[row] if column == 0 else Axis("", [], self.axes[row].limits)
-        if self.groups is None:
-            return Panel([Points(x, y, size=0.5), *trend(x, y)], across, up)
-        marks = []
-        for code in range(-1, len(self.groups.levels)):
-            rows, colour = self.groups.codes == code, self._colour(code)
+        marks: list[Mark] = [] if self._groups else [Points(x, y, size=0.5), *trend(x, y)]
+        for _, rows, colour in self._groups:
             marks += [Points(x[rows], y[rows], colour, size=0.5), *trend(x[rows], y[rows], colour)]
         return Panel(marks, across, up)
 
-    def _key(self) -> list[Mark]:
+    def _correlations(self, i: int, j: int) -> list[Mark]:
+        """Each group's is in its colour, which makes a legend too."""
+        r = self._correlation(i, j)[1]
+        if not self._groups:
+            return [Labels([0], [0], [f"{r:.2f}"], size=1 + abs(np.nan_to_num(r)))]
+        lines: list[tuple[str, Colour]] = [(f"All: {r:.2f}", "ink")]
+        lines += [
+            (f"{name[:14]}: {self._correlation(i, j, rows)[1]:.2f}", c) for name, rows, c in self._groups
+        ]
+        heights = np.linspace(1, -1, len(lines)) * min(0.12 * len(lines), 0.9)
+        return [Labels([0], [y], [text], colour) for y, (text, colour) in zip(heights, lines, strict=True)]
+
+    @cached_property
+    def _groups(self) -> list[tuple[str, Any, Colour]]:
         if self.groups is None:
             return []
-        names = dict(enumerate(self.groups.levels)) | ({-1: "missing"} if self.groups.missing.any() else {})
-        return [Points([np.nan], [np.nan], self._colour(code), name) for code, name in names.items()]
-
-    @staticmethod
-    def _colour(code: int) -> Any:
-        return "muted" if code < 0 else code
+        codes, missing = self.groups.codes, self.groups.missing
+        groups: list[tuple[str, Any, Colour]] = [
+            (name, codes == k, k) for k, name in enumerate(self.groups.levels)
+        ]
+        return [*groups, ("missing", missing, "muted")] if missing.any() else groups
