@@ -95,7 +95,7 @@ class GlmFit(Fit):
         return self.sample.per_row(tasks[kind])
 
     def predict(self, new: Any = None, original_scale: bool = False) -> np.ndarray:
-        if original_scale and not isinstance(self.sample.design.formula.response, Name) and not self._is_linear:
+        if original_scale and not isinstance(self.sample.design.formula.response, Name) and not self.is_linear:
             self.refuse("predictions on the original scale", "smearing needs additive errors. Use a link instead")
         means = super().predict(new, original_scale)
         top = 1.0 if isinstance(self.distribution, Binomial) else np.inf
@@ -113,7 +113,7 @@ class GlmFit(Fit):
         level: float = 0.95,
         weights: Any = None,
     ) -> Table:
-        if kind == "prediction" and not self._is_linear:
+        if kind == "prediction" and not self.is_linear:
             return prediction_interval(self, new, level, weights)
         return super().interval(new, kind, level, weights)
 
@@ -286,7 +286,7 @@ class GlmFit(Fit):
         return deviance_test(gain, smaller.df_residual - self.df_residual, largest)
 
     @property
-    def _is_linear(self) -> bool:
+    def is_linear(self) -> bool:
         return isinstance(self.distribution, Gaussian) and self.distribution.canonical
 
     def _require_converged(self, what: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ from abline.models.glm.maximise import Maximum, maximise
 from abline.models.glm.problem import Problem
 from abline.models.glm.record import Record, record_of
 from abline.models.glm.response import learn_and_cache
+from abline.models.precision import wants_precise_columns
 from abline.results.errors import AblineError, require_count
 
 
@@ -77,17 +79,17 @@ def fit_glm(sample: Sample, distribution: Distribution, max_iterations: int = 10
     problem, resample = Problem(cached or sample.cached(), distribution, max_iterations), sample.held is not None
     free_theta = isinstance(distribution, NegativeBinomial) and math.isinf(distribution.theta)
     maximum = maximise(problem, free_theta)
+    if wants_precise_columns(sample, maximum.frame):
+        return fit_glm(sample.precisely(), distribution, max_iterations)
     if resample and not maximum.point.converged:
         raise AblineError("The fit did not converge on these rows.")
     if maximum.separation and not resample:
-        try:
+        with suppress(Undecided):  # the coefficients are then NaN rather than infinite
             maximum = replace(maximum, separation=maximum.separation.with_rays(problem))
-        except Undecided:
-            pass  # the coefficients are then NaN rather than infinite
     record = record_of(maximum, free_theta)
     estimates = _estimates(sample, maximum, record)
     return GlmFit(
-        sample=sample.precisely() if maximum.frame.precise else sample,
+        sample=sample,
         estimates=estimates,
         estimator=partial(fit_glm, distribution=distribution, max_iterations=max_iterations),
         notes=(*sample.notes(), *remarks.notes(sample.design, maximum.problem.distribution, record)),

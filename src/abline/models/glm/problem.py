@@ -11,6 +11,7 @@ from abline.formula.sample import Sample
 from abline.models.glm.families import Binomial, Distribution, Poisson
 from abline.models.glm.response import outcome
 from abline.numerics.matrix import Matrix
+from abline.numerics.rearrange import chosen
 
 
 class Rows(NamedTuple):
@@ -30,7 +31,7 @@ class Rows(NamedTuple):
 class Problem:
     """
     Attributes:
-        columns: The columns of the model matrix, in whole terms; all by default.
+        columns: The columns of the model matrix; all by default.
         dropped: Marks the rows of a matrix that do not count.
         cushion: Moves responses off an edge that the link could cross, which acts as a log barrier.
     """
@@ -64,7 +65,8 @@ class Problem:
             with np.errstate(all="ignore"):
                 return task(reader(batch))
 
-        return self.sample.total(quietly)
+        with np.errstate(all="ignore"):
+            return self.sample.total(quietly)
 
     def reader(self) -> Callable[[Batch], Rows]:
         """`rows` without the Sample, which a task must not carry to a cluster's workers."""
@@ -72,20 +74,6 @@ class Problem:
 
     def _matrix(self, batch: Batch) -> Matrix:
         return batch.x if self.columns is None else chosen(batch.x, self.columns)
-
-
-def chosen(matrix: Matrix, columns: tuple[int, ...]) -> Matrix:
-    """Some columns, in order, that split no factor."""
-    place = {column: new for new, column in enumerate(columns)}
-    dense = [(place[at], c) for at, c in zip(matrix.dense_at, matrix.dense, strict=True) if at in place]
-    return Matrix(
-        matrix.rows,
-        [column for _, column in dense],
-        [at for at, _ in dense],
-        [matrix.monomials[column] for column in columns],
-        [replace(part, start=place[part.start]) for part in matrix.sparse if part.start in place],
-        matrix.intercept and 0 in place,
-    )
 
 
 def edges(distribution: Distribution) -> tuple[float, float]:
@@ -97,7 +85,7 @@ def edges(distribution: Distribution) -> tuple[float, float]:
 
 
 def can_separate(distribution: Distribution) -> bool:
-    return isinstance(distribution, Binomial | Poisson) and np.isinf(edges(distribution)[0])
+    return isinstance(distribution, Binomial | Poisson) and edges(distribution)[0] == -np.inf
 
 
 def pulls(distribution: Distribution, y: np.ndarray) -> np.ndarray:

@@ -54,8 +54,11 @@ class Separation:
         eta = finite.copy()
         for rows in x.blocks(len(self.shifts)):
             coordinates = self.axes.margins(x[rows])
-            moved = coordinates.any(axis=1)
-            eta[rows][moved] = np.nan if self.rays is None else _limits(coordinates[moved] @ self.rays)
+            moved = np.flatnonzero(coordinates.any(axis=1))
+            # The directions, each infinitely faster than the next, are one way to the supremum.
+            margins = self.directions.margins(x[rows])[moved]
+            ways = margins[np.arange(len(moved)), (margins != 0).argmax(axis=1), None]
+            eta[rows][moved] = _limits(ways if self.rays is None else np.hstack([ways, coordinates[moved] @ self.rays]))
         return eta
 
     @property

@@ -62,7 +62,7 @@ def _blocks(
 ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Runs of rows, their x'β, and their columns × rows in a buffer that may be overwritten."""
     if whitener is None:
-        for some, block in x._dense_blocks(origin):
+        for some, block in x.dense_blocks(origin):
             yield some, centred @ block, block
     else:
         for some in x.blocks(x.width):

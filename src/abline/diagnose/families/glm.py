@@ -1,0 +1,150 @@
+"""Checks of a generalised linear model. Each is made on the fit without the outliers, if there are any."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from abline.diagnose import additive
+from abline.diagnose.bad_rows import influence_finding
+from abline.diagnose.calls import model_call, spelt
+from abline.diagnose.families.glm_mean import calibration, nonlinearity
+from abline.diagnose.families.glm_spread import outliers, overdispersion
+from abline.diagnose.general import collinearity, missing_rows, skipped
+from abline.formula.layout import INTERCEPT
+from abline.models.glm.families import Binomial, Poisson
+from abline.models.glm.fit import GlmFit
+from abline.models.glm.problem import can_separate
+from abline.models.glm.remarks import separating_terms, separation_story
+from abline.results.finding import Finding
+
+MOST_ROWS = 1000  # of the separated, that a finding lists
+SHAPES = ("heteroscedasticity", "non_normality", "autocorrelation")
+CAUSES = {
+    "nonlinearity": "the missing curve",
+    "calibration": "the link",
+    "overdispersion": "the overdispersion",
+}
+
+
+def findings(fit: GlmFit) -> list[Finding]:
+    if fit.is_linear:
+        return additive.findings(fit)
+    counted = isinstance(fit.distribution, Binomial | Poisson)
+    found = [*[_separation(fit)] * can_separate(fit.distribution), *_convergence(fit)]
+    if reason := _no_residuals(fit):
+        codes = [*additive.RESIDUAL_CODES, "calibration", *["overdispersion"] * counted]
+        found += [skipped(code, reason) for code in codes]
+    else:
+        found += _residual_findings(fit, counted)
+    tangled = skipped("collinearity", "Some variances are infinite.") if fit.separation else collinearity(fit)
+    return [*found, tangled, missing_rows(fit)]
+
+
+def _no_residuals(fit: GlmFit) -> str:
+    record = fit.record
+    if not record.regular:
+        return "The fit is not at a regular maximum."
+    if record.exact or not record.deviance:
+        return "The fit is exact."
+    return "There are too few rows for the residuals to show this." * (record.df_pearson < additive.LEAST_DF)
+
+
+def _residual_findings(fit: GlmFit, counted: bool) -> list[Finding]:
+    outlier, cleaned = outliers(fit)
+    if _no_residuals(cleaned):
+        cleaned = fit
+    curve, mended = nonlinearity(fit, cleaned)
+    link = calibration(fit, cleaned)
+    found = [curve, _as_symptom(link, "nonlinearity") if curve.status == "concern" else link]
+    if counted:
+        spread = overdispersion(fit, cleaned)
+        cured = mended is not None and overdispersion(mended, mended).status != "concern"
+        found.append(_as_symptom(spread, "nonlinearity") if cured else spread)
+    cause = next((finding.code for finding in found if finding.status == "concern"), "")
+    skip = dict.fromkeys(("outlier", "influence", "nonlinearity"), "") | _shapes_to_skip(fit)
+    shapes = additive._residual_findings(cleaned, skip)
+    found += [
+        _as_symptom(_for_family(fit, shapes[code]), cause if code != "autocorrelation" or cause != "overdispersion" else "")
+        for code in SHAPES
+    ]
+    return [outlier, *found, _as_symptom(influence_finding(cleaned, None, cleaned is not fit), cause * counted)]
+
+
+def _shapes_to_skip(fit: GlmFit) -> dict[str, str]:
+    if fit.record.binary:
+        return dict.fromkeys(SHAPES[:2], "The mean of a binary response settles its variance and its shape.")
+    if not fit.has_quantile_residuals:
+        return dict.fromkeys(SHAPES[:2], "There is no distribution to give quantile residuals.")
+    return {}
+
+
+def _for_family(fit: GlmFit, finding: Finding) -> Finding:
+    """Here the residuals are quantile residuals, and their shape speaks of the family."""
+    if finding.code != "non_normality" or finding.status == "skipped":
+        return finding
+    method, name = "Shapiro–Wilk test of the quantile residuals", fit.distribution.name
+    if finding.status == "clear":
+        return replace(finding, method=method, message=f"The {name} distribution suits the responses well enough.")
+    shape = finding.message.partition(". ")[0].replace("The residuals", "The quantile residuals")
+    return replace(
+        finding,
+        method=method,
+        message=f"{shape}, so the responses are not {name}. The estimates stand; prediction intervals do not.",
+        advice="Try another family, or use standard errors that assume none:",
+        call='fit.with_vcov("HC3")',
+    )
+
+
+def _as_symptom(finding: Finding, cause: str) -> Finding:
+    if not cause or finding.status != "concern":
+        return finding
+    message = f"There are signs of this, which {CAUSES[cause]} could cause. Mend that, and check again."
+    return replace(finding, status="clear", message=message, advice="", call="", rows=(), terms=())
+
+
+def _separation(fit: GlmFit) -> Finding:
+    method, threshold = "linear programming", "any row is predicted perfectly"
+    if fit.separation is None:
+        if not fit.record.converged:
+            return skipped("separation", "The fit did not converge.")
+        return Finding("separation", "clear", method, "No term predicts the response perfectly.", threshold, 0.0)
+    layout, moves = fit.sample.design.layout, fit.separation.directions.moves
+    terms = separating_terms(layout, fit.separation)
+    culprits = [term for term in layout.terms if term.label in terms]
+    dropped = [t.label for t in layout.terms if t is culprits[-1] or t.contains(culprits[-1])] if culprits else []
+    rows = np.concatenate(list(fit.sample.map(lambda batch: batch.positions[moves(batch.x)][:MOST_ROWS])))
+    return Finding(
+        "separation",
+        "concern",
+        method,
+        separation_story(fit.sample, fit.distribution, fit.separation),
+        threshold,
+        float(fit.separation.rows),
+        rows=rows[:MOST_ROWS].tolist(),
+        terms=terms,
+        advice="Gather rows with the other outcome. To see the fit as it is:"
+        if terms == [INTERCEPT]
+        else "See whether a predictor is a consequence of the response. Otherwise merge rare levels, test the "
+        "term with fit.anova(2), or leave it out:",
+        call=model_call(fit, spelt(fit, drop=dropped)) if dropped else "fit.summary()",
+    )
+
+
+def _convergence(fit: GlmFit) -> list[Finding]:
+    record, distribution = fit.record, fit.distribution
+    if record.regular:
+        return []
+    what = "The best fit is on the edge of the means' range" if record.converged else "The fit did not converge"
+    link = "logit" if isinstance(distribution, Binomial) else "identity" if distribution.name == "gaussian" else "log"
+    options = {"link": link} if link != distribution.link.name else {"max_iterations": 10 * record.max_iterations}
+    advice = "Use a link that keeps every mean in range:" if "link" in options else "Simplify the model, or go on:"
+    return [
+        Finding(
+            "convergence",
+            "concern",
+            "Newton's method",
+            f"{what}, so there are no standard errors.",
+            advice=advice,
+            call=model_call(fit, **options),  # type: ignore[arg-type]
+        )
+    ]

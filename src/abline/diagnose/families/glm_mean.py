@@ -1,0 +1,178 @@
+"""Whether a generalised linear model has the right mean: missing curves, and calibration."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from abline.data.memory import MemorySource
+from abline.diagnose import patterns
+from abline.diagnose.additive import EXCERPT_ROWS
+from abline.diagnose.calls import model_call, spelt
+from abline.diagnose.excerpt import Excerpt, excerpt
+from abline.diagnose.formulas import curved_formulas
+from abline.diagnose.general import skipped
+from abline.diagnose.patterns import LEVEL
+from abline.diagnose.trial import MOST_COLUMNS, Trial, trial_of
+from abline.formula.parser import parse_formula
+from abline.formula.sample import Sample
+from abline.models.glm.calibration import groups_of
+from abline.models.glm.families import Distribution, distribution
+from abline.models.glm.fit import GlmFit
+from abline.models.glm.model import fit_glm
+from abline.numerics import tails
+from abline.results.errors import AblineError
+from abline.results.finding import Finding
+from abline.results.wording import listing, number
+
+SHARE, BINARY_SHARE = 0.02, 0.005  # of the residual variance, most of which a binary response always keeps
+
+
+def nonlinearity(fit: GlmFit, cleaned: GlmFit) -> tuple[Finding, GlmFit | None]:
+    """The finding, and a mended fit to an excerpt if it is a concern.
+
+    Score tests find the likeliest curve or interaction; it counts only if a fit that has it is better.
+    """
+    code, least = "nonlinearity", BINARY_SHARE if fit.record.binary else SHARE
+    if fit.record.rank > MOST_COLUMNS:
+        return skipped(code, f"The model has more than {MOST_COLUMNS} columns."), None
+    rows = _informative_rows(cleaned)
+    trial = _working_trial(cleaned, rows) if rows.drawn.sum() > fit.record.rank + 4 else None
+    pattern = "Too few rows are informative." if trial is None or trial.exact else patterns.curvature(trial)
+    if isinstance(pattern, str):
+        return skipped(code, pattern), None
+    method = "score tests of added curves and interactions, Bonferroni-adjusted, confirmed by a likelihood ratio"
+    evidence = f"p < {LEVEL} and one explains {100 * least:g}% of the deviance", pattern.statistic, pattern.p_value
+    clear = Finding(code, "clear", method, "No curve or interaction of any size is missing.", *evidence)
+    if pattern.p_value >= LEVEL or not (sample := _in_memory(cleaned, rows)):
+        return clear, None
+    base = _fitted(sample, cleaned)
+    fits = [_fitted(sample, cleaned, formula) for formula in curved_formulas(fit, pattern)]
+    better = [other for other in fits if base and other and _p_of_gain(base, other) < LEVEL / (len(fits) + 4)]
+    if base is None or not better:
+        return clear, None
+    scale = max(min(map(_scale, better)), 1e-300)
+    best = min(better, key=lambda f: f.record.deviance / scale + f.record.rank * np.log(sample.census.used))
+    if (share := 1 - best.record.deviance / base.record.deviance) < least:
+        return clear, None
+    link = fit.distribution.link.name
+    what = f"On the {link} scale the relation with {listing(pattern.terms) or 'the predictors'} is curved"
+    if pattern.shape == "interaction":
+        what = "The effect of {} depends on {}".format(*pattern.terms)
+    return replace(
+        clear,
+        status="concern",
+        message=f"{what}, so the fitted means are too high in some ranges and too low in others.",
+        terms=pattern.terms,
+        advice=f"This formula lowers the deviance by {100 * share:.2g}%:",
+        call=model_call(fit, best.formula),
+    ), best
+
+
+def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
+    """A score test of adding the groups to the model. Unlike Hosmer and Lemeshow's, it allows for the fitting."""
+    code, groups, record = "calibration", groups_of(cleaned), cleaned.record
+    deviations = np.sqrt(np.where(groups.variance > 1e-12 * groups.variance.max(), groups.variance, np.inf))
+    if fit.distribution.discrete:  # too few events for the normal approximation
+        deviations[groups.variance < 2] = np.inf
+    values, vectors = np.linalg.eigh(groups.covariance / np.outer(deviations, deviations))
+    free = values > 0.01
+    if not free.any() or record.df_pearson < free.sum() + 4:
+        return skipped(code, "The model fits each group of fitted values by construction, or the rows are too few.")
+    statistic = float(np.sum((groups.residual / deviations @ vectors[:, free]) ** 2 / values[free]))
+    df, least = int(free.sum()), BINARY_SHARE if record.binary else SHARE
+    total = record.pearson / cleaned.dispersion
+    noise = (total - statistic) / (record.df_pearson - df)
+    if record.binary:
+        weight = float(groups.weight.sum())
+        statistic, share = statistic / _weight_effect(cleaned, weight), statistic / weight
+        p_value = float(tails.chi_squared_tail(statistic, df))
+    else:  # against the scatter that is left, so that overdispersion is not mistaken for this
+        share, statistic = statistic / total, statistic / max(noise, 1e-9 if fit.distribution.free_dispersion else 1)
+        p_value = float(tails.f_tail(statistic / df, df, record.df_pearson - df))
+    clear = Finding(
+        code,
+        "clear",
+        f"score test of observed against fitted means in {len(deviations)} groups",
+        "The observed means agree with the fitted ones over their whole range.",
+        f"p < {LEVEL} and the gaps are {100 * least:g}% of the residual variance",
+        statistic,
+        p_value,
+    )
+    if p_value >= LEVEL or share < least:
+        return clear
+    worst = int(np.argmax(np.abs(groups.residual / deviations)))
+    message = (
+        f"The fitted means are off: where they average {number(groups.expected[worst], 3)}, the responses average "
+        f"{number(groups.observed[worst], 3)}."
+    )
+    advice, call = "Look at the shape, and add a curve or an interaction:", 'fit.plot("calibration")'
+    if link := _better_link(cleaned):
+        advice, call = f"The {link} link fits better:", model_call(fit, link=link)
+    return replace(clear, status="concern", message=message, advice=advice, call=call)
+
+
+def _weight_effect(fit: GlmFit, weight: float) -> float:
+    """How much sampling weights inflate a chi-squared; for frequencies this errs on the safe side."""
+    return fit.sample.total(lambda batch: len(batch) if batch.weights is None else batch.weights @ batch.weights) / weight
+
+
+def _better_link(fit: GlmFit) -> str:
+    if not (sample := _in_memory(fit, _informative_rows(fit))):
+        return ""
+    own = fit.distribution
+    fits = {name: _fitted(sample, fit, link=distribution(own.name, name)) for name in own.links}
+    deviances = {name: other.record.deviance for name, other in fits.items() if other}
+    best = min(deviances, key=deviances.__getitem__, default="")
+    gain = deviances[own.link.name] - deviances[best] if own.link.name in deviances else 0.0
+    return best if gain > 8 * _scale(fit) else ""
+
+
+def _informative_rows(fit: GlmFit) -> Excerpt:
+    rows = excerpt(fit, EXCERPT_ROWS)
+    if fit.separation is None:
+        return rows
+    kept = np.flatnonzero(~fit.separation.directions.moves(rows.batch.x))
+    return Excerpt(rows.batch.take(kept), rows.drawn[kept], rows.total - fit.separation.rows)
+
+
+def _working_trial(fit: GlmFit, rows: Excerpt) -> Trial:
+    """The weighted regression of the last step of scoring, in which F tests are score tests."""
+    working = fit.working(rows.batch)
+    weights = np.maximum(working.weights, 1e-200)  # type: ignore[arg-type]
+    x = fit.estimates.basis.whiten(rows.batch.x)
+    return Trial(trial_of(fit, rows).subject, x, working.scores / weights, np.sqrt(weights), rows.drawn)
+
+
+def _in_memory(fit: GlmFit, rows: Excerpt) -> Sample | None:
+    columns = fit.sample.source.take(rows.batch.positions[rows.drawn], fit.sample.design.columns)
+    specification = replace(fit.sample.specification, formula=parse_formula(spelt(fit)), omit=())
+    try:
+        return Sample.learn(specification, MemorySource.of_columns(columns))
+    except AblineError:
+        return None
+
+
+def _fitted(sample: Sample, like: GlmFit, formula: str = "", link: Distribution | None = None) -> GlmFit | None:
+    """A regular fit, with θ held so that deviances compare."""
+    chosen = replace(like.distribution, link=link.link) if link else like.distribution
+    if getattr(chosen, "theta", 0) == np.inf:
+        chosen = distribution("poisson", chosen.link.name)
+    try:
+        other = fit_glm(sample.relearn(formula=parse_formula(formula)) if formula else sample, chosen, 25)
+    except AblineError:
+        return None
+    return other if other.record.regular and not other.separation and other.record.df_pearson > 1 else None
+
+
+def _scale(fit: GlmFit) -> float:
+    """The dispersion by which to judge a fall in deviance, whatever the family assumes."""
+    record = fit.record
+    if record.binary:
+        weight = fit.sample.total(lambda batch: len(batch) if batch.weights is None else batch.weights.sum())
+        return _weight_effect(fit, weight)
+    return max(record.pearson / record.df_pearson, 0.0 if fit.distribution.free_dispersion else 1.0)
+
+
+def _p_of_gain(base: GlmFit, other: GlmFit) -> float:
+    df, gain = max(other.record.rank - base.record.rank, 1), base.record.deviance - other.record.deviance
+    return float(tails.f_tail(gain / df / max(_scale(other), 1e-300), df, other.record.df_pearson))

@@ -1,0 +1,5 @@
+"""Instrumental variables."""
+
+from abline.models.iv.model import iv
+
+__all__ = ["iv"]
