@@ -6,7 +6,8 @@ random subset is clean in every level. And some candidates come from halves of t
 clean, since with many columns no random subset is.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -50,25 +51,41 @@ def search(
         shortlist = np.vstack([shortlist, _levelled(rows, shortlist, groupings, scales)])
     shortlist, found = _improved(rows, shortlist, floor, 5 if subsets > SHORTLIST else 1)
 
-    def blocks(task):  # type: ignore[no-untyped-def]
+    starts = [shortlist[place] for place in _distinct(rows, shortlist, found, 0.1)[:FINALISTS]]
+    minima = [_settled(rows, start, groupings, scales, floor) for start in starts]
+    coordinates, found = np.array([m.coordinates for m in minima]), np.array([m.scale for m in minima])
+    return [minima[place] for place in _distinct(rows, coordinates, found, 0.01)]
+
+
+def _settled(
+    rows: Dense, start: np.ndarray, groupings: Sequence[np.ndarray], scales: np.ndarray, floor: float
+) -> Minimum:
+    """A local minimum that no move of a level to another cluster of its rows can better."""
+
+    def blocks(task: Callable[[Dense], Any]) -> list[Any]:
         return [task(rows)]
 
-    minima = [
-        descend(blocks, start, HALF_BREAKDOWN, s_rule(blocks, floor), size, floor, 1e-5, 50)
-        for start in _distinct(rows, shortlist, found, 0.1)[:FINALISTS]
-    ]
-    coordinates, found = np.array([m.coordinates for m in minima]), np.array([m.scale for m in minima])
-    best = _distinct(rows, coordinates, found, 0.01)
-    return [next(m for m in minima if np.array_equal(m.coordinates, start)) for start in best]
+    def descended(start: np.ndarray) -> Minimum:
+        return descend(blocks, start, HALF_BREAKDOWN, s_rule(blocks, floor), len(rows.y), floor, 1e-4, 30)
+
+    best = descended(start)
+    for _ in range(5 * bool(groupings and best.scale)):
+        moved = _levelled(rows, best.coordinates[None], groupings, scales, best.scale)[0]
+        if np.abs(rows.times(moved - best.coordinates)).max() < 0.1 * best.scale:
+            break
+        if not 0 < (other := descended(moved)).scale < best.scale:
+            return other if other.scale < best.scale else best
+        best = other
+    return best
 
 
-def _distinct(rows: Dense, candidates: np.ndarray, scales: np.ndarray, apart: float) -> list[np.ndarray]:
+def _distinct(rows: Dense, candidates: np.ndarray, scales: np.ndarray, apart: float) -> list[int]:
     """In order of scale, those whose fitted values are not within `apart` scales of a better one's."""
-    kept: list[np.ndarray] = []
+    kept: list[int] = []
     for place in np.argsort(scales, kind="stable"):
-        gaps = (np.abs(rows.times(candidates[place] - other)).mean() for other in kept)
+        gaps = (np.abs(rows.times(candidates[place] - candidates[other])).mean() for other in kept)
         if all(gap > apart * scales[place] for gap in gaps):
-            kept.append(candidates[place])
+            kept.append(int(place))
     return kept
 
 
@@ -117,8 +134,9 @@ def _likely_clean(rows: Dense, columns: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _levelled(
-    rows: Dense, candidates: np.ndarray, groupings: Sequence[np.ndarray], scales: np.ndarray
+    rows: Dense, candidates: np.ndarray, groupings: Sequence[np.ndarray], scales: np.ndarray, scale: float = 0
 ) -> np.ndarray:
+    """Move each cell to its median residual or, given one candidate's scale, to where its loss is least."""
     if not groupings:
         return candidates
     root, positive = inverse_root(rows.z @ rows.z.T)
@@ -127,11 +145,22 @@ def _levelled(
         residuals = (rows.y - rows.times(candidates)) / scales
         order = np.argsort(cells, kind="stable")
         for members in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
+            if scale:
+                residuals[0, members] = _best_shift(residuals[0, members], scales[members] / scale)
+                continue
             # The lower median, so that the fit stays on one of two rows that disagree.
             middle = (len(members) - 1) // 2
             residuals[:, members] = np.partition(residuals[:, members], middle, axis=1)[:, middle, None]
         candidates = candidates + (residuals * scales) @ rows.z.T @ root @ root.T
     return candidates
+
+
+def _best_shift(residuals: np.ndarray, precisions: np.ndarray) -> float:
+    shifts = np.append(0.0, np.sort(residuals)[:: len(residuals) // 32 + 1])[:, None]
+    for _ in range(3):
+        weights = HALF_BREAKDOWN.weight((residuals - shifts) * precisions) * precisions**2
+        shifts += np.vecdot(weights, residuals - shifts)[:, None] / (weights.sum(1, keepdims=True) + 1e-300)
+    return shifts[np.argmin(HALF_BREAKDOWN.share((residuals - shifts) * precisions).sum(axis=1)), 0]
 
 
 def _improved(rows: Dense, candidates: np.ndarray, floor: float, steps: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Minimising Σ ρ(r/s): reweighted least squares until the minimum is near, then Newton's method."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 from abline.numerics.losses import Loss, s_scales
 from abline.numerics.whitened import Block, MapBlocks, inverse_root, total
 
-MOST_ITERATIONS = 1000
+MOST_ITERATIONS, PATIENCE = 1000, 30
 NEAR = 0.02  # in scales; from further off, Newton's method could leap to another local minimum
 
 ScaleRule = Callable[[np.ndarray], float]  # the scale that goes with some coefficients
@@ -44,22 +45,22 @@ def descend(
 ) -> Minimum:
     """Iterate until the fitted values move by `tolerance` scales. Residuals below `floor` are rounding."""
     coordinates, scale, moved = start, rule(start), np.inf
-    damping, change = 1.0, 0.0
+    stride, most_stride, change = 1.0, 1000.0 if loss.convex else 1.0, 0.0
+    if scale <= floor:
+        return Minimum(coordinates, 0.0, 0, True)
     for iteration in range(1, most + 1):
-        if scale <= floor:
-            return Minimum(coordinates, 0.0, iteration, True)
         newton = _newton(blocks, coordinates, scale, loss) if loss.convex or moved < NEAR else None
         step, length = newton or _reweighted(blocks, coordinates, scale, loss)
-        coordinates, moved = coordinates + scale * step, length / np.sqrt(rows)
-        previous, change = change, rule(coordinates) / scale - 1
-        if change == -1:
+        coordinates, moved = coordinates + scale * step, length / math.sqrt(rows)
+        if (found := rule(coordinates)) <= floor:
             return Minimum(coordinates, 0.0, iteration, True)
-        if max(moved, abs(change)) <= tolerance + floor / scale / 30:
-            return Minimum(coordinates, scale * (1 + change), iteration, True)
-        # The median absolute residual can swing for ever between two rows.
-        if iteration > 10 and change * previous < 0 and abs(change) > abs(previous) / 2:
-            damping = max(damping / 2, 1 / 64)
-        scale *= 1 + damping * change
+        previous, change = change, math.log(found / scale)
+        if max(moved, abs(change)) <= tolerance + floor / found / 30:
+            return Minimum(coordinates, found, iteration, True)
+        # The median absolute residual can swing for ever between two rows, or creep.
+        if iteration > PATIENCE and abs(change) > abs(previous) / 2:
+            stride = max(stride / 2, 1 / 64) if change * previous < 0 else min(stride * 1.2, most_stride)
+        scale *= math.exp(min(stride, max(1, 0.5 / abs(change or 1))) * change)
     return Minimum(coordinates, scale, most, False)
 
 
@@ -101,7 +102,7 @@ def _newton(
     step, length = root @ effects, float(np.linalg.norm(effects))
     if length < 1e-4:  # too short to overshoot, or to show in the loss
         return step, length
-    for share in (1.0, 0.3) if not loss.convex else (1.0,):
+    for share in (1.0, 0.3):
 
         def gain(block: Block, share: float = share) -> tuple[float]:
             u = _standardised(block, coordinates, scale)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from abline.numerics.matrix import Matrix
+from abline.numerics.matrix import BLOCK_ROWS, Matrix
 from abline.numerics.solution import Basis
 
+GOLDEN = (5**0.5 - 1) / 2
 GROUP_SUMS_SUFFICE = 1e3  # the condition number up to which cross-products may be whitened afterwards
 
 
@@ -31,7 +32,10 @@ class Dense:
         return (self.z * weights) @ self.z.T
 
     def take(self, rows: slice | np.ndarray) -> Dense:
-        return Dense(self.z[:, rows], self.y[rows])
+        return Dense(self.z[:, rows] if isinstance(rows, slice) else self.z.take(rows, axis=1), self.y[rows])
+
+    def lengths(self) -> np.ndarray:
+        return np.sqrt(np.einsum("ij,ij->j", self.z, self.z))
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,26 +63,35 @@ class Sparse:
     def take(self, rows: slice | np.ndarray) -> Dense:
         return Dense(self.basis.whiten(self.matrix[rows]).T * self.scales[rows], self.y[rows])
 
+    def lengths(self) -> np.ndarray:
+        return self.scales * np.sqrt(self.basis.squared_lengths(self.matrix))
+
 
 Block: TypeAlias = Dense | Sparse
 MapBlocks: TypeAlias = Callable[[Callable[[Block], Any]], Iterable[Any]]  # applies a task to each, in order
 
 
-def whitened(matrix: Matrix, y: np.ndarray, weights: np.ndarray | None, basis: Basis) -> Iterator[Block]:
-    """Blocks that fit in cache. Each row is multiplied by the root of its weight."""
-    scales = None if weights is None else np.sqrt(weights)
+def whitened(matrix: Matrix, y: np.ndarray, scales: np.ndarray | None, basis: Basis) -> Block:
+    """Each row is multiplied by its entry of `scales`."""
     y = y if scales is None else y * scales
     if matrix.sparse and basis.condition < GROUP_SUMS_SUFFICE and matrix.rows > 4096:
-        yield Sparse(matrix, basis, np.ones(matrix.rows) if scales is None else scales, y)
-        return
-    for rows in matrix.blocks(basis.rank):
-        z = basis.whiten(matrix[rows]).T
-        yield Dense(z if scales is None else z * scales[rows], y[rows])
+        return Sparse(matrix, basis, np.ones(matrix.rows) if scales is None else scales, y)
+    z = basis.whiten(matrix).T
+    if scales is not None:
+        z *= scales
+    return Dense(z, y)
 
 
-def joined(blocks: Iterable[Dense]) -> Dense:
-    parts = list(blocks)
-    return Dense(np.hstack([part.z for part in parts]), np.concatenate([part.y for part in parts]))
+def in_cache(block: Block) -> list[Block]:
+    """The same rows, in runs that stay in the processor's cache."""
+    if isinstance(block, Sparse):
+        return [block]
+    return [block.take(slice(first, first + BLOCK_ROWS)) for first in range(0, len(block.y), BLOCK_ROWS)]
+
+
+def evenly(positions: np.ndarray, chance: np.ndarray | float, phase: float = 0.5) -> np.ndarray:
+    """The places of a sample that is spread over the rows, and in step with no pattern in their order."""
+    return np.flatnonzero((positions * GOLDEN + phase) % 1 < chance)
 
 
 def total(blocks: MapBlocks, task: Callable[[Block], tuple[Any, ...]]) -> list[Any]:

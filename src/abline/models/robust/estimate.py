@@ -1,5 +1,6 @@
 """Regression that resists outliers: MM-estimates, and Huber and bisquare M-estimates."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,17 +9,21 @@ from typing import Any, Literal
 
 import numpy as np
 
+from abline.formula.design import Batch
 from abline.formula.parser import parse_formula
 from abline.formula.sample import Sample
 from abline.formula.specification import Specification
+from abline.inference.estimates import Estimates
 from abline.models.fit import Vcov
 from abline.models.remarks import basis_warnings
 from abline.models.robust.covariance import Curvature, of_m_estimate, of_mm_estimate
 from abline.models.robust.fit import REJECTED, RobustFit
-from abline.models.robust.rows import WhitenedRows, root_weights
+from abline.models.robust.rows import WhitenedRows, learn_and_hold, root_weights, through
 from abline.models.robust.start import s_estimate
+from abline.numerics.double_double import rounded
 from abline.numerics.losses import HALF_BREAKDOWN, NORMAL_MAD, Bisquare, Huber, Loss
 from abline.numerics.m_estimation import Minimum, descend
+from abline.numerics.matrix import Matrix
 from abline.numerics.whitened import Block, rotated, total
 from abline.results.errors import AblineError, require_choice, require_count
 from abline.results.wording import count, listing
@@ -60,15 +65,20 @@ def robust(
     _loss(method, tuning)
     if seed is not None:
         require_count("seed", seed, least=0)
-    sample = Sample.learn(Specification(parse_formula(formula), weights, contrasts, functions), data)
-    return fit_robust(sample, method, seed, tuning).announced(vcov, cluster, lags)
+    sample, held = learn_and_hold(Specification(parse_formula(formula), weights, contrasts, functions), data)
+    return fit_robust(sample, method, seed, tuning, held).announced(vcov, cluster, lags)
 
 
 def fit_robust(
-    sample: Sample, method: str = "mm", seed: int | None = 0, tuning: float | None = None
+    sample: Sample,
+    method: str = "mm",
+    seed: int | None = 0,
+    tuning: float | None = None,
+    held: Sample | None = None,
 ) -> RobustFit:
-    loss, rows = _loss(method, tuning), WhitenedRows.of(sample, tame=method == "mm")
-    start = s_estimate(rows, seed) if method == "mm" else None
+    """`held` is `sample.cached()`, if that is at hand."""
+    loss, rows = _loss(method, tuning), WhitenedRows.of(sample, method == "mm", held)
+    rows, start = s_estimate(rows, seed) if method == "mm" else (rows, None)
     minimum = _minimum(rows, loss, start)
     curvature, basis = Curvature.at(rows, minimum, loss), rows.frame.basis
     notes, mixing = sample.notes(), np.zeros((basis.rank, basis.rank))
@@ -81,7 +91,7 @@ def fit_robust(
             )
     elif minimum.scale:
         mixing = of_m_estimate(rows, minimum, loss, curvature)
-    estimates = rows.estimates(minimum.coordinates, rotated(basis, curvature.of_loss), mixing)
+    estimates = rows.frame.estimates(minimum.coordinates, rotated(basis, curvature.of_loss), mixing)
     flat = np.eye(basis.rank)[:, curvature.flat] if curvature.flat.any() else None
     warnings = basis_warnings(estimates.names, basis)
     if flat is not None:
@@ -91,16 +101,12 @@ def fit_robust(
             f"The data do not settle {listing(np.array(estimates.names)[loose])}: the rows concerned "
             "disagree so much that all count as outliers, and other values fit as well. Merge rare levels."
         )
-    reach = ON_FIT * rows.floor
     rejected = _rejected(rows, minimum)
     if not minimum.scale:
-        rough = estimates
-        estimates = rows.through(
-            rough, lambda batch: np.abs(batch.target - rough.times(batch.x)) * root_weights(batch) <= reach
-        )
+        estimates = _exactly(rows, estimates)
         warnings.append(_exactness(len(rows), rejected))
     return RobustFit(
-        sample=rows.sample,
+        sample=rows.frame.sample,
         estimates=estimates,
         estimator=partial(fit_robust, method=method, seed=seed, tuning=tuning),
         notes=tuple(notes),
@@ -109,10 +115,11 @@ def fit_robust(
         loss=loss,
         given={"tuning": tuning} if tuning else {},
         scale=minimum.scale,
-        floor=reach,
+        floor=ON_FIT * rows.floor,
         weighted_basis=rotated(basis, curvature.of_weights),
         iterations=minimum.iterations,
         rejected=rejected,
+        r2=_explained(rows, minimum, loss) if start else None,
     )
 
 
@@ -149,6 +156,41 @@ def _rejected(rows: WhitenedRows, minimum: Minimum) -> int:
         return (int(np.count_nonzero(np.abs(block.y - block.times(minimum.coordinates)) > reach)),)
 
     return total(rows, beyond)[0]
+
+
+def _explained(rows: WhitenedRows, minimum: Minimum, loss: Loss) -> float:
+    """Renaud and Victoria-Feser's (2010) R²: the weighted one, made consistent for normal errors."""
+    if not minimum.scale:
+        return math.nan
+    centred = rows.frame.sample.design.layout.intercept
+    constant = np.linalg.inv(rounded(rows.frame.basis.whitener)[rows.frame.basis.kept])[:, 0] * centred
+
+    def sums(block: Block) -> tuple[float, ...]:
+        fitted, ones = block.times(minimum.coordinates), block.times(constant)
+        u = (block.y - fitted) / minimum.scale
+        weights = loss.weight(u)
+        return (
+            (weights * fitted) @ fitted,
+            (weights * ones) @ fitted,
+            (weights * ones) @ ones,
+            loss.psi(u) @ u,
+        )
+
+    squares, across, weight, left = total(rows, sums)
+    explained = max(squares - (across**2 / weight if centred else 0.0), 0.0) / minimum.scale**2
+    u = np.linspace(-1, 1, 2001) * min(loss.tuning, 9)
+    normal = np.exp(-u * u / 2) * loss.weight(u)
+    return float(explained / (explained + left * normal.sum() / (normal @ u**2)))
+
+
+def _exactly(rows: WhitenedRows, rough: Estimates) -> Estimates:
+    reach = ON_FIT * rows.floor
+
+    def on_fit(batch: Batch) -> tuple[Matrix, np.ndarray]:
+        on = np.abs(batch.target - rough.times(batch.x)) * root_weights(batch) <= reach
+        return batch.x.beside(batch.target * on), on * 1.0
+
+    return through(rough, rows.passes.least_squares(on_fit))
 
 
 def _exactness(rows: int, off: int) -> str:

@@ -6,39 +6,43 @@ from abline.data.columns import Labels
 from abline.formula.design import Batch
 from abline.formula.sample import joined
 from abline.models.robust.rows import WhitenedRows, root_weights
-from abline.numerics import whitened
 from abline.numerics.double_double import rounded
 from abline.numerics.fast_s import search
 from abline.numerics.losses import HALF_BREAKDOWN
 from abline.numerics.m_estimation import Minimum, descend, s_rule
+from abline.numerics.whitened import Dense, evenly
 from abline.results.errors import AblineError
 
 SEARCHED_ROWS = 2000
 ROWS_A_COLUMN = 15
 MOST_COLUMNS = 1000
-GOLDEN = (5**0.5 - 1) / 2
 RIVAL = 1.25  # a minimum whose scale is within this factor of the best may yet win on all the rows
 
 
-def s_estimate(rows: WhitenedRows, seed: int | None) -> Minimum:
+def s_estimate(rows: WhitenedRows, seed: int | None) -> tuple[WhitenedRows, Minimum]:
+    """The estimate, and the rows in the coordinates that it is given in."""
     if rows.frame.basis.rank > MOST_COLUMNS:
         raise AblineError(
             f"An MM-estimate takes up to {MOST_COLUMNS:,} coefficients, but the model has "
             f"{rows.frame.basis.rank:,}. Use method='huber', or merge levels."
         )
-    rows.sample.source.require_room(6, "An MM-estimate")
+    rows.passes.source.require_room(6, "An MM-estimate")
     random = np.random.default_rng(seed)
     batch = _searched(rows, random.random())
-    dense = whitened.joined(block.take(slice(None)) for block in rows.frame.blocks(batch))
+    dense = rows.frame.block(batch).take(slice(None))
     columns = np.array([rounded(column) for column in batch.x.dense]).reshape(-1, len(batch))
     minima = search(dense, columns, _groupings(batch), root_weights(batch), rows.floor, random)
     rivals = [minimum for minimum in minima[:2] if minimum.scale <= RIVAL * minima[0].scale]
-    rule = s_rule(rows, rows.floor)
-    refined = (
-        descend(rows, rival.coordinates, HALF_BREAKDOWN, rule, len(rows), rows.floor, 1e-7)
-        for rival in rivals
-    )
-    return min(refined, key=lambda minimum: minimum.scale)
+    return min((_refined(rows, dense, rival) for rival in rivals), key=lambda found: found[1].scale)
+
+
+def _refined(rows: WhitenedRows, searched: Dense, rough: Minimum) -> tuple[WhitenedRows, Minimum]:
+    start = rough.coordinates
+    accepted = np.abs(searched.y - searched.times(start)) < 10 * rough.scale
+    if (searched.lengths()[accepted] > 1e3).any():  # the basis discounted rows that this fit relies on
+        triangle = np.linalg.qr(np.vstack([searched.z.T[accepted], np.eye(len(start))])).R
+        rows, start = rows.turned(np.linalg.inv(triangle)), triangle @ start
+    return rows, descend(rows, start, HALF_BREAKDOWN, s_rule(rows, rows.floor), len(rows), rows.floor, 1e-7)
 
 
 def _searched(rows: WhitenedRows, phase: float) -> Batch:
@@ -52,9 +56,9 @@ def _searched(rows: WhitenedRows, phase: float) -> Batch:
         leverage = basis.squared_lengths(batch.x) * root_weights(batch) ** 2
         # Over 1, the row is one of those far off that the basis discounts.
         chance = np.maximum(share, ROWS_A_COLUMN * np.where(leverage < 1.001, leverage, 0.0))
-        return batch.take(np.flatnonzero((batch.positions * GOLDEN + phase) % 1 < chance))
+        return batch.take(evenly(batch.positions, chance, phase))
 
-    return joined(list(rows.sample.map(some)))
+    return joined(list(rows.passes.map(some)))
 
 
 def _groupings(batch: Batch) -> list[np.ndarray]:

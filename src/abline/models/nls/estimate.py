@@ -1,0 +1,226 @@
+"""Fitting a nonlinear formula."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from abline.data.open import open_source
+from abline.data.source import Source
+from abline.formula import stateful
+from abline.formula.design import Batch
+from abline.formula.evaluate import FALLBACKS, require_known_functions
+from abline.formula.parser import parse_formula
+from abline.formula.sample import Sample
+from abline.formula.specification import Specification
+from abline.formula.syntax import Call, Chain, Formula, Literal, Name, Node, names_in
+from abline.inference.estimates import Estimates
+from abline.models.fit import Vcov
+from abline.models.nls.curve import Curve
+from abline.models.nls.fit import NonlinearFit
+from abline.models.nls.model import Model
+from abline.numerics.nonlinear import Point, minimise
+from abline.numerics.solution import Basis
+from abline.results.errors import AblineError, suggestion
+from abline.results.named import Named
+from abline.results.wording import count, listing, number
+
+
+def nls(
+    formula: str,
+    data: Any,
+    start: Mapping[str, float] | None = None,
+    *,
+    lower: Mapping[str, float] | None = None,
+    upper: Mapping[str, float] | None = None,
+    weights: Any = None,
+    vcov: Vcov = "classical",
+    cluster: Any = None,
+    lags: int | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> NonlinearFit:
+    """Fit a nonlinear model by least squares. It is an error if the search does not end at a minimum.
+
+    Args:
+        formula: The response, and arithmetic on columns and parameters, such as `rate ~ Vm*conc/(K + conc)`.
+        data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
+        start: A first guess at each parameter, by name.
+        lower: The least values of some parameters, by name.
+        upper: The greatest values of some parameters, by name.
+        weights: A column, or an array, of weights inversely proportional to the variances.
+        vcov: The covariance of the parameters.
+        cluster: A column, or an array, of groups for clustered standard errors.
+        lags: The lags of Newey–West standard errors.
+        functions: Your own functions for the formula, by name. Each must work row by row.
+    """
+    parsed, source = parse_formula(formula), open_source(data)
+    require_known_functions(parsed.right, functions or {})
+    guesses = _numbers("start", start)
+    columns = _columns(parsed, source, guesses)
+    model = Model(
+        Curve(parsed.right, tuple(guesses)),
+        np.array(list(guesses.values())),
+        _bounds("lower", lower, guesses, -math.inf),
+        _bounds("upper", upper, guesses, math.inf),
+    )
+    _require_inside(model)
+    # The sample is that of a linear model in the columns, from which checks and plots learn the predictors.
+    right = Chain((Literal(1.0), *map(Name, columns)), ("+",) * len(columns)) if columns else Literal(1.0)
+    learned = _learning_calls(parsed.right, guesses, functions or {})
+    sample = Sample.learn(
+        Specification(Formula(parsed.response, right), weights, None, functions, extras=learned), source
+    )
+    return fit_nls(sample, model).announced(vcov, cluster, lags)
+
+
+def fit_nls(sample: Sample, model: Model) -> NonlinearFit:
+    names = model.curve.names
+    if sample.census.used < len(names):
+        raise AblineError(
+            f"{count(len(names), 'parameter')} cannot be fitted to {count(sample.census.used, 'row')}."
+        )
+    batch = sample.collect("A nonlinear fit", copies=2 + 2 * len(names))
+    _require_finite_start(sample, batch, model)
+    problem = model.problem(batch)
+    point = minimise(problem, model.start)
+    if not point.converged:
+        raise AblineError(_failure(names, point))
+    rss, df = point.size**2 * (point.size > problem.floor), len(batch) - int(point.free.sum())
+    sigma, values = math.sqrt(rss / df) if df else math.nan, point.parameters
+    return NonlinearFit(
+        sample=sample,
+        estimates=Estimates(names, values, values, Basis.of_root(point.root), sigma, df, unknown=~point.free),
+        estimator=partial(fit_nls, model=model.starting_at(values)),
+        notes=tuple(sample.notes()),
+        warnings=tuple(_doubts(names, point, rss, df)),
+        model=model,
+        rss=rss,
+        log_weights=0.0 if batch.weights is None else float(np.log(batch.weights).sum()),
+    )
+
+
+def _numbers(option: str, given: Any) -> dict[str, float]:
+    if not isinstance(given, Mapping | Named | None):
+        raise AblineError(f"{option} must map parameters to numbers, such as {{'a': 1, 'b': 0.5}}.")
+    pairs = dict(() if given is None else given.items())
+    for name, value in pairs.items():
+        if not isinstance(value, Real) or math.isnan(value) or (option == "start" and math.isinf(value)):
+            raise AblineError(f"The {option} value of {name} must be a finite number, not {value!r}.")
+    return {str(name): float(value) for name, value in pairs.items()}
+
+
+def _columns(formula: Formula, source: Source, start: Mapping[str, float]) -> list[str]:
+    """The columns on the right, once every other name there is known to be a parameter."""
+    used, known = names_in(formula.right), set(source.names)
+    left = names_in(formula.response) if formula.response else []
+    if unknown := [
+        name for name in used if name not in start and name not in known and name not in FALLBACKS
+    ]:
+        example = {**start, **dict.fromkeys(unknown, 1)}
+        hint = suggestion(
+            unknown[0], [*source.names, *(name for name in start if name not in used)], "columns"
+        )
+        raise AblineError(
+            f"There is no start value for {listing(unknown)}, and no column so named. "
+            f"Give one, as in start={example}. {hint}"
+        )
+    for name in start:
+        if name in left and name not in known:
+            raise AblineError(f"The parameter {name} is on the left of ~, where only columns may be.")
+        if name not in used:
+            raise AblineError(f"start has {name!r}, which is not on the right of the formula. Remove it.")
+        if name in known:
+            raise AblineError(f"{name!r} is both a parameter and a column of the data. Rename the parameter.")
+    if not start:
+        raise AblineError(f"{formula} has no parameters: every name is a column. Write it as y ~ a*x^b.")
+    return [name for name in used if name in known]
+
+
+def _bounds(option: str, given: Any, start: Mapping[str, float], default: float) -> np.ndarray:
+    bounds = _numbers(option, given)
+    for name in bounds:
+        if name not in start:
+            raise AblineError(
+                f"{option} has {name!r}, which is no parameter. {suggestion(name, start, 'parameters')}"
+            )
+    return np.array([bounds.get(name, default) for name in start])
+
+
+def _require_inside(model: Model) -> None:
+    for name, start, low, high in zip(model.curve.names, model.start, model.lower, model.upper, strict=True):
+        if low >= high:
+            raise AblineError(
+                f"The lower bound of {name} must be below the upper. To fix it, write its value in the "
+                "formula."
+            )
+        if not low <= start <= high:
+            raise AblineError(f"The start value of {name}, {start:g}, is outside {low:g} to {high:g}.")
+
+
+def _learning_calls(right: Node, start: Mapping[str, float], users: Mapping[str, Any]) -> dict[str, Node]:
+    """Calls such as mean(x), which the design must learn so that new data gets the same value."""
+    calls: dict[str, Node] = {}
+    for node in right.walk():
+        if isinstance(node, Call) and node.function in stateful.LEARNERS and node.function not in users:
+            if set(names_in(node)) & start.keys():
+                raise AblineError(f"{node.text} learns from the data, so it cannot take a parameter.")
+            # Wrapped so that it has a value in every row, and leaves no row out.
+            each = Chain((node, *node.arguments[:1]), ("+",) * bool(node.arguments))
+            calls[f"({node.text})"] = Call("is.na", (each,), (None,))
+    return calls
+
+
+def _require_finite_start(sample: Sample, batch: Batch, model: Model) -> None:
+    curve = model.curve
+    for what, values in (("formula", curve.values), ("formula's derivative", curve.jacobian)):
+        sound = np.abs(values(batch, model.start)).reshape(len(batch), -1).max(axis=1) < 1e150
+        if not sound.all():
+            (row,) = sample.source.row_names([int(batch.positions[np.argmin(sound)])])
+            raise AblineError(
+                f"At the start values ({_spelt(curve.names, model.start)}), the {what} is undefined or vast "
+                f"in row {row}. Choose start values at which it is near the response."
+            )
+
+
+def _failure(names: tuple[str, ...], point: Point) -> str:
+    where = _spelt(names, point.parameters)
+    if not point.tangled.any():
+        return (
+            f"The fit did not converge: the sum of squares was still falling at {where}. Try other start "
+            "values. If a parameter grows without limit, the data do not determine it: use a simpler model."
+        )
+    tangled = np.array(names)[point.tangled]
+    what = f"{tangled[0]} has no effect on the fit"
+    if len(tangled) > 1:
+        what = f"the effects of {listing(tangled)} cannot be told apart, or are none"
+    return (
+        f"The fit did not converge: at {where}, {what} (a singular gradient). Try other start values, or "
+        "remove a parameter that the data cannot determine."
+    )
+
+
+def _doubts(names: tuple[str, ...], point: Point, rss: float, df: int) -> list[str]:
+    doubts = []
+    if not df:
+        doubts.append("With as many parameters as rows, nothing is left to estimate the error.")
+    elif not rss:
+        doubts.append("The model fits exactly, so the standard errors are zero and the tests mean nothing.")
+    if not point.free.all():
+        doubts.append(
+            f"At a bound, and so without a standard error: {listing(np.array(names)[~point.free])}. The "
+            "other "
+            "standard errors take that as known."
+        )
+    if point.corner:
+        doubts.append(
+            "The minimum is at a corner of the formula, so the standard errors are rough. Prefer "
+            "fit.profile() or fit.bootstrap()."
+        )
+    return doubts
+
+
+def _spelt(names: tuple[str, ...], values: np.ndarray) -> str:
+    return listing(f"{name} = {number(value)}" for name, value in zip(names, values, strict=True))

@@ -1,0 +1,97 @@
+"""Pictures of quantile fits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from abline.data.columns import Numbers
+from abline.models.linear import fit_linear
+from abline.models.robust.rows import drawn
+from abline.results.chart import Axis, Band, Chart, Labels, Line, Mark, Panel, Points, Rule, Segments
+from abline.results.errors import AblineError
+
+if TYPE_CHECKING:
+    from abline.models.quantile.fit import QuantileFit
+
+MOST_PANELS, MOST_POINTS, MOST_LABELS = 16, 50_000, 9
+
+
+def calibration_chart(fit: QuantileFit) -> Chart:
+    batch, tau = drawn(fit.sample, MOST_POINTS), fit.tau
+    fitted, residual, below = fit.mean(batch), fit.residual(batch), fit.below(batch)
+    count = int(np.clip(np.sqrt(len(batch) * min(tau, 1 - tau) / 2), 2, 12))
+    edges = np.quantile(fitted, np.linspace(0, 1, count + 1)[1:-1])
+    groups = np.unique(np.searchsorted(edges, fitted), return_inverse=True)[1]
+    sizes = np.bincount(groups)
+    x, shares = np.bincount(groups, fitted) / sizes, np.bincount(groups, below) / sizes
+    reach = 2 * np.sqrt(tau * (1 - tau) / sizes)
+    chance = Segments(x, np.maximum(tau - reach, 0), x, np.minimum(tau + reach, 1), "muted", width=1.5)
+    across = Axis(f"Fitted {fit.estimand}")
+    panels = [
+        Panel(
+            [Rule(), Points(fitted, residual)], across, Axis("Residual"), "Residuals against fitted values"
+        ),
+        Panel(
+            [Rule(y=tau), chance, Points(x, shares, size=1.8)], across, Axis("Share"), "Rows below the fit"
+        ),
+    ]
+    reading = (
+        f"Good is {100 * tau:g}% of the rows below the fit in every range, so that each point on the right "
+        "is within its grey bar. An arch means a missing curve. The spread may vary freely."
+    )
+    return Chart(panels, f"Calibration: {fit.formula}", reading)
+
+
+def path_chart(fits: Sequence[QuantileFit], level: float) -> Chart:
+    taus, tables = [fit.tau for fit in fits], [fit.estimates.tidy(level) for fit in fits]
+    estimate, low, high = (
+        np.array([t[name] for t in tables]).T for name in ("estimate", "conf_low", "conf_high")
+    )
+    mean, names = fit_linear(fits[0].sample).estimates, fits[0].estimates.names
+    shown = np.flatnonzero(fits[0].estimates.basis.kept)
+    panels: list[Panel] = []
+    for k in shown[:MOST_PANELS]:
+        first = not panels
+        marks: list[Mark] = [
+            Band(taus, low[k], high[k], 0),
+            Rule(y=mean.values[k], colour="alert", legend="least squares" * first),
+            Line(taus, estimate[k], 0, "quantile" * first),
+            Points(taus, estimate[k]),
+        ]
+        if (low[k] < 0).any() and (high[k] > 0).any():
+            marks.append(Rule())
+        panels.append(Panel(marks, Axis("Quantile"), Axis("Coefficient"), names[k]))
+    some = f" (the first {MOST_PANELS} of {len(shown):,})" * (len(shown) > MOST_PANELS)
+    reading = (
+        f"Each coefficient at each quantile, with {100 * level:g}% intervals. If a predictor only shifts the "
+        "response, its path is level; a rising path means that it also widens the spread."
+    )
+    return Chart(panels, f"Coefficients by quantile{some}: {fits[0].formula}", reading)
+
+
+def fits_chart(fits: Sequence[QuantileFit]) -> Chart:
+    sample = fits[0].sample
+    columns = fits[0].prediction_design().columns
+    batch = drawn(sample, MOST_POINTS)
+    taken = list(sample.source.take(batch.positions, columns).values())
+    if len(taken) != 1 or not isinstance(taken[0], Numbers) or sample.design.layout.factors:
+        raise AblineError(
+            "The fitted quantiles can be drawn together against one numeric predictor only. For one of them, "
+            f"use path[{fits[0].tau:g}].plot('effects')."
+        )
+    x = taken[0].values
+    grid = np.linspace(x.min(), x.max(), 200)
+    curves = [fit.predict({columns[0]: grid}) for fit in fits]
+    marks: list[Mark] = [Points(x, batch.y, "muted")]
+    marks += [Line(grid, y, "alert" if fit.tau == 0.5 else 0) for fit, y in zip(fits, curves, strict=True)]
+    named, gap = slice(None, None, len(fits) // (MOST_LABELS + 1) + 1), np.ptp(grid) / 100
+    texts = [f"{fit.tau:g}" for fit in fits[named]]
+    marks.append(Labels([grid[-1] + gap] * len(texts), [y[-1] for y in curves[named]], texts, align="left"))
+    across = Axis(columns[0], limits=(grid[0] - 4 * gap, grid[-1] + 10 * gap))
+    reading = "Each line has its share of the points below it. Lines that fan out show a growing spread."
+    return Chart(
+        [Panel(marks, across, Axis(sample.design.response))], f"Quantiles: {fits[0].formula}", reading
+    )
