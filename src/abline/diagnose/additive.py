@@ -264,6 +264,7 @@ class _Writer:
     def _covariance(self, message: str, cleaned: Fit, kind: Any, advice: str) -> dict[str, str]:
         try:
             effect = effect_of_covariance(cleaned, cleaned.under_covariance(kind))
+            effect = effect if cleaned is self.fit or not effect else f"Without the outliers, {effect}"
         except AblineError:
             return {
                 "message": message,

@@ -39,11 +39,11 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
     order, lesser = _in_a_class_apart(order, np.abs(found.distance[order]))
     bad, one = positions[order].tolist(), len(order) == 1
     cleaned = quiet_refit(fit, bad)
-    values, usual = _values(fit, bad[:ROWS_SHOWN], positions[rows.drawn & ~causes.bad])
+    values, usual = row_values(fit, bad[:ROWS_SHOWN], positions[rows.drawn & ~causes.bad])
     distances = np.abs(found.distance[order])
     reach = " to ".join(dict.fromkeys(number(size, 2) for size in (distances.min(), distances.max())))
     far = f"{reach} standard deviations from the" if np.isfinite(distances).all() else "off the exact"
-    sentences = [f"{_named(fit, bad, values)} {'lies' if one else 'lie'} {far} fit to the other rows."]
+    sentences = [f"{named_rows(fit, bad, values)} {'lies' if one else 'lie'} {far} fit to the other rows."]
     if not rows.whole and (share := causes.bad[rows.drawn].mean()) * rows.total > 2 * len(bad):
         sentences.append(f"These were found in an excerpt; about {share:.2%} of all rows are like them.")
     if cleaned is not None:
@@ -64,8 +64,9 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
         )
     advice = f"Check {'the row' if one else 'these rows'} against the source, and correct what is wrong. "
     advice += "If the values are real, report both fits, or use ab.robust. To leave " + (
-        "it out:" if one else "them out:"
+        "it" if one else "them"
     )
+    advice += " out (positions count from 0):"
     call = without_call(bad, "outlier") if cleaned else "fit.plot()"
     return Finding(
         "outlier", "concern", method, " ".join(sentences), *evidence, bad, advice=advice, call=call
@@ -103,7 +104,7 @@ def influence_finding(fit: Fit, rows: Excerpt | None, explained: bool) -> Findin
         return Finding("influence", "clear", method, message, threshold, float(cooks.max()))
     order = largest(scores, int((scores > 1).sum()))
     bad, one, alone = batch.positions[order].tolist(), len(order) == 1, leverage[order[0]] == 1
-    named = _named(fit, bad, _values(fit, bad[:ROWS_SHOWN], np.array([], dtype=int))[0])
+    named = named_rows(fit, bad, row_values(fit, bad[:ROWS_SHOWN], np.array([], dtype=int))[0])
     message = (
         f"{named} {'has' if one else 'have'} leverage "
         f"{'' if one else 'up to '}{number(leverage[order].max(), 2)}"
@@ -132,7 +133,9 @@ def influence_finding(fit: Fit, rows: Excerpt | None, explained: bool) -> Findin
     )
 
 
-def _values(fit: Fit, bad: Sequence[int], others: np.ndarray) -> tuple[dict[str, Column], dict[str, Column]]:
+def row_values(
+    fit: Fit, bad: Sequence[int], others: np.ndarray
+) -> tuple[dict[str, Column], dict[str, Column]]:
     """The data of some bad rows, and of a spread of others."""
     others = others[:: len(others) // ROWS_FOR_RANGES + 1]
     taken = fit.sample.source.take([*bad, *others], fit.sample.design.columns)
@@ -141,7 +144,7 @@ def _values(fit: Fit, bad: Sequence[int], others: np.ndarray) -> tuple[dict[str,
     }
 
 
-def _named(fit: Fit, bad: Sequence[int], values: dict[str, Column]) -> str:
+def named_rows(fit: Fit, bad: Sequence[int], values: dict[str, Column]) -> str:
     shown = list(values.items())[:COLUMNS_SHOWN]
     names = fit.sample.source.row_names(bad[:ROWS_SHOWN])
     rows = [f"{name} ({', '.join(f'{c} = {v.show(k)}' for c, v in shown)})" for k, name in enumerate(names)]

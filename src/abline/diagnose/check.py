@@ -15,7 +15,6 @@ def check(fit: Fit) -> Diagnosis:
     if fit.sample.census.used > additive.EXCERPT_ROWS:
         notes.append(
             f"Patterns are judged on about {additive.EXCERPT_ROWS:,} rows drawn at random, which is enough "
-            "to show "
-            "any that matter. Every row is searched for extreme residuals and influence."
+            "to show any that matter. Every row is searched for extreme residuals and influence."
         )
     return Diagnosis(fit.formula, findings(fit), notes)

@@ -65,11 +65,12 @@ def effect_of(fit: Fit, other: Fit) -> str:
         f"the coefficient of {a['term']} goes from {number(a['estimate'], 3)} to {number(b['estimate'], 3)}"
         for a, b in moved
     ]
-    parts = parts or ["the coefficients barely move"]
+    slopes = any(a["term"] != INTERCEPT for a, _ in pairs)
+    parts = parts or ["the coefficients barely move"] * slopes
     before, after = fit.statistics().get("sigma"), other.statistics().get("sigma")
     if before and after is not None and np.isfinite(after):
         parts.append(f"the residual standard error goes from {number(before, 3)} to {number(after, 3)}")
-    return f"{listing(parts)}. {verdicts(pairs)}"
+    return f"{listing(parts) or 'the fit changes'}. {verdicts(pairs) * slopes}".strip()
 
 
 def effect_of_covariance(fit: Fit, other: Fit) -> str:
@@ -82,4 +83,6 @@ def effect_of_covariance(fit: Fit, other: Fit) -> str:
     if not ratios:
         return ""
     span = " to ".join(dict.fromkeys(f"{ratio:.2f}" for ratio in (min(ratios), max(ratios))))
-    return f"{other.estimates.covariance.partition(',')[0]} are {span} times those shown. {verdicts(pairs)}"
+    return (
+        f"{other.estimates.covariance.partition(',')[0]} are {span} times the present ones. {verdicts(pairs)}"
+    )

@@ -169,9 +169,9 @@ def effects(view: View, by: str | None, terms: Sequence[str] | None = None, leve
                 )
             panels.append(Panel(marks, predictor.axis(name), Axis(view.fit.sample.design.response), title))
     reading = (
-        f"The predicted mean with its {100 * level:g}% interval, with the other numbers at their medians "
-        "and factors at "
-        "their commonest levels. Good is a shape that makes sense, and bands narrow enough to be of use."
+        f"The predicted {view.fit.estimand} with its {100 * level:g}% interval, with the other numbers at "
+        "their medians and factors at their commonest levels. Good is a shape that makes sense, and bands "
+        "narrow enough to be of use."
     )
     return Chart(panels, "Effects", reading + left_out)
 
@@ -214,8 +214,8 @@ def data_and_fit(view: View, by: str | None, x: str | None = None, level: float 
         panels.append(Panel(marks, predictor.axis(x), Axis(view.fit.sample.design.response), title))
     held = predictor.held(x, hue, by)
     reading = (
-        f"The data, and the fitted mean with its {100 * level:g}% interval. Good is points that scatter "
-        "evenly about it."
+        f"The data, and the fitted {view.fit.estimand} with its {100 * level:g}% interval. Good is points "
+        "that follow its shape."
     )
     title = "The data and the fit" + (f" {held[0].lower()}{held[1:]}" if held else "")
     return Chart(panels, title, reading + view.caveat, share_x=by is not None, share_y=by is not None)

@@ -7,6 +7,7 @@ import numpy as np
 from abline.formula.design import Batch
 from abline.formula.sample import joined
 from abline.models.fit import Fit
+from abline.numerics.scatter import scatter
 from abline.results.errors import AblineError
 
 RUN = 16  # rows are drawn in runs, so that neighbours stay neighbours
@@ -38,7 +39,7 @@ def excerpt(fit: Fit, most: int) -> Excerpt:
         return Excerpt(joined(list(fit.sample.map(lambda batch: batch))), np.ones(total, dtype=bool), total)
 
     def is_drawn(batch: Batch) -> np.ndarray:
-        return _uniform(batch.positions // RUN) < most / total
+        return scatter(batch.positions // RUN) < most / total
 
     def pick(batch: Batch) -> tuple[Batch, np.ndarray]:
         return thinned(batch, extremeness(fit, batch))
@@ -80,11 +81,3 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
     floor = np.partition(values, -count)[-count] if len(values) > count else -np.inf
     candidates = np.flatnonzero(values >= floor)
     return candidates[np.argsort(-values[candidates], kind="stable")[:count]]
-
-
-def _uniform(keys: np.ndarray) -> np.ndarray:
-    """A fixed random number from 0 to 1 for each key (the finaliser of SplitMix64)."""
-    bits = (keys.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (bits >> np.uint64(11)) * 2.0**-53

@@ -50,7 +50,7 @@ class Workbench:
 
     def best_for(self, curve: Pattern) -> LinearFit | None:
         """The formula with the best BIC among those that give the curve or interaction."""
-        fits = filter(None, map(self.fit, _candidates(self.base, curve)))
+        fits = filter(None, map(self.fit, curved_formulas(self.base, curve)))
         return min(fits, key=_bic, default=None)
 
     def rescaled(self, curved: LinearFit | None, only_curved: bool) -> LinearFit | None:
@@ -86,7 +86,7 @@ def _numeric(fit: Fit) -> list[str]:
     return [name for name, kind in kinds.items() if isinstance(kind, Numeric) and len(kind.suffixes) == 1]
 
 
-def _candidates(fit: Fit, curve: Pattern) -> list[str]:
+def curved_formulas(fit: Fit, curve: Pattern) -> list[str]:
     if curve.shape == "interaction":
         return [spelt(fit, add=":".join(curve.terms))]
     formulas = []

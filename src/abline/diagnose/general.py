@@ -54,10 +54,9 @@ def collinearity(fit: Fit) -> Finding:
         "concern",
         method,
         f"{listing(terms)} {'is' if len(terms) == 1 else 'are'} largely predictable from the other "
-        "predictors, "
-        f"which makes standard errors up to {number(worst**0.5, 2)} times as large. The separate "
-        "coefficients are "
-        "unstable, and a real effect can look like none; predictions within the data are not harmed.",
+        f"predictors, which makes standard errors up to {number(worst**0.5, 2)} times as large. The separate "
+        "coefficients are unstable, and a real effect can look like none; predictions within the data are "
+        "not harmed.",
         threshold,
         worst,
         terms=terms,
@@ -74,9 +73,8 @@ def _aliasing(fit: Fit) -> Finding:
         "collinearity",
         "concern",
         "exact linear dependence",
-        f"The data cannot tell {listing(np.array(names)[~kept])} from the other columns, so the "
-        "coefficients of "
-        "those columns take in its effect.",
+        f"The data cannot tell {listing(np.array(names)[~kept])} from the other columns, so the coefficients "
+        "of those columns take in its effect.",
         "any column is aliased",
         np.inf,
         terms=[term.label for term in terms],
@@ -115,8 +113,7 @@ def missing_rows(fit: Fit) -> Finding:
         "concern",
         method,
         f"{lost} That widens the intervals by about {(1 - share) ** -0.5 - 1:.0%}, and biases the estimates "
-        "if "
-        "being missing has to do with the response.",
+        "if being missing has to do with the response.",
         threshold,
         share,
         terms=list(census.missing_by_column),

@@ -18,6 +18,9 @@ MOST_SENSITIVITY_ROWS = 150
 def fit_page(fit: Fit) -> Page:
     diagnosis = fit.check()
     verdict = [*remarks(warnings=fit.warnings), *diagnosis.concern_blocks()]
+    caution = [Text("This is the model as it stands; the concerns above may change it.", "aside")] * bool(
+        diagnosis.concerns
+    )
     ran = any(finding.status != "skipped" for finding in diagnosis)
     tables: list[Block] = list(fit.document().blocks)
     try:
@@ -39,7 +42,7 @@ def fit_page(fit: Fit) -> Page:
                 verdict,
                 "bad" if diagnosis.concerns or fit.warnings else "good" if ran else "plain",
             ),
-            Section("The model in plain words", [Text(sentence) for sentence in plain_words(fit)]),
+            Section("The model in plain words", [*caution, *map(Text, plain_words(fit))]),
             Section("Tables", tables),
             Section("Do the conclusions hold under other fits?", sensitive),
             Section("Plots", _charts(fit)),

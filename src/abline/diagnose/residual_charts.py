@@ -42,18 +42,18 @@ def diagnostics(view: View, by: str | None) -> Chart:
         else "no drift with the order of the rows"
     )
     reading = (
-        "Good is a level, even band about zero; points that stay within the grey envelope, which holds "
-        "each 95% of "
-        f"the time; a level line for the scale; and {last}."
+        "Good is a level, even band about zero; points that stay within the grey envelope, which holds each "
+        f"95% of the time; a level line for the scale; and {last}."
     )
     return Chart(panels, "Diagnostic plots", reading + view.caveat, columns=None if by is None else 4)
 
 
 def _standardised(view: View, residual: np.ndarray) -> np.ndarray:
-    spread = np.sqrt(np.mean(residual[view.rows.drawn] ** 2)) or 1.0
-    if view.deletion is None or view.fit.verb != "lm":
-        return residual / spread
-    return view.deletion["std_residual"]
+    if view.fit.unit_residuals:
+        return residual
+    if view.deletion:
+        return view.deletion["std_residual"]
+    return residual / (np.sqrt(np.mean(residual[view.rows.drawn] ** 2)) or 1.0)
 
 
 def _qq_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
@@ -85,7 +85,7 @@ def _leverage_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel
         view.deletion["std_residual"],
     )
     right = 1.08 * max(leverage[rows].max(), 1e-12)
-    top = 1.15 * np.nanmax(np.abs(standard[rows]), initial=2.0)
+    top = 1.15 * np.abs(standard[rows]).max(initial=2.0, where=np.isfinite(standard[rows]))
     marks: list[Mark] = [Rule(), *_alone(view, rows)]
     grid = np.linspace(right / 200, min(right, 1.0), 200)
     for distance in COOK_CONTOURS:
@@ -152,9 +152,8 @@ def influence(view: View, by: str | None) -> Chart:
             )
         )
     reading = (
-        "Area grows with Cook's distance, and the dashed lines mark ±2 and twice the mean leverage. Good "
-        "is no large "
-        "circle far to the right and far from zero at once."
+        "Area grows with Cook's distance, and the dashed lines mark ±2 and twice the mean leverage. Good is "
+        "no large circle far to the right and far from zero at once."
     )
     return Chart(
         panels, "Influence of each row", reading + view.caveat, share_x=by is not None, share_y=by is not None

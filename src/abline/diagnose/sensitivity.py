@@ -34,7 +34,7 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
     )
     notes = [] if flagged else ["No row is flagged, so there is no fit without such rows."]
     makers: dict[str, Callable[[], Fit]] = {"HC3": partial(fit.under_covariance, "HC3")}
-    if isinstance(fit, LinearFit):
+    if isinstance(fit, LinearFit) and fit.estimates.names:
         makers["robust"] = partial(_robust, fit, notes)
     if flagged:
         makers["without flagged rows"] = lambda: fit.refit(fit.sample.without(flagged))
@@ -49,6 +49,8 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
                 if name != "without flagged rows"
                 else f"The fit without those rows failed. {error}"
             )
+    if not fit.reported():
+        fit.refuse("sensitivity analysis", "it has no coefficients to compare")
     if len(fits) == 1:
         fit.refuse(
             "sensitivity analysis", "it has neither robust standard errors nor flagged rows to leave out"

@@ -71,8 +71,7 @@ def _working(view: View, plot: str) -> Working:
 
 def added_variable(view: View, by: str | None, terms: Sequence[str] | None = None) -> Chart:
     estimates, working = view.fit.estimates, _working(view, "added-variable plot")
-    weights = 1.0 if working.weights is None else working.weights
-    residual = working.pearson() / np.sqrt(np.where(np.greater(weights, 0), weights, np.nan))
+    residual = view.fit.predictor_residual(view.batch)
     usable = [
         name
         for name, value in zip(estimates.names, estimates.values, strict=True)
@@ -110,15 +109,7 @@ def added_variable(view: View, by: str | None, terms: Sequence[str] | None = Non
 def partial_residual(view: View, by: str | None, terms: Sequence[str] | None = None) -> Chart:
     fit, batch = view.fit, view.batch
     layout, design = fit.term_layout("partial residuals"), fit.sample.design
-    try:
-        working = fit.working(batch)
-        residual = (
-            fit.residual(batch)
-            if fit.verb != "glm" or working.weights is None
-            else working.scores / working.weights
-        )
-    except AblineError:
-        residual = fit.residual(batch)
+    residual = fit.predictor_residual(batch)
     # Terms of one column, such as x and I(x^2), make one curve; one in an interaction has no single curve.
     curves: dict[str, list[int]] = {}
     crossed = {
@@ -142,7 +133,7 @@ def partial_residual(view: View, by: str | None, terms: Sequence[str] | None = N
         part = batch.x.times(slopes, batch.x.centre())
         part -= part[view.rows.drawn].mean()
         panels += [_partial_panel(view, name, part, residual, *group) for group in view.groups(by)]
-    reading = "The black line is the model's, and the red one the data's. Good is the two together."
+    reading = "The black line is the model's, and the orange one the data's. Good is the two together."
     return Chart(panels, "Partial residuals", reading + left_out + view.caveat)
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 
-from abline.data.columns import Labels
+from abline.data.columns import Labels, Numbers
 
 CONTRASTS = ("treatment", "sum", "helmert", "poly")
 UNSEEN = -2
@@ -26,10 +27,32 @@ class Factor:
         known, lookup = self.__dict__.get("_last_lookup", (None, None))
         if known is not labels.levels:
             lookup = np.array(
-                [*(self._places.get(level, UNSEEN) for level in labels.levels), -1], dtype=np.intp
+                [*(self._places.get(level, self.unseen) for level in labels.levels), -1], dtype=np.intp
             )
             self.__dict__["_last_lookup"] = labels.levels, lookup
         return lookup[labels.codes]
+
+    def codes_of_integers(self, numbers: Numbers) -> np.ndarray | None:
+        """`codes` without making text of each value; None unless the levels are rising integers."""
+        if not is_integers(numbers) or (known := self._integers) is None:
+            return None
+        places = np.minimum(np.searchsorted(known, numbers.stored), len(known) - 1)
+        codes = np.where(known[places] == numbers.stored, places, self.unseen)
+        return codes if numbers.absent is None else np.where(numbers.absent, -1, codes)
+
+    @property
+    def unseen(self) -> int:
+        """The code of a value that is no level."""
+        return UNSEEN
+
+    @cached_property
+    def _integers(self) -> np.ndarray | None:
+        try:
+            known = np.array(list(map(int, self.levels)), dtype=np.int64)
+        except (ValueError, OverflowError):
+            return None
+        plain = len(known) and tuple(map(str, known.tolist())) == self.levels
+        return known if plain and (known[1:] > known[:-1]).all() else None
 
     def suffixes(self, full: bool) -> Sequence[str]:
         """What follows the variable's name in its columns' names. `full` coding has a column a level."""
@@ -58,6 +81,10 @@ class Factor:
         if self.contrast == "helmert":
             return np.diag(np.arange(count, dtype=float))[1:] - np.tri(count - 1, count)
         return _orthogonal_polynomials(count)
+
+
+def is_integers(value: object) -> TypeGuard[Numbers]:
+    return isinstance(value, Numbers) and value.unit == "number" and value.stored.dtype.kind == "i"
 
 
 def _orthogonal_polynomials(count: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from abline.data.columns import Chunk, Labels
+from abline.data.columns import Chunk, Labels, Numbers
 from abline.formula.contrasts import UNSEEN, Factor
 from abline.formula.evaluate import Evaluator, Fault, Scope, misused
 from abline.formula.layout import Layout, Numeric
@@ -166,11 +166,7 @@ class Design:
         return self.columns_of(*self.variables)
 
     def columns_of(self, *keys: str) -> list[str]:
-        return [
-            name
-            for name in names_in(*(self.variables[key] for key in keys))
-            if name not in self.scope.constants
-        ]
+        return self.scope.columns(*(self.variables[key] for key in keys))
 
     def factor(self, key: str) -> Factor:
         kind = self.kinds[key]
@@ -212,7 +208,9 @@ class Design:
                     value = replace(
                         value, levels=[{"0": "FALSE", "1": "TRUE"}.get(v, v) for v in value.levels]
                     )
-                return Labels(kind.codes(as_labels(value)), kind.levels, "declared", logical=kind.logical)
+                codes = kind.codes_of_integers(value) if isinstance(value, Numbers) else None
+                codes = kind.codes(as_labels(value)) if codes is None else codes
+                return Labels(codes, kind.levels, "declared", logical=kind.logical)
             return value if isinstance(value, Columns) else as_extended(value)
         except Misuse as problem:
             raise misused(self.variables[key], problem) from None

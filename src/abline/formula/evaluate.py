@@ -1,6 +1,7 @@
 """Evaluating the expressions of a formula on a chunk."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -11,7 +12,7 @@ import numpy as np
 from abline.data.columns import Chunk, Numbers
 from abline.formula import operators, stateful
 from abline.formula.functions import ROW_WISE, call_users
-from abline.formula.syntax import Call, Chain, Group, Literal, Name, Node, Unary
+from abline.formula.syntax import Call, Chain, Group, Literal, Name, Node, Unary, names_in
 from abline.formula.values import Columns, Misuse, Value, as_extended, as_floats, missing_in
 from abline.numerics.double_double import DoubleDouble, rounded
 from abline.results.errors import AblineError, suggestion
@@ -28,6 +29,10 @@ class Scope:
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # the user's own
     rules: Mapping[str, stateful.Rule] = field(default_factory=dict)  # learned, by the text of their call
     constants: Mapping[str, Value] = field(default_factory=dict)
+
+    def columns(self, *nodes: Node) -> list[str]:
+        """The columns of the data that these expressions read."""
+        return [name for name in names_in(*nodes) if name not in self.constants]
 
 
 @dataclass(frozen=True)
@@ -95,9 +100,7 @@ class Evaluator:
                 self.scope.constants[node.name] if node.name in self.scope.constants else FALLBACKS[node.name]
             )
         if isinstance(column, Numbers) and node.name not in self.complete:
-            if column.absent is None and (
-                column.stored.dtype.kind != "f" or np.isfinite(column.stored).all()
-            ):
+            if column.absent is None and (column.stored.dtype.kind != "f" or _all_finite(column.stored)):
                 self.complete.add(node.name)
             elif (infinite := np.isinf(column.stored)).any():
                 self.faults.append(Fault(node, infinite))
@@ -143,6 +146,15 @@ class Evaluator:
                 if rows.any():
                     self.faults.append(Fault(node, rows))
         return result
+
+
+def _all_finite(values: np.ndarray) -> bool:
+    """A sum of squares is the quickest way to ask; its overflow only sends a column the slower way."""
+    return (
+        math.isfinite(np.vdot(values, values))
+        if values.flags.c_contiguous
+        else np.isfinite(values).all().item()
+    )
 
 
 def misused(node: Node, problem: Exception) -> AblineError:

@@ -1,12 +1,12 @@
 """Learning a Design from all the rows: what each variable is, its levels, centres and knots."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from abline.data.columns import Chunk, Labels, Numbers, in_order
+from abline.data.columns import Chunk, Labels, Numbers
 from abline.data.convert import to_column
 from abline.data.source import Source
 from abline.formula import stateful
@@ -23,16 +23,15 @@ from abline.formula.evaluate import (
     subject_of,
 )
 from abline.formula.layout import Layout, Numeric
+from abline.formula.levels import LevelSurvey
 from abline.formula.monomials import monomials_of
 from abline.formula.specification import Specification
 from abline.formula.syntax import Call, Name, Node, names_in
-from abline.formula.terms import MOST_COLUMNS, Terms, expand
-from abline.formula.values import Columns, Misuse, Value, as_floats, as_labels, label_of
+from abline.formula.terms import Terms, expand
+from abline.formula.values import Columns, Misuse, Value, as_floats, as_labels
 from abline.numerics.double_double import rounded
 from abline.results.errors import AblineError, require_choice, suggestion
 from abline.results.wording import listing
-
-IDENTIFIER_LEVELS, IDENTIFIER_SHARE = 20, 0.95
 
 
 class Learner:
@@ -58,7 +57,7 @@ class Learner:
         self.predictors = {text for terms in self.parts.values() for term in terms.terms for text in term}
         self.idle = mentioned.keys() - self.predictors
         self.scope = self._scope()
-        self.head = self.source.head(self._columns(*self.variables.values()))
+        self.head = self.source.head(self.scope.columns(*self.variables.values()))
 
     def design(self) -> Design:
         """With every level that the factors have, whether or not its rows turn out to be usable."""
@@ -101,9 +100,6 @@ class Learner:
         self.source.require(name for name in unknown if name not in constants)
         return Scope(functions, {}, constants)
 
-    def _columns(self, *nodes: Node) -> list[str]:
-        return [name for name in names_in(*nodes) if name not in self.scope.constants]
-
     def _learn_call(self, call: Call) -> None:
         if call.function in self.scope.functions:
             self._require_row_wise(call)
@@ -131,7 +127,7 @@ class Learner:
     def _finite_values(self, node: Node) -> Callable[[Callable[[np.ndarray], Any]], Iterable[Any]]:
         """As in R, rows that lack some other variable still count; rows of zero weight do not."""
         scope, weights, omit = self.scope, self.variables.get(WEIGHTS), self.specification.omit
-        columns = self._columns(node, *([weights] if weights else []))
+        columns = self.scope.columns(node, *([weights] if weights else []))
         as_floats(Evaluator(self.head, scope).column(node))
 
         def values(chunk: Chunk) -> np.ndarray:
@@ -159,8 +155,7 @@ class Learner:
             if not np.allclose(outcome(self.head), halves, rtol=1e-10, atol=0, equal_nan=True):
                 raise AblineError(
                     f"The value of {call.text} in a row depends on other rows, so it could not be repeated "
-                    "on "
-                    "new data. Make it a column first, or use scale(), mean(), sd() or median() in the "
+                    "on new data. Make it a column first, or use scale(), mean(), sd() or median() in the "
                     "formula."
                 )
 
@@ -171,33 +166,11 @@ class Learner:
         return may_be and isinstance(value, Labels)
 
     def _check_roles(self, samples: Mapping[str, Value]) -> None:
-        for key, value in samples.items():
-            text = self.variables[key].text
-            if key in self.predictors or (key == RESPONSE and self.specification.response == "any"):
-                continue
-            if isinstance(value, Columns) and len(value.arrays) > 1:
-                advice = " Successes and failures are for glm; several equations for system." * (
-                    key == RESPONSE
-                )
-                raise AblineError(f"{text} has {len(value.arrays)} columns, where one is needed.{advice}")
-            if (
-                isinstance(value, Labels)
-                and not value.logical
-                and value.levels
-                and not self._is_factor(key, value)
-            ):
-                role = (
-                    f"The response {text}"
-                    if key == RESPONSE
-                    else f"{text}, given as {key.strip('()').partition('(')[0]},"
-                )
-                advice = " For a response with two levels, use glm with family='binomial'." * (
-                    key == RESPONSE
-                )
-                raise AblineError(
-                    f"{role} must be numeric, but it is text "
-                    f"({listing(map(repr, value.levels[:3]))}).{advice}"
-                )
+        free = {*self.predictors, *self.specification.groups}
+        free |= {RESPONSE} if self.specification.response == "any" else set()
+        for key in samples:
+            if key not in free:
+                _require_one_number(key, self.variables[key].text, samples[key])
         for terms in self.parts.values():
             _check_terms(terms, samples, self.variables.get(RESPONSE))
 
@@ -205,64 +178,14 @@ class Learner:
         contrasts = self._contrasts([key for key in samples if key in self.predictors])
         if not samples:
             return {}
-        nodes, scope, predictors = {key: self.variables[key] for key in samples}, self.scope, self.predictors
-
-        def survey(chunk: Chunk) -> tuple[int, dict[str, Sequence[str]]]:
-            evaluator = Evaluator(chunk, scope)
-            return chunk.size, {key: as_labels(evaluator.column(node)).levels for key, node in nodes.items()}
-
-        rows, found = 0, {key: dict[str, None]() for key in nodes}
-        previous: dict[str, Sequence[str]] = {}
-        for size, levels in self.source.map(survey, self._columns(*nodes.values())):
-            rows += size
-            for key, part in levels.items():
-                if key in predictors and samples[key].order != "declared":
-                    _require_few_levels(key, max(len(part), len(found[key])))
-                if part is not previous.get(key):
-                    found[key].update(dict.fromkeys(part))
-                    previous[key] = part
-        for key in predictors & nodes.keys():
-            if len(found[key]) > MOST_COLUMNS or _is_identifier(len(found[key]), rows):
-                found[key] = dict.fromkeys(self._used_levels(nodes[key], list(found[key])))
-                _require_few_levels(key, len(found[key]), rows)
+        survey = LevelSurvey(self.source, self.scope, self.head, self.predictors)
+        levels = survey.levels({key: self.variables[key] for key in samples}, samples)
         return {
             key: Factor(
-                self._reference_first(nodes[key], in_order(list(found[key]), labels.order)),
-                contrasts.get(key, "poly" if labels.ordered else "treatment"),
-                labels.logical,
+                levels[key], contrasts.get(key, "poly" if labels.ordered else "treatment"), labels.logical
             )
             for key, labels in samples.items()
         }
-
-    def _used_levels(self, node: Node, declared: list[str]) -> list[str]:
-        """A slice of a large table may declare far more levels than it uses."""
-        scope = self.scope
-
-        def used(chunk: Chunk) -> set[str]:
-            labels = as_labels(Evaluator(chunk, scope).column(node))
-            return {labels.levels[code] for code in np.flatnonzero(labels.counts()).tolist()}
-
-        present = self.source.reduce(used, lambda a, b: a | b, self._columns(node))
-        return [level for level in declared if level in present]
-
-    def _reference_first(self, node: Node, levels: tuple[str, ...]) -> tuple[str, ...]:
-        if not isinstance(node, Call) or node.function not in ("relevel", "factor", "as.factor", "I"):
-            return levels
-        arguments, options = split_arguments(node, list(node.arguments))
-        subject = options["x"] if "x" in options else arguments.pop(0)
-        if node.function != "relevel":
-            return levels if len(node.arguments) > 1 else self._reference_first(subject, levels)
-        levels = self._reference_first(subject, levels)
-        reference = Evaluator(self.head, self.scope).value(options.get("ref") or arguments[0])
-        name = label_of(reference)
-        # R reads a number as a place among the levels; where it also names a level, that would mislead.
-        if name not in levels and isinstance(reference, float) and reference in range(1, len(levels) + 1):
-            name = levels[int(reference) - 1]
-        if name not in levels:
-            raise AblineError(
-                f"In {node.text}: there is no level {name!r}. {suggestion(name, levels, 'levels')}"
-            )
-        return (name, *(level for level in levels if level != name))
 
     def _contrasts(self, factors: list[str]) -> dict[str, str]:
         given = self.specification.contrasts or {}
@@ -273,7 +196,7 @@ class Learner:
             require_choice(f"The contrast of {name}", contrast, CONTRASTS)
             spelt = str(name).replace("C(", "factor(", 1) if str(name).startswith("C(") else name
             keys = [key for key in factors if key == spelt]
-            keys = keys or [key for key in factors if self._columns(self.variables[key]) == [name]]
+            keys = keys or [key for key in factors if self.scope.columns(self.variables[key]) == [name]]
             if not keys:
                 raise AblineError(
                     f"contrasts names {name!r}, which is not a factor of the model. "
@@ -299,29 +222,19 @@ def as_expressions(source: Source, roles: Mapping[str, Any]) -> tuple[Source, di
     }
 
 
-def require_usable_levels(key: str, levels: Sequence[str], rows: int) -> None:
-    if len(levels) < 2:
-        raise AblineError(
-            f"The factor {key} has only one level in the usable rows ({listing(map(repr, levels))}), so it "
-            "has no effect "
-            "to estimate. Remove it from the formula."
+def _require_one_number(key: str, text: str, value: Value) -> None:
+    if isinstance(value, Columns) and len(value.arrays) > 1:
+        advice = (
+            " Successes and failures are for glm; several equations for system." if key == RESPONSE else ""
         )
-    _require_few_levels(key, len(levels), rows)
-
-
-def _is_identifier(levels: int, rows: float) -> bool:
-    return levels >= max(IDENTIFIER_LEVELS, IDENTIFIER_SHARE * rows)
-
-
-def _require_few_levels(key: str, levels: int, rows: float = np.inf) -> None:
-    if levels > MOST_COLUMNS or _is_identifier(levels, rows):
-        size = f"{levels:,} levels in {rows:,} rows"
-        if levels > MOST_COLUMNS:
-            size = f"more levels than the limit of {MOST_COLUMNS:,} columns"
-        raise AblineError(
-            f"The factor {key} has {size}, so it looks like an identifier. Remove it (y ~ . - {key}), "
-            "convert it if it is numbers held as text, or use it as a group in mixed."
-        )
+        raise AblineError(f"{text} has {len(value.arrays)} columns, where one is needed.{advice}")
+    if isinstance(value, Labels) and not value.logical and value.levels:
+        problem = f"must be numeric, but it is text ({listing(map(repr, value.levels[:3]))})."
+        if key == RESPONSE:
+            raise AblineError(
+                f"The response {text} {problem} For two levels, use glm with family='binomial'."
+            )
+        raise AblineError(f"{text}, given as {key.strip('()').partition('(')[0]}, {problem}")
 
 
 def _check_terms(terms: Terms, samples: Mapping[str, Value], response: Node | None) -> None:
@@ -329,8 +242,7 @@ def _check_terms(terms: Terms, samples: Mapping[str, Value], response: Node | No
         if not isinstance(samples.get(variable), Labels):
             raise AblineError(
                 f"In a formula, {written} means interactions of {variable} with itself, which is just "
-                f"{variable}. "
-                f"For the power, write I({written})."
+                f"{variable}. For the power, write I({written})."
             )
     if response and any(response.text in term for term in terms.terms):
         raise AblineError(f"The response {response.text} is also a predictor. Remove it from the right side.")

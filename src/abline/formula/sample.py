@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from abline.data.columns import Chunk, Labels, concatenate
+from abline.data.columns import Chunk, Labels
 from abline.data.open import open_source
 from abline.data.source import Source
 from abline.formula.design import Batch, Census, Design, RowError
-from abline.formula.learn import Learner, require_usable_levels
+from abline.formula.learn import Learner
+from abline.formula.levels import require_usable_levels
 from abline.formula.specification import Specification
 from abline.formula.values import Columns
 from abline.numerics.accumulator import Accumulator
@@ -215,9 +216,11 @@ class Sample(Rows):
 
     def notes(self) -> list[str]:
         design, census = self.design, self.census
+        notes = [*self.source.notes, *census.notes()]
+        if not census.missing:
+            return notes
         used = set(design.columns_of(*(key for key in design.variables if key in design.kinds)))
         idle = [name for name in census.missing_by_column if name in design.columns and name not in used]
-        notes = [*self.source.notes, *census.notes()]
         if idle:
             notes.append(
                 f"As in R, rows that lack {listing(idle)} are left out although the formula removes it. "
@@ -251,7 +254,7 @@ def naming_rows(source: Source) -> Iterator[None]:
 def _joined_values(parts: Sequence[Any]) -> Any:
     first = parts[0]
     if isinstance(first, Labels):
-        return concatenate(parts)
+        return replace(first, codes=np.concatenate([part.codes for part in parts]))
     if isinstance(first, Columns):
         return Columns(
             [_joined_values(arrays) for arrays in zip(*(part.arrays for part in parts), strict=True)],

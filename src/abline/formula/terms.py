@@ -98,9 +98,8 @@ class _Algebra:
                 return self.product(node, adding)
             case Chain(_, ("|" | "||", *_)):
                 raise AblineError(
-                    f"This model takes no | in its formula ({node.text}). Random effects such as (1 | g) "
-                    "are for "
-                    "mixed, instruments after | are for iv, and a logical or goes inside I()."
+                    f"This model takes no | in its formula ({node.text}). Random effects such as (1 | g) are "
+                    "for mixed, instruments after | are for iv, and a logical or goes inside I()."
                 )
         return [self.variable(node)]
 

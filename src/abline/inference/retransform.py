@@ -37,8 +37,7 @@ def inverse_of(response: Node, scope: Scope) -> Function:
     if steps is None:
         raise AblineError(
             f"original_scale cannot undo {response.text}. It undoes logarithms, roots, reciprocals, powers "
-            "and "
-            "arithmetic with constants, applied to one column."
+            "and arithmetic with constants, applied to one column."
         )
     return partial(_applied, steps)
 

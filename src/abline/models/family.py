@@ -43,6 +43,7 @@ class Family(Result):
     verb: ClassVar[str]  # its name in the registry
     kind: ClassVar[str]  # its name in a title
     default_chart: ClassVar[str] = "diagnostics"
+    unit_residuals: ClassVar[bool] = False  # whether normalised residuals already have variance 1
     cluster_kind: ClassVar[str] = "HC0"  # as vcovCL, which adjusts for the degrees of freedom in lm alone
 
     sample: Sample
@@ -67,6 +68,11 @@ class Family(Result):
     def plain_words(self) -> list[str] | None:
         """Sentences on what the estimates mean, for the report; None if they are slopes of the mean."""
         return None
+
+    @property
+    def estimand(self) -> str:
+        """What a prediction estimates."""
+        return "mean"
 
     def statistics(self) -> dict[str, Any]:
         """The entries of `glance` that need no pass over the data."""
@@ -126,6 +132,10 @@ class Family(Result):
 
     def residual(self, batch: Batch) -> np.ndarray:
         return self.observed(batch) - self.mean(batch)
+
+    def predictor_residual(self, batch: Batch) -> np.ndarray:
+        """The residual on the scale of the linear predictor, for plots of terms."""
+        return self.residual(batch)
 
     def normalised_residual(self, batch: Batch) -> np.ndarray:
         """Residuals that are independent and of one variance if the model is right, for checks and plots."""

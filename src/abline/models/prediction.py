@@ -98,8 +98,7 @@ def for_each_row(fit: Family, new: Any, task: Any, width: int) -> np.ndarray:
         values[beyond] = np.nan
         warn(
             f"{count(int(beyond.sum()), 'prediction is', 'predictions are')} NaN: the fit has aliased "
-            "columns, and "
-            "these rows do not obey the dependence that held among them, so nothing in the data determines "
-            "them."
+            "columns, and these rows do not obey the dependence that held among them, so nothing in the "
+            "data determines them."
         )
     return values[:, :-1]

@@ -29,8 +29,7 @@ def basis_warnings(names: Sequence[str], basis: Basis) -> list[str]:
         digits = max(int(31 - 2 * np.log10(basis.condition)), 1)
         warnings.append(
             f"The columns are so nearly dependent that only about {digits} digits of the coefficients are "
-            "sure. "
-            "Centre the variables, or use poly() for powers."
+            "sure. Centre the variables, or use poly() for powers."
         )
     return warnings
 

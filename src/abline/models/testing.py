@@ -91,9 +91,8 @@ def wald_against(larger: Family, smaller: Family) -> Test:
     if not names <= set(own.names) or larger.sample.design.offsets != smaller.sample.design.offsets:
         raise AblineError(
             f"Fits from {larger.verb} are compared by testing the larger one's extra coefficients, so it "
-            "must have "
-            "the smaller one's coefficients and offsets under the same names. Use test() for other "
-            "restrictions."
+            "must have the smaller one's coefficients and offsets under the same names. Use test() for "
+            "other restrictions."
         )
     contrasts = selecting(own, [place for place, name in enumerate(own.names) if name not in names])
     return wald_test(

@@ -82,7 +82,9 @@ class Accumulator:
     def raw_norms(self) -> np.ndarray:
         """The columns' lengths about zero."""
         products = rounded(self.products)
-        squares = products.diagonal() + self.origin * (2 * products[0] + self.origin * products[0, 0])
+        squares = products.diagonal()
+        if self.intercept:
+            squares = squares + self.origin * (2 * products[0] + self.origin * products[0, 0])
         return np.sqrt(np.abs(squares))
 
     def _about(self, origin: np.ndarray) -> Any:

@@ -1,0 +1,117 @@
+"""Learning the levels of factors from all the rows, and refusing factors that cannot be meant."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from abline.data.columns import Chunk, Labels, in_order
+from abline.data.source import Source
+from abline.formula.contrasts import is_integers
+from abline.formula.evaluate import Evaluator, Scope, split_arguments
+from abline.formula.syntax import Call, Node
+from abline.formula.terms import MOST_COLUMNS
+from abline.formula.values import as_labels, label_of
+from abline.results.errors import AblineError, suggestion
+from abline.results.wording import listing
+
+IDENTIFIER_LEVELS, IDENTIFIER_SHARE = 20, 0.95
+
+
+@dataclass(frozen=True)
+class LevelSurvey:
+    """`predictors` are the variables that become columns, and so cannot have any number of levels."""
+
+    source: Source
+    scope: Scope
+    head: Chunk
+    predictors: Collection[str]
+
+    def levels(self, nodes: Mapping[str, Node], samples: Mapping[str, Labels]) -> dict[str, tuple[str, ...]]:
+        """Each factor's levels in R's order, from one pass. `samples` are their first rows."""
+        scope, rows = self.scope, 0
+
+        def survey(chunk: Chunk) -> tuple[int, dict[str, Any]]:
+            evaluator = Evaluator(chunk, scope)
+            return chunk.size, {key: _distinct(evaluator.column(node)) for key, node in nodes.items()}
+
+        found: dict[str, dict[Any, None]] = {key: {} for key in nodes}
+        previous: dict[str, Any] = {}
+        for size, parts in self.source.map(survey, scope.columns(*nodes.values())):
+            rows += size
+            for key, part in parts.items():
+                if key in self.predictors and samples[key].order != "declared":
+                    _require_few(key, max(len(part), len(found[key])))
+                if part is not previous.get(key):
+                    found[key].update(dict.fromkeys(part))
+                    previous[key] = part
+        return {key: self._settled(key, nodes[key], samples[key], found[key], rows) for key in nodes}
+
+    def _settled(
+        self, key: str, node: Node, sample: Labels, found: Collection[Any], rows: int
+    ) -> tuple[str, ...]:
+        levels = list(dict.fromkeys(map(str, found)))
+        if key in self.predictors and (len(levels) > MOST_COLUMNS or _is_identifier(len(levels), rows)):
+            used = self._used(node)  # a slice of a large table may declare far more levels than it uses
+            levels = [level for level in levels if level in used]
+            _require_few(key, len(levels), rows)
+        return self._reference_first(node, in_order(levels, sample.order))
+
+    def _used(self, node: Node) -> set[str]:
+        scope = self.scope
+
+        def used(chunk: Chunk) -> set[str]:
+            labels = as_labels(Evaluator(chunk, scope).column(node))
+            return {labels.levels[code] for code in np.flatnonzero(labels.counts()).tolist()}
+
+        return self.source.reduce(used, lambda a, b: a | b, scope.columns(node))
+
+    def _reference_first(self, node: Node, levels: tuple[str, ...]) -> tuple[str, ...]:
+        if not isinstance(node, Call) or node.function not in ("relevel", "factor", "as.factor", "I"):
+            return levels
+        arguments, options = split_arguments(node, list(node.arguments))
+        subject = options["x"] if "x" in options else arguments.pop(0)
+        if node.function != "relevel":
+            return levels if len(node.arguments) > 1 else self._reference_first(subject, levels)
+        levels = self._reference_first(subject, levels)
+        reference = Evaluator(self.head, self.scope).value(options.get("ref") or arguments[0])
+        name = label_of(reference)
+        # R reads a number as a place among the levels; where it also names a level, that would mislead.
+        if name not in levels and isinstance(reference, float) and reference in range(1, len(levels) + 1):
+            name = levels[int(reference) - 1]
+        if name not in levels:
+            hint = suggestion(name, levels, "levels")
+            raise AblineError(f"In {node.text}: there is no level {name!r}. {hint}")
+        return (name, *(level for level in levels if level != name))
+
+
+def require_usable_levels(key: str, levels: Sequence[str], rows: int) -> None:
+    if len(levels) < 2:
+        raise AblineError(
+            f"The factor {key} has only one level in the usable rows ({listing(map(repr, levels))}), so it "
+            "has no effect to estimate. Remove it from the formula."
+        )
+    _require_few(key, len(levels), rows)
+
+
+def _distinct(value: Any) -> Sequence[Any]:
+    """Integers stay numbers until the end, since a group's are met again in chunk after chunk."""
+    if is_integers(value):
+        return np.unique(value.stored[~value.missing]).tolist()
+    return as_labels(value).levels
+
+
+def _is_identifier(levels: int, rows: float) -> bool:
+    return levels >= max(IDENTIFIER_LEVELS, IDENTIFIER_SHARE * rows)
+
+
+def _require_few(key: str, levels: int, rows: float = np.inf) -> None:
+    if levels > MOST_COLUMNS or _is_identifier(levels, rows):
+        size = f"{levels:,} levels in {rows:,} rows"
+        if levels > MOST_COLUMNS:
+            size = f"more levels than the limit of {MOST_COLUMNS:,} columns"
+        raise AblineError(
+            f"The factor {key} has {size}, so it looks like an identifier. Remove it (y ~ . - {key}), "
+            "convert it if it is numbers held as text, or use it as a group in mixed."
+        )
