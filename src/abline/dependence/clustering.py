@@ -1,0 +1,104 @@
+"""Hierarchical clusters of variables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from abline.results.chart import Axis, Chart, Line, Mark, Panel, Rule
+from abline.results.document import Document
+from abline.results.errors import AblineError, require_choice, require_count
+from abline.results.named import Named
+from abline.results.result import Result
+from abline.results.table import Table
+from abline.results.wording import count
+
+MOST_ARRANGED = 300  # the best order of the leaves takes cubic time
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clustering(Result):
+    """A dendrogram, cut into `k` groups.
+
+    Attributes:
+        merges: A row a merge, as SciPy's `linkage` gives them.
+        leaves: The positions of the variables, in the dendrogram's order.
+    """
+
+    names: tuple[str, ...]
+    linkage: str
+    merges: np.ndarray
+    leaves: np.ndarray
+    k: int
+
+    @classmethod
+    def of(cls, names: Sequence[str], distances: np.ndarray, linkage: str, k: int | None) -> Clustering:
+        from scipy.cluster import hierarchy
+
+        require_choice("linkage", linkage, ("average", "single", "complete", "ward"))
+        condensed = distances[np.triu_indices(len(names), 1)]
+        merges = hierarchy.linkage(condensed, linkage, optimal_ordering=len(names) <= MOST_ARRANGED)
+        if k is None:
+            k = len(merges) - int(np.diff(merges[:, 2]).argmax()) if len(merges) > 1 else 1
+        require_count("k", k)
+        if k > len(names):
+            raise AblineError(f"k must be at most the {len(names)} variables, not {k}.")
+        return cls(tuple(names), linkage, merges, hierarchy.leaves_list(merges), k)
+
+    @property
+    def order(self) -> list[str]:
+        """The names, with similar variables next to each other."""
+        return [self.names[leaf] for leaf in self.leaves]
+
+    @property
+    def heights(self) -> np.ndarray:
+        """The distance at each merge."""
+        return self.merges[:, 2].copy()
+
+    @property
+    def groups(self) -> Named:
+        """Each variable's group, numbered from 1 in the dendrogram's order."""
+        roots, groups = self._roots()[self.leaves], np.empty(len(self.names), dtype=int)
+        groups[self.leaves] = np.cumsum(np.diff(roots, prepend=-1) != 0)
+        return Named(self.names, groups)
+
+    def _roots(self) -> np.ndarray:
+        """For each leaf and each merge, the highest merge over it that is below the cut."""
+        size = len(self.names)
+        roots = np.arange(2 * size - 1)
+        for step in reversed(range(size - self.k)):
+            roots[self.merges[step, :2].astype(int)] = roots[size + step]
+        return roots
+
+    def document(self) -> Document:
+        table = Table({"variable": self.order, "group": self.groups.values()[self.leaves]})
+        return Document(f"{count(self.k, 'group')} of variables, by {self.linkage} linkage", [table])
+
+    def chart(self) -> Chart:
+        size, roots = len(self.names), self._roots()
+        places, heights = np.empty(2 * size - 1), np.append(np.zeros(size), self.heights)
+        places[self.leaves] = np.arange(size)
+        paths: dict[int, list[tuple[float, float]]] = {}
+        for node, (a, b) in enumerate(self.merges[:, :2].astype(int), start=size):
+            places[node], top = (places[a] + places[b]) / 2, heights[node]
+            corners = [(heights[a], places[a]), (top, places[a]), (top, places[b]), (heights[b], places[b])]
+            group = roots[node] if node < 2 * size - self.k else -1
+            paths.setdefault(group, []).extend([*corners, (np.nan, np.nan)])
+        marks: list[Mark] = [
+            Line(*zip(*path, strict=True), colour="muted" if group < 0 else place, width=0.8)  # type: ignore[misc]
+            for place, (group, path) in enumerate(paths.items())
+        ]
+        if 1 < self.k < size:
+            marks.append(Rule(x=(heights[-self.k] + heights[1 - self.k]) / 2))
+        across = Axis("Distance", limits=(0.0, 1.05 * heights.max() or 1.0))
+        return Chart(
+            [
+                Panel(
+                    marks, across, Axis(ticks=self.order, limits=(size - 0.5, -0.5)), "Clusters of variables"
+                )
+            ],
+            reading="Variables that join further left are more alike. Colours mark the groups at the cut.",
+            panel_size=(6.4, float(np.clip(1.5 + 0.2 * size, 3.0, 11.0))),
+        )

@@ -1,0 +1,57 @@
+"""Two vectors as complete pairs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from abline.data.convert import to_floats
+from abline.data.memory import MemorySource
+from abline.results.errors import AblineError
+from abline.results.wording import count, number
+
+
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """`values` has a row a pair."""
+
+    values: np.ndarray
+    names: tuple[str, str]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, x: Any, y: Any, purpose: str) -> Paired:
+        names = _name(x, "x"), _name(y, "y")
+        names = ("x", "y") if names[0] == names[1] else names
+        columns = [vector(values, name) for values, name in zip((x, y), names, strict=True)]
+        MemorySource.of_mapping(dict(zip(names, (x, y), strict=True)))  # checks lengths and pandas indexes
+        complete = ~(np.isnan(columns[0]) | np.isnan(columns[1]))
+        values, total = np.array([column[complete] for column in columns]).T, len(complete)
+        if len(values) < 3:
+            raise AblineError(
+                f"{purpose} needs at least 3 complete pairs, but {names[0]} and {names[1]} have "
+                f"{len(values)}."
+            )
+        for name, column in zip(names, values.T, strict=True):
+            if column.min() == column.max():
+                raise AblineError(
+                    f"{name} is constant: it is {number(column[0])} in every complete pair, so it cannot "
+                    "vary with anything."
+                )
+        note = f"{total - len(values):,} of {count(total, 'pair')} left out for missing values."
+        return cls(values, names, (note,) * (len(values) < total))
+
+
+def vector(values: Any, name: str) -> np.ndarray:
+    if isinstance(values, str) or not hasattr(values, "__len__"):
+        raise AblineError(f"{name} must be a vector of numbers, such as data['height'], not {values!r}.")
+    if hasattr(type(values), "columns"):
+        raise AblineError(f"{name} must be one column, not a table. For a table, use ab.cor.")
+    return to_floats(values, name)
+
+
+def _name(values: Any, default: str) -> str:
+    name = getattr(values, "name", None)
+    return name if isinstance(name, str) and name else default
