@@ -32,10 +32,9 @@ def lowess(data):
 
 def ace(data):
     setup = 'library(acepack); x <- as.matrix(d[c("x1", "x2", "x3")])'
-    for name, target in (("ace", 1), ("avas", None)):
-        ours = best_time(lambda name=name: getattr(ab, name)("skewed ~ x1 + x2 + x3", data))
-        theirs = r_time(f"{name}(x, d$skewed)", data, setup, runs=2)
-        report(f"{name} with its cross-validated R², 100,000 x 3", ours, "acepack, without", theirs, target)
+    ours = best_time(lambda: ab.ace("skewed ~ x1 + x2 + x3", data))
+    theirs = r_time("ace(x, d$skewed)", data, setup)
+    report("ACE with its cross-validated R², 100,000 x 3", ours, "acepack without", theirs, target=1)
 
 
 def gam(data):

@@ -17,7 +17,9 @@ values$lowess <- lapply(scatters, function(case) {
 
 x <- exp(sin(1:150 * 1.7) * 2)
 y <- sin(x) + cos((1:150)^2) / 3
-values$supsmu <- list(plain = supsmu(x, y)$y, weighted = supsmu(x, y, wt = 1 + 1:150 %% 3)$y)
+values$supsmu <- list(
+  plain = supsmu(x, y)$y, weighted = supsmu(x, y, wt = 1 + 1:150 %% 3)$y, bass = supsmu(x, y, bass = 5)$y
+)
 
 models <- list(
   list("mcycle", "accel ~ s(times)", "gaussian"),
@@ -34,7 +36,7 @@ models <- list(
   list("airquality", "Ozone ~ s(Temp) + s(Wind)", "quasipoisson")
 )
 cubic <- function(text) as.formula(gsub("\\bs\\(", "s(bs = 'cr', ", text))
-tight <- gam.control(epsilon = 1e-11, newton = list(conv.tol = 1e-10))
+tight <- gam.control(epsilon = 1e-9, newton = list(conv.tol = 1e-9))
 fitted_gam <- function(text, d, family, w = NULL) {
   d$w <- if (is.null(w)) 1 else d[[w]]
   gam(cubic(text), family, d, weights = w, method = "REML", control = tight)

@@ -1,7 +1,7 @@
 """The modes of a Gaussian kernel estimate of the density of y given x (Einbeck and Tutz, 2006)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ from abline.numerics.gauss_transform import nearest_distance, relative_kernel, w
 REACH = 5  # bandwidths
 STEPS = 8  # lattice points to a bandwidth, in both directions
 VALLEY = 0.6  # two peaks are one branch unless the density between falls below this share of the lower
-LEAST_SHARE, LEAST_ROWS = 0.1, 3.0  # what a second branch must hold
+LEAST_SHARE, LEAST_ROWS = 0.1, 2.5  # what a second branch must hold
+WIDENING = 2  # the y bandwidth that suits a density leaves its peaks too noisy
 SEARCH_ROWS, HELD_OUT_ROWS, CANDIDATES = 1_500, 500, 9
 
 # Sharing a row between two bins adds a variance of 1/6 of a bin, which the kernel gives back.
@@ -34,6 +35,7 @@ class ConditionalMode:
     weights: np.ndarray
     bandwidth: float
     y_bandwidth: float
+    _highest: dict[float, float] = field(default_factory=dict, repr=False)  # or each chunk would repeat them
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """The highest mode, found on a lattice and interpolated, though never from one branch to another."""
@@ -41,7 +43,10 @@ class ConditionalMode:
         position = (x - origin) / step
         below = np.floor(position)
         lattice, index = np.unique([below, below + 1], return_inverse=True)
-        highest = np.array([modes[0].y for modes in self.branches(origin + step * lattice)])
+        fresh = [point for point in lattice.tolist() if point not in self._highest]
+        found = self.branches(origin + step * np.array(fresh))
+        self._highest.update((point, modes[0].y) for point, modes in zip(fresh, found, strict=True))
+        highest = np.array([self._highest[point] for point in lattice.tolist()])
         (left, right), share = highest[index.reshape(2, -1)], position - below
         share = np.where(np.abs(right - left) < self.y_bandwidth, share, np.rint(share))
         return left + share * (right - left)
@@ -57,7 +62,7 @@ class ConditionalMode:
         return found
 
     def traced(self, x: np.ndarray) -> np.ndarray:
-        """The x and y of a path along each branch, with NaN between paths. It stops where there is no data."""
+        """The x and y of a path along each branch, with NaN between paths. It stops at gaps in the data."""
         finished: list[list[tuple[float, float]]] = []
         growing: list[list[tuple[float, float]]] = []
         supported = nearest_distance(self.x, x) <= 2 * self.bandwidth
@@ -65,7 +70,7 @@ class ConditionalMode:
             continued = []
             for mode in modes if near else ():
                 gaps = [abs(path[-1][1] - mode.y) for path in growing]
-                joins = gaps and min(gaps) < 2 * self.y_bandwidth
+                joins = gaps and min(gaps) < self.y_bandwidth
                 continued.append(growing.pop(int(np.argmin(gaps))) if joins else [])
                 continued[-1].append((at, mode.y))
             finished, growing = finished + growing, continued
@@ -139,8 +144,8 @@ def likeliest_bandwidths(
         step = (high - low) / (CANDIDATES - 1)
         low, high = np.maximum(best - step, limits[:, 0]), np.minimum(best + step, limits[:, 1])
     across, up = (np.exp(best) * shrink).tolist()
-    floors = (np.exp(limits[:, 0])).tolist()
-    return given[0] or max(across, floors[0]), given[1] or max(up, floors[1])
+    floors = np.exp(limits[:, 0]).tolist()
+    return given[0] or max(across, floors[0]), given[1] or WIDENING * max(up, floors[1])
 
 
 def _limits(values: np.ndarray) -> tuple[float, float]:

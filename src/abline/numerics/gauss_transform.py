@@ -73,9 +73,8 @@ def relative_kernel(offsets: np.ndarray, nearest: np.ndarray | float, bandwidth:
     """The kernel at these offsets over that at `nearest`, and at most 1."""
     distance = np.abs(offsets)
     with np.errstate(over="ignore"):
-        return np.exp(
-            np.minimum(nearest - distance, 0) / bandwidth * ((nearest + distance) / (2 * bandwidth))
-        )
+        exponent = np.minimum(nearest - distance, 0) / bandwidth * ((nearest + distance) / (2 * bandwidth))
+    return np.exp(np.maximum(exponent, -700, out=exponent), out=exponent)  # underflow is slow
 
 
 def _by_series(sources: np.ndarray, values: np.ndarray, targets: np.ndarray, bandwidth: float) -> np.ndarray:

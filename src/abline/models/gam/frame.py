@@ -20,7 +20,7 @@ from abline.results.errors import AblineError
 
 @dataclass(frozen=True)
 class Frame:
-    """The columns that no penalty reaches come first, made orthonormal so that offsets and units cost nothing.
+    """The columns that no penalty reaches come first, orthonormal so that offsets and units cost nothing.
 
     Only those can be aliased, since a penalty identifies the rest.
 

@@ -98,6 +98,8 @@ def separated(specification: Specification) -> tuple[Specification, tuple[Smooth
         if isinstance(node, Call) and node.function in reserved:
             raise _misplaced(node)
     terms = tuple(_read(call) for call in dict.fromkeys(calls))
+    if formula.response and any(term.variable == formula.response for term in terms):
+        raise AblineError(f"The response {formula.response.text} is also a predictor. Remove its smooth.")
     labels = [term.label for term in terms]
     if repeated := next((label for label in labels if labels.count(label) > 1), None):
         raise AblineError(f"The formula has {repeated} twice, with different options. Keep one.")

@@ -107,7 +107,7 @@ class SmoothFit(Fit):
         return [Text(f"{count(self.sample.census.used, 'row')}; {', '.join(settings)}")]
 
     def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
-        return {"fit": self._fit_chart}
+        return {"fit": self._fit_chart, "coefficients": self.no_coefficients}
 
     def deletion(self, batch: Batch) -> NoReturn:
         self.refuse("closed form for leaving a row out", "use fitted and residuals, or without()")

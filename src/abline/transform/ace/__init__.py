@@ -1,5 +1,5 @@
 """Transformations found by alternating smooths: ACE and AVAS."""
 
-from abline.transform.ace.result import ace, avas
+from abline.transform.ace.model import ace, avas
 
 __all__ = ["ace", "avas"]

@@ -90,12 +90,12 @@ def alternate(
 ) -> Solution:
     """ACE or, with `stabilise`, AVAS. It stops when three rounds agree on R² to within the tolerance.
 
-    AVAS also stops if a round made the spread less even, as it would otherwise stretch a floor or a tail for ever.
+    AVAS also stops if a round made the spread less even, or it could stretch a floor for ever.
     """
     response, *predictors = (Variable(x, form, weights) for x, form in zip(columns, forms, strict=True))
     target = _start(response, predictors)
     parts = _straight_parts(target, predictors)
-    history, unevenness = [_backfit(target, parts, predictors, tolerance)], np.inf
+    history, unevenness = [_backfit(target, parts, predictors, tolerance if stabilise else np.inf)], np.inf
     settled = False
     while len(history) < MOST_ROUNDS and not settled:
         better = target
@@ -147,7 +147,7 @@ def standardised(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 
 def _start(response: Variable, predictors: Sequence[Variable]) -> np.ndarray:
-    """The response itself or, as the order of categories is arbitrary, their best scores for straight lines."""
+    """The response itself or, as the order of categories is arbitrary, their best linear scores."""
     weights = response.weights
     if response.form != "categorical":
         return standardised(response.x, weights)
