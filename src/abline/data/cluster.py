@@ -80,8 +80,8 @@ class DaskSource(Source):
         if first is None or not names:
             return next(self._without_data(names))[:256]
         self._learn_kinds(names)
-        rows = dask.delayed(_first_rows)(self._partitions(names)[first])
-        return _chunk(next(_results([rows])), 0, {name: self._kinds[name] for name in names})
+        (rows,) = _results([dask.delayed(_first_rows)(self._partitions(names)[first])])
+        return _chunk(rows, 0, {name: self._kinds[name] for name in names})
 
     def count_rows(self) -> int:
         return sum(self._lengths())
@@ -129,10 +129,10 @@ class DaskSource(Source):
         self.require(names)
         for name in (name for name in names if name not in self._kinds):
             empty = self.frame._meta[self._keys[name]]
-            examples = [dask.delayed(_some_values)(part) for part in self._partitions([name])]
             unknown = empty.dtype == "category" and not self.frame[self._keys[name]].cat.known
             if empty.dtype == object or unknown:
-                found = (next(_results([example])) for example in examples)
+                examples = (dask.delayed(_some_values)(part) for part in self._partitions([name]))
+                found = (values for example in examples for values in [*_results([example])])
                 empty = next((values for values in found if len(values)), empty)
             kind = to_column(empty, name)[:0]
             # Categories that each partition found for itself are sorted there, and declare no order.
@@ -225,7 +225,7 @@ def _labels(partition: Any, rows: list[int]) -> list[str]:
 
 
 def _results(jobs: Sequence[Any], together: bool = False) -> Generator[Any]:
-    """The jobs' results in order. Without a cluster to hold them, a few are made at a time unless `together`."""
+    """The results in order. With no cluster to hold them, a few are made at a time unless `together`."""
     client = getattr(dask.base.get_scheduler(), "__self__", None)
     if not hasattr(client, "compute"):
         step = len(jobs) if together else FAN_IN
@@ -235,8 +235,9 @@ def _results(jobs: Sequence[Any], together: bool = False) -> Generator[Any]:
     futures = client.compute(list(jobs))[::-1]  # type: ignore[union-attr]
     try:
         while futures:
-            yield futures[-1].result()
+            result = futures[-1].result()
             futures.pop()
+            yield result
     finally:
         if futures:  # after an error or Ctrl-C the cluster is left idle
             client.cancel(futures)  # type: ignore[union-attr]

@@ -202,9 +202,9 @@ def _from_polars(series: pl.Series, name: str) -> Column:
     if dtype in (pl.Null, pl.Int128, pl.UInt128) or dtype.is_decimal():
         return Numbers(series.cast(pl.Float64).to_numpy())
     if dtype.is_integer():
-        return Numbers(
-            series.fill_null(0).to_numpy(), series.is_null().to_numpy() if series.has_nulls() else None
-        )
+        if not series.has_nulls():
+            return Numbers(series.to_numpy())
+        return Numbers(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     if dtype == pl.Boolean:
         return Labels.of_truth(series.fill_null(False).to_numpy(), series.is_null().to_numpy())
     if isinstance(dtype, pl.Date | pl.Datetime | pl.Duration):
@@ -212,16 +212,16 @@ def _from_polars(series: pl.Series, name: str) -> Column:
     if dtype == pl.Time:
         return Numbers(series.to_physical().cast(pl.Float64).to_numpy() / 1e9)
     if isinstance(dtype, pl.Enum):
-        return Labels(_physical_codes(series), tuple(dtype.categories), "declared")
+        return Labels(physical_codes(series), tuple(dtype.categories), "declared")
     if isinstance(dtype, pl.String | pl.Categorical):
         levels = series.unique().drop_nulls().cast(pl.String).sort()
-        return Labels(_physical_codes(series.cast(pl.Enum(levels))), tuple(levels.to_list()))
+        return Labels(physical_codes(series.cast(pl.Enum(levels))), tuple(levels.to_list()))
     if dtype == pl.Object:
         return _from_objects(series.to_list(), name)
     raise _unsupported(name, dtype)
 
 
-def _physical_codes(series: pl.Series) -> np.ndarray:
-    import polars as pl
-
-    return series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy().astype(np.intp, copy=False)
+def physical_codes(series: pl.Series) -> np.ndarray:
+    """Polars' own codes of an Enum or a Categorical, and -1 for null."""
+    codes = series.to_physical().to_numpy()  # floats, with NaN, if there are nulls
+    return (np.nan_to_num(codes, nan=-1) if series.has_nulls() else codes).astype(np.intp)

@@ -23,7 +23,7 @@ def progress(what: str) -> Iterator[Report]:
         def report(rows: int, done: float | None) -> None:
             if watched and not bars and time.monotonic() - started >= PATIENCE:
                 bars.append(stack.enter_context(_bar()))
-                bars[0].add_task(what, total=None, rows=rows)
+                bars[0].add_task(what if len(what) <= 30 else "…" + what[-29:], total=None, rows=rows)
             for bar in bars:
                 bar.update(bar.task_ids[0], total=None if done is None else 1, completed=done, rows=rows)
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 
 import polars as pl
 
 from abline.data import stored
-from abline.data.stored import Part, Stored, explaining_polars
+from abline.data.source import MANY_LEVELS
+from abline.data.stored import Part, Stored, ahead, explaining_polars
 
 
 class Query(Stored):
     name = "The LazyFrame"
+    _few_levels: Mapping[str, bool] = {}
 
     def __init__(self, frame: pl.LazyFrame) -> None:
         self.frame = frame.clone()
@@ -30,7 +32,7 @@ class Query(Stored):
     def selected(self, names: Sequence[str]) -> pl.LazyFrame:
         return self.frame.select(by_name(names))
 
-    def parts(self, names: Sequence[str]) -> Generator[Part]:
+    def parts(self, names: Sequence[str], coded: bool = False) -> Generator[Part]:
         with explaining_polars(self.name):
             if not names:
                 if self.rows is None:
@@ -38,11 +40,28 @@ class Query(Stored):
                 yield Part([], self.rows or 0, 1.0)
                 return
             query, rows = self.selected(names), 0
-            for frame in query.collect_batches(engine="streaming"):
+            if coded:
+                query = self._coded(query)
+            for frame in ahead(iter(query.collect_batches(engine="streaming"))):
                 rows += frame.height
                 yield Part(frame.get_columns(), frame.height, rows / self.rows if self.rows else None)
             if not rows:
                 yield Part(query.collect_schema().to_frame().get_columns(), 0, 1.0)
+
+    def _coded(self, query: pl.LazyFrame) -> pl.LazyFrame:
+        """Coding within the query costs nothing for Parquet, but would hold every value of an identifier."""
+        texts = [name for name, dtype in query.collect_schema().items() if dtype == pl.String]
+        if unknown := [name for name in texts if name not in self._few_levels]:
+            top = query.select(by_name(unknown)).head(8 * MANY_LEVELS).collect()
+            self._few_levels = {
+                **self._few_levels,
+                **{each.name: each.n_unique() < MANY_LEVELS for each in top},
+            }
+        return query.with_columns(
+            by_name([name]).cast(pl.Categorical(pl.Categories.random()))
+            for name in texts
+            if self._few_levels[name]
+        )
 
 
 def by_name(names: Sequence[str]) -> pl.Expr:

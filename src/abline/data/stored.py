@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import NamedTuple
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
 from abline.data.files.locate import File
 from abline.results.errors import AblineError
 
+T = TypeVar("T")
+READ_AHEAD = 4
 SMALL_CELLS = 8_000_000  # a table of no more cells is simply loaded
 
 
@@ -36,8 +41,8 @@ class Stored(ABC):
         return []
 
     @abstractmethod
-    def parts(self, names: Sequence[str]) -> Generator[Part]:
-        """At least one. A column is of one kind in all of them."""
+    def parts(self, names: Sequence[str], coded: bool = False) -> Generator[Part]:
+        """At least one. A column is of one kind in all of them; but if `coded`, text may come as Categorical."""
 
     def whole(self, names: Sequence[str]) -> list[pl.Series]:
         return joined(list(self.parts(names)))
@@ -68,3 +73,16 @@ def require_in_every_file(name: str, columns: Sequence[Sequence[str]], files: Se
             f"{files[having.index(True)].name} has a column {name!r}, but {files[having.index(False)].name} "
             "has not. Give the files the same columns, or narrow the glob."
         )
+
+
+def ahead(items: Iterator[T]) -> Generator[T]:
+    """The same items, made on another thread while earlier ones are in use."""
+    yield from islice(items, 1)  # which is often all that is wanted
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(next, items, None) for _ in range(READ_AHEAD))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, items, None))
+            yield item
+    finally:
+        pool.shutdown(cancel_futures=True)

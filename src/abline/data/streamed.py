@@ -12,7 +12,7 @@ import polars as pl
 
 from abline.data import source
 from abline.data.columns import Chunk, Column, Labels
-from abline.data.convert import to_column
+from abline.data.convert import physical_codes, to_column
 from abline.data.fingerprint import Fingerprint, Watch
 from abline.data.memory import MemorySource
 from abline.data.progress import progress
@@ -21,6 +21,7 @@ from abline.data.source import ROW_NAMES, Source
 from abline.data.stored import Stored
 
 T = TypeVar("T")
+UNMET = -2
 
 
 def source_of(table: Stored) -> Source:
@@ -94,7 +95,7 @@ class StreamedSource(Source):
         names = list(dict.fromkeys(names))
         self._require_unchanged()
         start, seen, coders = 0, Fingerprint(), [_Coder() for _ in names]
-        with progress(self.table.name) as report, closing(self.table.parts(names)) as parts:
+        with progress(self.table.name) as report, closing(self.table.parts(names, coded=True)) as parts:
             for series, rows, done in parts:
                 columns = {n: coder(each) for n, coder, each in zip(names, coders, series, strict=True)}
                 whole = Chunk(columns, start, rows)
@@ -116,21 +117,27 @@ class StreamedSource(Source):
 
 
 class _Coder:
-    """Converts one column part by part. Text keeps the levels of earlier parts, which spares finding them."""
+    """Converts one column part by part. A Categorical keeps the levels of earlier parts, and adds its own."""
 
     def __init__(self) -> None:
         self.levels: tuple[str, ...] = ()
-        self.known = pl.Enum([])
+        self.lookup = np.array([-1], dtype=np.intp)  # for each of polars' codes, and last for null
+        self.anchor: pl.Series | None = None  # polars keeps its codes only while some series uses them
 
     def __call__(self, series: pl.Series) -> Column:
-        if series.dtype not in (pl.String, pl.Categorical) or len(self.levels) > source.MANY_LEVELS:
+        if not isinstance(series.dtype, pl.Categorical) or len(self.levels) > source.MANY_LEVELS:
             return to_column(series, series.name)
-        coded = series.cast(self.known, strict=False)
-        if coded.null_count() > series.null_count():
-            self.levels += tuple(series.filter(coded.is_null()).drop_nulls().unique().cast(pl.String).sort())
-            self.known = pl.Enum(self.levels)
-            coded = series.cast(self.known)
-        return Labels(coded.to_physical().cast(pl.Int64).fill_null(-1).to_numpy(), self.levels)
+        self.anchor = series
+        keys = physical_codes(series)
+        if (growth := int(keys.max(initial=0)) + 2 - len(self.lookup)) > 0:
+            self.lookup = np.concatenate([self.lookup[:-1], np.full(growth, UNMET), [-1]])
+        codes = self.lookup.take(keys)
+        if codes.min(initial=0) == UNMET:
+            new = series.filter(codes == UNMET).unique().sort()
+            self.lookup[physical_codes(new)] = len(self.levels) + np.arange(len(new))
+            self.levels += tuple(new.cast(pl.String))
+            codes = self.lookup.take(keys)
+        return Labels(codes, self.levels)
 
 
 def _variables(table: Stored) -> list[str]:

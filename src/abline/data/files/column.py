@@ -11,7 +11,7 @@ import polars as pl
 from abline.data.files.dates import Stamps, look_like_dates
 from abline.data.files.numbers import Numerals, plain_numbers
 from abline.data.files.options import Reading, option, shown
-from abline.data.source import ROW_NAMES
+from abline.data.source import MANY_LEVELS, ROW_NAMES
 from abline.results.errors import AblineError
 from abline.results.wording import listing
 
@@ -54,11 +54,13 @@ class ColumnReader:
         self.dtype: Any = pl.String if self.kind else pl.Float64
         self.plain = False  # whether the last piece held only numbers that any parser reads alike
         self.missing = (MISSING | set(reading.na)) - set(reading.not_na) if name != ROW_NAMES else frozenset()
+        self.has_few_levels = False
         self.marks: set[str] = set()  # the missing-value marks that were met
         self.notes: dict[str, None] = {}
         self._decimal, self._order = reading.decimal, reading.dates
         self._signs: dict[str, str] = {}  # a cell for each currency, percent sign or unit, and for none
-        self._unit = ""
+        self._clean: set[str] = set()  # labels that are known to need no change
+        self._unit, self._codes = "", [] if self.kind else reading.codes
 
     @property
     def is_sure(self) -> bool:
@@ -66,10 +68,19 @@ class ColumnReader:
         return (self._order if self.kind == "date" else self._decimal) is not None
 
     def read(self, cells: pl.Series, place: Place) -> pl.Series:
+        """Text stays Categorical if it comes so and needs no change."""
+        if isinstance(cells.dtype, pl.Categorical):
+            levels = cells.unique().drop_nulls().cast(pl.String)
+            if self._clean.issuperset(levels) or self.read(levels, place).equals(levels):
+                self._clean.update(levels.head(MANY_LEVELS - min(len(self._clean), MANY_LEVELS)))
+                return cells
+            cells = cells.cast(pl.String)
         cells = self._without(cells.str.strip_chars(), self.missing)
+        if self._codes:  # -99 is also written -99.0
+            cells = cells.set(cells.cast(pl.Float64, strict=False).is_in(self._codes).fill_null(False), None)
         self.kind = self.kind or self._kind_of(cells)
         if self.kind == "text":
-            self.dtype = pl.String
+            self.dtype, self.has_few_levels = pl.String, cells.head(8 * MANY_LEVELS).n_unique() < MANY_LEVELS
             accented = (cells.str.len_bytes() != cells.str.len_chars()).any()
             return (cells.str.normalize("NFC") if accented else cells).alias(self.name)
         cells = self._without(cells, MISSING_AMONG_VALUES)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -21,7 +22,8 @@ from abline.data.files.records import first_records, likeliest_separator, record
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing
 
-PIECE_BYTES, SAMPLE_BYTES = 8 << 20, 1 << 18
+FIRST_BYTES, PIECE_BYTES = 1 << 19, 1 << 22
+TOP_BYTES = 1 << 18  # of a wide table, fewer lines are searched for the header
 LINES_IN_A_CELL = 1000  # past so many, an odd quote is taken for a stray one, as in 5" nails
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference, since almost any bytes are cp1252
 
@@ -70,21 +72,8 @@ class Delimited:
             *[f"Skipped {listing(skipped)}."] * bool(skipped),
         ]
 
-    def first_cells(self) -> Cells:
-        return self._all_cells(next(self._blocks(self._above, SAMPLE_BYTES))[0], self._above + 1)
-
-    def last_cells(self, last: Piece) -> Cells:
-        """The end of the last piece, cut where no quote is open."""
-        cut = last.data.rfind(b"\n", 0, max(len(last.data) - SAMPLE_BYTES, 0)) + 1
-        if last.data.count(b'"', cut) % 2:
-            cut = 0
-        return self._all_cells(last.data[cut:], last.first_line + last.data.count(b"\n", 0, cut))
-
-    def _all_cells(self, data: bytes, line: int) -> Cells:
-        skipped = dict(self._skipped)
-        cells = self.cells(Piece(data, line, self._survey(data, line)[1]), range(len(self.header.names)))
-        self._skipped = skipped
-        return cells
+    def all_cells(self, piece: Piece) -> Cells:
+        return self.cells(piece, range(len(self.header.names)))
 
     def _survey(self, data: bytes, line: int) -> tuple[int, np.ndarray | None]:
         """The number of lines, and the line of each record if they are regular."""
@@ -95,7 +84,7 @@ class Delimited:
 
     def pieces(self) -> Iterator[Piece]:
         """At least one, which may be empty."""
-        line, blocks = self._above + 1, self._blocks(self._above, PIECE_BYTES)
+        line, blocks = self._above + 1, self._blocks(self._above)
         for data, done, is_last in blocks:
             length, lines = (self._regular[line], None) if line in self._regular else self._survey(data, line)
             if lines is not None and len(lines) == length:
@@ -108,14 +97,14 @@ class Delimited:
         self,
         piece: Piece,
         places: Sequence[int],
-        numeric: Mapping[int, Any] | None = None,
+        types: Mapping[int, Any] | None = None,
         marks: Collection[str] = (),
     ) -> Cells:
-        """The columns at `places`, as text; but those in `numeric` as that type, if they all are."""
+        """The columns at `places`, as text; or as `types` gives them, if the cells allow."""
         if piece.lines is not None:
-            for types in [numeric, {}] if numeric else [{}]:
+            for attempt in [types, {}] if types else [{}]:
                 with suppress(pl.exceptions.PolarsError):
-                    return Cells(self._parsed(piece, places, types, marks), piece.lines, self.file.name)
+                    return Cells(self._parsed(piece, places, attempt, marks), piece.lines, self.file.name)
         rows = list(self._rows(piece))
         columns = [pl.Series([row.cells[place] for row in rows], dtype=pl.String) for place in places]
         return Cells(columns, [row.line for row in rows], self.file.name)
@@ -168,46 +157,53 @@ class Delimited:
 
     def _top(self) -> str:
         """The first lines: the comments, and enough others to find the header in."""
-        data = next(self._blocks(0, 1 << 20))[0]
         top, wanted = [], (self.reading.header or 0) + len(self.reading.skip) + 2 * SAMPLE_ROWS
-        for line in io.BytesIO(data):
+        size = 0
+        for line in (line for data, _, _ in self._blocks(0) for line in io.BytesIO(data)):
             top.append(line)
+            size += len(line)
             wanted -= not line.startswith(b"#") and bool(line.strip())
-            if not wanted:
+            if not wanted or (size > TOP_BYTES and len(top) >= 10):
                 break
-        text = self._decoded(b"".join(top)).removeprefix("\ufeff")
+        text = self._decoded(b"".join(top))
         if text.count("\0") > len(text) // 8:
             raise _not_text(self.file.name)
         return text
 
-    def _blocks(self, above: int, size: int) -> Iterator[tuple[bytes, float, bool]]:
-        """Runs of whole records, after so many lines."""
+    def _blocks(self, above: int) -> Iterator[tuple[bytes, float, bool]]:
+        """Runs of whole records, after so many lines. The first is short, since it is often all that is needed."""
         with self.file.open() as raw:
             stream: Any = raw if self._as_is else io.TextIOWrapper(raw, self.encoding)
+            try:
+                for _ in range(above):
+                    stream.readline()
+                data = self._block(stream, min(FIRST_BYTES, PIECE_BYTES)).removeprefix(codecs.BOM_UTF8)
+                done = self.file.share_read(raw)
+                while following := self._block(stream, PIECE_BYTES):
+                    yield data, done, False
+                    data, done = following, self.file.share_read(raw)
+            except UnicodeError:
+                raise _not_text(self.file.name) from None
+        data = data.rstrip(b"\r\n\x1a")
+        yield data + b"\n" * bool(data), 1.0, True
 
-            def take(read: Any, *size: int) -> bytes:
-                try:
-                    return read(*size) if self._as_is else read(*size).encode()
-                except UnicodeError:
-                    raise _not_text(self.file.name) from None
+    def _block(self, stream: Any, size: int) -> bytes:
+        def encoded(text: Any) -> bytes:
+            return text if self._as_is else text.encode()
 
-            for _ in range(above):
-                take(stream.readline)
-            following = (
-                take(stream.readline) if above else take(stream.readline).removeprefix(b"\xef\xbb\xbf")
-            )
-            while True:
-                parts = [following, take(stream.read, size), take(stream.readline)]
-                quotes = sum(part.count(b'"') for part in parts if b'"' in part)
-                while quotes % 2 and parts[-1] and len(parts) < LINES_IN_A_CELL:
-                    parts.append(take(stream.readline))
-                    quotes += parts[-1].count(b'"')
-                data, following = b"".join(parts), take(stream.readline)
-                if not following:
-                    data = data.rstrip(b"\r\n\x1a")
-                    yield data + b"\n" * bool(data), 1.0, True
-                    return
-                yield data, self.file.share_read(raw), False
+        if self._as_is and not self.file.compression:  # finding the end first spares a copy
+            start = stream.tell()
+            stream.seek(start + size)
+            size += len(stream.readline())
+            stream.seek(start)
+            parts = [stream.read(size)]
+        else:
+            parts = [encoded(stream.read(size) + stream.readline())]
+        quotes = parts[0].count(b'"') if b'"' in parts[0] else 0
+        while quotes % 2 and parts[-1] and len(parts) < LINES_IN_A_CELL:
+            parts.append(encoded(stream.readline()))
+            quotes += parts[-1].count(b'"')
+        return b"".join(parts)
 
     def _decoded(self, data: bytes) -> str:
         try:

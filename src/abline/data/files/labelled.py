@@ -37,7 +37,7 @@ class Labelled(Stored):
     def notes(self) -> list[str]:
         return list(self._notes.values())
 
-    def parts(self, names: Sequence[str]) -> Generator[Part]:
+    def parts(self, names: Sequence[str], coded: bool = False) -> Generator[Part]:
         yield Part([self._column(name) for name in names], self.rows or 0, 1.0)
 
     def _column(self, name: str) -> pl.Series:

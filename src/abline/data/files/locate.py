@@ -67,7 +67,7 @@ class File:
             return stream.read(size)
 
     def share_read(self, stream: IO[bytes]) -> float:
-        return os.lseek(stream.fileno(), 0, os.SEEK_CUR) / self.stamp[0]
+        return os.lseek(stream.fileno(), 0, os.SEEK_CUR) / max(self.stamp[0], 1)
 
     def size(self, most: int) -> int:
         """The uncompressed size, or some number above `most`."""

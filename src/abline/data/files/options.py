@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -63,6 +64,11 @@ class Reading:
             raise AblineError(
                 f"There is no encoding {self.encoding!r}. Some are utf-8, cp1250 and shift_jis."
             ) from None
+
+    @property
+    def codes(self) -> list[float]:
+        """The numbers among the cells that mean missing."""
+        return [float(cell) for cell in self.na if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", cell)]
 
     def require_only(self, allowed: Iterable[str], what: str) -> None:
         """Refuse an option that would have no effect."""

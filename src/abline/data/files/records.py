@@ -23,7 +23,7 @@ def records(text: str, separator: str, first_line: int, file: str, strict: bool 
     escape = None
     if separator == " ":
         text = text.replace("\t", " ")
-        escape = "\\" if re.search(r'\\"[^\s]', text) else None  # as R's write.table
+        escape = "\\" if '\\"' in text else None  # as R's write.table
     elif '"' in text:
         padding = " " if separator == "\t" else " \t"
         text = re.sub(f'"[{padding}]+(?={re.escape(separator)}|\r|$)', '"', text, flags=re.MULTILINE)

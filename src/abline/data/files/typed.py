@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -20,10 +19,10 @@ from abline.data.files.locate import File
 from abline.data.files.numbers import decimal_marks
 from abline.data.files.options import Reading, option
 from abline.data.source import ROW_NAMES
-from abline.data.stored import Part, Stored, name_of, require_in_every_file
+from abline.data.stored import Part, Stored, ahead, name_of, require_in_every_file
 from abline.results.errors import AblineError, suggestion
+from abline.results.wording import listing
 
-T = TypeVar("T")
 HABIT_CELLS = 50_000
 
 
@@ -40,8 +39,12 @@ class Typed(Stored):
 
     @property
     def notes(self) -> list[str]:
+        alike = defaultdict(list)
+        for name, reader in self._readers.items():
+            for note in reader.notes:
+                alike[note].append(repr(name))
         columns = [
-            f"In column {name!r}, {note}." for name, reader in self._readers.items() for note in reader.notes
+            f"In column{'s' * (len(names) > 1)} {listing(names)}, {note}." for note, names in alike.items()
         ]
         return [*self._remarks, *columns]
 
@@ -126,7 +129,7 @@ class Loaded(Typed):
         self.rows = self._starts[-1]
         self._finish()
 
-    def parts(self, names: Sequence[str]) -> Generator[Part]:
+    def parts(self, names: Sequence[str], coded: bool = False) -> Generator[Part]:
         columns = []
         for name in names:
             reader = self._reader(name)
@@ -148,7 +151,9 @@ class Streamed(Typed):
         self._studied: set[str] = set()
         self._ends_checked: set[int] = set()
         for text in self._texts:
-            self._admit(text.header, text.first_cells(), text.separator == ";", is_whole=False)
+            self._admit(
+                text.header, text.all_cells(next(text.pieces())), text.separator == ";", is_whole=False
+            )
         self._finish()
 
     @property
@@ -156,21 +161,22 @@ class Streamed(Typed):
         of_files = [note for text in self._texts for note in _about(text.file, text.notes, self.files)]
         return [*dict.fromkeys(of_files), *super().notes]
 
-    def parts(self, names: Sequence[str]) -> Generator[Part]:
+    def parts(self, names: Sequence[str], coded: bool = False) -> Generator[Part]:
         if not names and self.rows is not None:
             yield Part([], self.rows, 1.0)
             return
         readers = [self._reader(name) for name in names]
         self._study([r for r in readers if r.name not in self._studied], lambda r: r.kind is not None)
         self._studied.update(names)
-        with closing(_ahead(self._pieces())) as pieces:
-            yield from _ahead(self._typed(*piece, readers) for piece in pieces)
+        texts = pl.Categorical(pl.Categories.random()) if coded else pl.String
+        with closing(ahead(self._pieces())) as pieces:
+            yield from ahead(self._typed(*piece, readers, texts) for piece in pieces)
 
     def _pieces(self) -> Generator[tuple[int, Piece]]:
         for number, text in enumerate(self._texts):
             for piece in text.pieces():
                 if piece.is_last and number not in self._ends_checked:
-                    require_no_totals(text.last_cells(piece), self.headers[number], self.reading, self.habits)
+                    require_no_totals(text.all_cells(piece), self.headers[number], self.reading, self.habits)
                     self._ends_checked.add(number)
                 yield number, piece
 
@@ -185,18 +191,23 @@ class Streamed(Typed):
             if not readers:
                 break
 
-    def _typed(self, number: int, piece: Piece, readers: Sequence[ColumnReader]) -> Part:
+    def _typed(self, number: int, piece: Piece, readers: Sequence[ColumnReader], texts: Any) -> Part:
+        """Plain numbers, and labels with few levels, are left to the parser, which is far quicker."""
         places = [self._places[number][reader.name] for reader in readers]
-        numeric: dict[int, Any] = {at: r.dtype for at, r in zip(places, readers, strict=True) if r.plain}
-        # The parser applies a missing-value mark to every column, and takes any number for a number.
+        types: dict[int, Any] = {}
+        for place, reader in zip(places, readers, strict=True):
+            if reader.plain and not self.reading.codes:
+                types[place] = reader.dtype
+            elif reader.has_few_levels:
+                types[place] = texts
+        # The parser applies a missing-value mark to every column.
         marks = {mark for reader in readers if reader.plain for mark in reader.marks}
-        if not all(reader.plain or marks <= reader.missing for reader in readers):
-            marks = set()
-        cells = self._texts[number].cells(piece, places, {} if _has_codes(self.reading) else numeric, marks)
+        marks = marks.intersection(*(reader.missing for reader in readers if reader.kind == "text"))
+        cells = self._texts[number].cells(piece, places, types, marks)
         columns = []
         for reader, column in zip(readers, cells.columns, strict=True):
             try:
-                typed = reader.read(column, cells.place) if column.dtype == pl.String else column
+                typed = column if column.dtype.is_numeric() else reader.read(column, cells.place)
             except Ambiguous:  # any other piece may show how the column writes 1,234 or 01/02/2024
                 self._study([reader], lambda reader: reader.is_sure)
                 typed = reader.read(column, cells.place)
@@ -206,7 +217,7 @@ class Streamed(Typed):
 
 def _text(file: File, reading: Reading) -> tuple[Header, Cells, bool]:
     text = Delimited(file, reading, sample_bytes=None)
-    cells = Cells.joined([text.cells(piece, range(len(text.header.names))) for piece in text.pieces()])
+    cells = Cells.joined([text.all_cells(piece) for piece in text.pieces()])
     return Header(text.header.names, text.header.lines, text.notes), cells, text.separator == ";"
 
 
@@ -224,17 +235,3 @@ def _habits(top: Cells, semicolons: bool) -> Habits:
 def _about(file: File, notes: Sequence[str], files: Sequence[File]) -> Sequence[str]:
     """Among a few files a note says which it is about; among many, like notes become one."""
     return [f"{file.name}: {note}" for note in notes] if 1 < len(files) <= 3 else notes
-
-
-def _has_codes(reading: Reading) -> bool:
-    """Whether a number, such as -99, stands for missing."""
-    return pl.Series(reading.na, dtype=pl.String).cast(pl.Float64, strict=False).is_not_null().any()
-
-
-def _ahead(items: Iterator[T]) -> Generator[T]:
-    """The same items, each made on another thread while the one before is in use."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item
