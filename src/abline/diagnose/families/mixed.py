@@ -171,8 +171,7 @@ def _effects(fit: MixedFit, batch: Batch) -> Finding:
     if not 0 < len(far) <= max(2, len(groups) // 50):
         message = (
             f"The effects of {groups.name} on {name} are not normal. The fixed effects hardly depend on "
-            "that, but "
-            "intervals for new groups do."
+            "that, but intervals for new groups do."
         )
         advice = "Look for a predictor that sets some groups apart, or transform the response:"
         return replace(
@@ -201,12 +200,11 @@ def _serial_correlation(fit: MixedFit, batch: Batch) -> Finding:
     if p_value >= patterns.LEVEL or abs(size) < patterns.CORRELATION:
         return clear
     call = clustering_call(fit)
-    return replace(
-        clear,
-        status="concern",
-        message=f"The correlation of successive residuals in a group is {size:+.2f} from what the model implies, so "
-        "the standard errors of what changes within groups are in doubt.",
-        advice="If the rows are in order of time, add a random slope in it, or use ab.gls with correlation='ar1'. "
-        + ("Or use robust standard errors:" if call else "See:"),
-        call=call or 'fit.plot("observed")',
+    message = (
+        f"The correlation of successive residuals in a group is {abs(size):.2f} "
+        f"{'above' if size > 0 else 'below'} what the model implies, so the standard errors of what changes "
+        "within groups are in doubt."
     )
+    advice = "If the rows are in order of time, give time a random slope, or use ab.gls with AR(1) errors."
+    advice += " Or use robust standard errors:" * bool(call)
+    return replace(clear, status="concern", message=message, advice=advice, call=call)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -116,4 +116,8 @@ def _lattice(panels: list[Panel], title: str, reading: str) -> Chart:
     if len(panels) <= 4:
         return Chart(panels, title, reading, share_x=True, share_y=True)
     columns = int(np.ceil(np.sqrt(1.3 * len(panels))))
+    panels = [
+        replace(own, x=own.x if place >= len(panels) - columns else Axis(), y=Axis() if place % columns else own.y)
+        for place, own in enumerate(panels)
+    ]
     return Chart(panels, title, reading, columns, (1.9, 1.7), share_x=True, share_y=True)

@@ -80,6 +80,12 @@ class CorrelatedFit(Fit):
     def parameters(self) -> int:
         return self.estimates.basis.rank + self.covariance_parameters
 
+    @property
+    def own_coordinates(self) -> Basis:
+        """The basis for matrices that are in its coordinates already."""
+        basis = self.estimates.basis
+        return Basis(basis.root, np.eye(basis.rank), np.zeros(basis.rank))
+
     def likelihood_statistics(self, bic_rows: int) -> dict[str, Any]:
         return {
             "sigma": self.sigma,
@@ -111,9 +117,8 @@ class CorrelatedFit(Fit):
 
     def _deleting(self, batch: Batch) -> tuple[Working, Basis, float, int]:
         rank, rows = self.estimates.basis.rank, self.sample.census.used
-        basis = Basis(self.estimates.basis.root, np.eye(rank), np.zeros(rank))
         dispersion = self.dispersion * (1 if self.reml else rows / (rows - rank))
-        return self.given_others(batch), basis, dispersion, rows - rank
+        return self.given_others(batch), self.own_coordinates, dispersion, rows - rank
 
     def comparison_df(self) -> float:
         return self.sample.census.used - self.parameters

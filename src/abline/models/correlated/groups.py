@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from abline.data.columns import Labels
-from abline.formula.contrasts import UNSEEN, Factor
+from abline.formula.contrasts import Factor
 from abline.formula.design import Batch, Design
 from abline.formula.sample import Sample
 
@@ -70,9 +70,9 @@ class Groups:
 class OpenFactor(Factor):
     """A factor whose unseen levels all get the code after the last."""
 
-    def codes(self, labels: Labels) -> np.ndarray:
-        codes = super().codes(labels)
-        return np.where(codes == UNSEEN, len(self.levels), codes)
+    @property
+    def unseen(self) -> int:
+        return len(self.levels)
 
 
 def admitting_new_groups(design: Design, roles: Sequence[str]) -> Design:

@@ -49,7 +49,7 @@ def gls(
     contrasts: Mapping[str, str] | None = None,
     functions: Mapping[str, Callable[..., Any]] | None = None,
 ) -> GlsFit:
-    """Fit a linear model whose errors are correlated, or have unequal variances, by generalised least squares.
+    """Fit a linear model with correlated errors or unequal variances, by generalised least squares.
 
     Args:
         formula: An R formula, such as `distance ~ age * Sex`.

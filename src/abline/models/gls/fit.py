@@ -63,7 +63,7 @@ class GlsFit(CorrelatedFit):
         level: float = 0.95,
         weights: Any = None,
     ) -> Table:
-        """As for lm. A prediction interval is for a row whose error is independent of those that were seen."""
+        """As for lm. A prediction interval is for a row whose error is independent of those fitted."""
         return CorrelatedFit.interval(
             replace(self, for_new_rows=kind == "prediction"), new, kind, level, weights
         )

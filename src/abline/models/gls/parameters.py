@@ -93,4 +93,4 @@ def _descriptions(fit: GlsFit) -> Iterator[str]:
         yield f"Standard deviation: {number(fit.sigma)} × |fitted / {number(variances.unit)}|^power."
     if isinstance(variances, Strata):
         reference = variances.groups.levels(fit.sample.design)[variances.reference]
-        yield f"Standard deviation: by {variances.groups.name}; the residual standard error is that of {reference}."
+        yield f"Standard deviation: by {variances.groups.name}; the residual standard error is {reference}'s."

@@ -45,7 +45,7 @@ class Power:
 
 
 def ratio_columns(numbers: np.ndarray, levels: int) -> tuple[Matrix, np.ndarray]:
-    """An indicator for each level but the first row's, and each level's column; the first's is past the end."""
+    """An indicator for each level but the first row's, and each level's column; that one's is last."""
     columns = np.insert(np.arange(levels - 1), numbers[0], levels - 1)
     return Matrix(
         len(numbers), [], [], [()] * (levels - 1), [Indicators(0, levels - 1, columns[numbers])]

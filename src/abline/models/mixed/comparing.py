@@ -25,7 +25,7 @@ BOUNDARY = "A variance cannot be negative, so the p-value of a test of one is to
 
 
 def require_random_terms_within(smaller: MixedFit, larger: MixedFit) -> None:
-    """Each set of correlated effects must lie in the span of one of the larger model's, on the same groups."""
+    """Each set of correlated effects must lie in the span of one of the larger's, on the same groups."""
     others = list(_blocks(larger))
     for term, numbers, columns in _blocks(smaller):
         if not any(same_groups(numbers, theirs) and _spans(wider, columns) for _, theirs, wider in others):

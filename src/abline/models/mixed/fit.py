@@ -113,6 +113,15 @@ class MixedFit(CorrelatedFit):
             fit = replace(self, scope="new" if kind == "prediction" else "mean")
         return CorrelatedFit.interval(fit, new, kind, level, weights)
 
+    def augment(self) -> Table:
+        """As for lm, with the variance components held. `cooks_d` and `dffits` are for the fixed effects.
+
+        `leverage` is a row's pull on its own fitted value, and `fixed_leverage` that on the fixed effects.
+        """
+        table = super().augment()
+        own = {"leverage": self.sample.per_row(self._leverage), "fixed_leverage": table["leverage"]}
+        return Table({name: table[name] for name in table} | own)
+
     def anova(self, type: int = 1) -> Table:
         """F tests of type 1, 2 or 3, each on its own `df_residual` by Satterthwaite's method."""
         fit = self.for_anova(type)
@@ -197,7 +206,7 @@ class MixedFit(CorrelatedFit):
     def normalised_residual(self, batch: Batch) -> np.ndarray:
         """Residuals over √(1 − leverage), since the groups' effects shrink those of small groups most."""
         weights = 1.0 if batch.weights is None else batch.weights
-        room = np.maximum(1 - self.deletion(batch)["leverage"], 1e-10)
+        room = np.maximum(1 - self._leverage(batch), 1e-10)
         return self._score(batch) / np.sqrt(weights * room)
 
     def working(self, batch: Batch) -> Working:
@@ -209,12 +218,6 @@ class MixedFit(CorrelatedFit):
         room = np.maximum(1 - weights * variance, np.finfo(float).eps)
         matrix = Matrix.of((self.estimates.basis.whiten(batch.x) - slopes) / room[:, None])
         return Working(matrix, weights * room, self._score(batch))
-
-    def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
-        """The leverage is that on the row's own fitted value, through fixed and random effects alike."""
-        found, variance = super().deletion(batch), self.effects.uncertainty(batch)[0]
-        random = variance if batch.weights is None else variance * batch.weights
-        return found | {"leverage": random + (1 - random) * found["leverage"]}
 
     def interval_variance(self, batch: Batch, noise: np.ndarray | float) -> tuple[np.ndarray, Any]:
         return prediction.interval_variance(self, batch, noise)
@@ -231,6 +234,11 @@ class MixedFit(CorrelatedFit):
         test = super().test_against(smaller, largest)
         boundary = [comparing.BOUNDARY] * (len(self.effects.table()) > len(smaller.effects.table()))
         return replace(test, notes=[*test.notes, *boundary])
+
+    def _leverage(self, batch: Batch) -> np.ndarray:
+        working = self.given_others(batch)
+        left = working.weights * (1 - working.leverage(self.own_coordinates))
+        return 1 - (left if batch.weights is None else left / batch.weights)
 
     def _score(self, batch: Batch) -> np.ndarray:
         residual = batch.target - self.estimates.times(batch.x) - self.effects.predict(batch)

@@ -19,7 +19,7 @@ QUADRATURE_POINTS = 9
 def interval_variance(
     fit: MixedFit, batch: Batch, noise: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Henderson's variance of the prediction error, with its parts' degrees of freedom pooled by Welch's rule."""
+    """Henderson's variance of the prediction error, with degrees of freedom pooled by Welch's rule."""
     coordinates, residual_df = fit.estimates.basis.whiten(batch.x), max(fit.effects.residual_df, 1.0)
     parts: list[tuple[Any, Any]] = [(noise, residual_df)]
     between: list[np.ndarray] = []

@@ -24,7 +24,7 @@ def random_blocks(fit: MixedFit) -> list[Block]:
         "sd": table["sd"],
     }
     correlations = [name for name in table.columns[3:] if not np.isnan(table[name]).all()]
-    columns |= {name: table[name].round(2) for name in correlations}
+    columns |= {name: table[name] for name in correlations}
     headers = {"group": "Groups", "term": "Name", "variance": "Variance", "sd": "Std.Dev."}
     headers |= {name: name.capitalize() for name in correlations}
     sizes = "; ".join(f"{count(len(groups), 'level')} of {groups.name}" for groups in fit.groupings)

@@ -127,10 +127,11 @@ def _arranged(groupings: Sequence[Grouping], pairs: Sequence[Overlap]) -> tuple[
         entries = np.hstack([np.reshape(_entries(numbers, overlap), (2, -1)) for overlap in pairs])
         return numbers, Pattern.of(int(widths.sum()), *entries)
 
-    degrees = np.bincount(edges.ravel())
-    best = under(np.lexsort((degrees, np.repeat(np.argsort(np.argsort(-levels)), levels))))
+    degrees, ranks = np.bincount(edges.ravel()), np.repeat(np.argsort(np.argsort(-levels)), levels)
+    best = under(np.lexsort((degrees, ranks)))
     if best[1].dense_size > REORDER_ABOVE:
-        best = min(best, under(_minimum_degree(edges, degrees)), key=lambda found: found[1].dense_size)
+        other = under(np.lexsort((_banded(edges, degrees), ranks > 0)))
+        best = min(best, other, key=lambda found: found[1].dense_size)
     if best[1].dense_size > MOST_DENSE:
         raise AblineError(
             f"The crossed factors tie {best[1].dense_size:,} random effects to one another, and the limit is "
@@ -139,18 +140,14 @@ def _arranged(groupings: Sequence[Grouping], pairs: Sequence[Overlap]) -> tuple[
     return best
 
 
-def _minimum_degree(edges: np.ndarray, degrees: np.ndarray) -> np.ndarray:
-    """SuperLU's order, from a factorisation that drops everything. Hubs slow its search, so they go last."""
-    from scipy.sparse.linalg import spilu
+def _banded(edges: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """Each level's place in reverse Cuthill–McKee order. Hubs would hide the band, so they go last."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     hubs = degrees > max(100, np.sqrt(len(degrees)))
-    graph = sparse.coo_array((np.ones(edges.shape[1]), tuple(edges))).tocsc()[~hubs][:, ~hubs]
-    places = np.full(len(degrees), len(degrees))
-    if graph.shape[0]:
-        dominant = (graph + graph.T + sparse.diags_array(2.0 * degrees[~hubs])).tocsc()
-        options = {"permc_spec": "MMD_AT_PLUS_A", "options": {"SymmetricMode": True}}
-        places[~hubs] = spilu(dominant, drop_tol=1.0, fill_factor=1, **options).perm_c
-    return np.lexsort((degrees, places))
+    own = edges[:, ~hubs[edges].any(axis=0)]
+    graph = sparse.csr_array((np.ones(own.shape[1]), tuple(own)), shape=(len(degrees),) * 2)
+    return np.where(hubs, len(degrees) + degrees, np.argsort(reverse_cuthill_mckee(graph)))
 
 
 def _entries(numbers: Sequence[np.ndarray], overlap: Overlap) -> tuple[np.ndarray, ...]:
