@@ -84,6 +84,7 @@ def test_lm_with_its_checks_loads_nothing_slow():
 import sys
 from abline.cli.main import cli
 cli(["lm", "weight ~ height", {str(DAVIS)!r}], standalone_mode=False)
-sys.exit(" ".join({{"numba", "pandas", "matplotlib", "scipy.stats", "scipy.optimize"}} & set(sys.modules)) or 0)
+slow = {{"numba", "pandas", "matplotlib", "scipy.stats", "scipy.optimize"}}
+sys.exit(" ".join(slow & set(sys.modules)) or 0)
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""

@@ -122,7 +122,8 @@ NAMES = [
     "Inf",
     "T",
 ]
-CALLS = "I log sqrt exp poly bs ns scale factor relevel ifelse is.na pmin cbind c offset mean max round ordered yjPower".split()
+CALLS = "I log sqrt exp poly bs ns scale factor relevel ifelse is.na pmin cbind c offset".split()
+CALLS += "mean max round ordered yjPower".split()
 SIGNS = "+ - * : / ^ %in% %% | & == < ~".split()
 KEYS = ["", "", "", "df=", "raw=", "ref=", "x=", "levels=", "knots=", "degree="]
 

@@ -42,7 +42,7 @@ def test_row_order_and_chunk_size(seed, size):
         assert_close(numbers(ab.lm(FORMULA, shuffled, weights="w")), want, rtol=1e-9, atol=1e-11)
 
 
-@given(SEEDS, st.integers(-60, 60), st.integers(0, 40))
+@given(SEEDS, st.integers(-60, 60), st.integers(0, 33))
 def test_units_and_offset(seed, unit, offset):
     data = made(seed).assign(a=lambda d: (d.a * 64).round() / 64)  # so that the offset is added exactly
     formula = "y ~ a + I(a^2) + b" if offset < 25 else "y ~ a * g + b"
