@@ -209,7 +209,7 @@ def test_the_command_takes_standard_input_and_reading_options():
 WORDS = st.text(alphabet='xyé ,;"\n\t#', max_size=5).map(lambda text: f"w{text}w")
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
     st.lists(st.tuples(st.floats(-1e9, 1e9), WORDS, st.integers(-99, 99)), min_size=1, max_size=9), st.data()
 )

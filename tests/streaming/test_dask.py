@@ -38,8 +38,16 @@ def partitioned(table):
     return dd.from_delayed([dask.delayed(part) for part in parts], meta=meta, verify_meta=False)
 
 
-def test_a_cluster_agrees_with_memory(table, agrees, client):
-    fit = agrees(partitioned(table).persist())
+def test_everything_agrees_with_memory(table, agrees):
+    with dask.config.set(scheduler="synchronous"):
+        agrees(partitioned(table).persist())
+
+
+def test_a_cluster_fits_where_the_partitions_lie(table, client):
+    fit = ab.lm("y ~ x + g", partitioned(table), cluster="site")
+    want = ab.lm("y ~ x + g", table, cluster="site")
+    assert_close([fit.coef, fit.se], [want.coef, want.se], rtol=1e-9)
+    assert_close(fit.residuals, want.residuals, atol=1e-10)
     places = fit.sample.reduce(lambda batch: {os.getpid()}, set.union)
     assert os.getpid() not in places
 

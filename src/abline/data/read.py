@@ -126,8 +126,8 @@ def _stored(files: Sequence[File], reading: Reading) -> Stored:
         return Columnar(files, kind)
     from abline.data.files.labelled import PROGRAMS, Labelled
 
-    own = ("encoding", "value_labels", *["catalog"] * (PROGRAMS[kind] == "SAS"))
-    reading.require_only(own, f"{file.name}, which is from {PROGRAMS[kind]}")
+    allowed = ["encoding", "value_labels", *["catalog"] * (PROGRAMS[kind] == "SAS")]
+    reading.require_only(allowed, f"{file.name}, which is from {PROGRAMS[kind]}")
     return Labelled(files, kind, reading)
 
 

@@ -30,6 +30,7 @@ class Source(ABC):
     notes: Sequence[str] = ()  # what reading skipped or interpreted
     added: Mapping[str, Column] = {}  # columns that the user gave as arrays
     in_memory = False
+    guess_levels = False  # whether a pass is dear, and one that fails early is cheap
 
     @abstractmethod
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:

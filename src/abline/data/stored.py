@@ -42,7 +42,7 @@ class Stored(ABC):
 
     @abstractmethod
     def parts(self, names: Sequence[str], coded: bool = False) -> Generator[Part]:
-        """At least one. A column is of one kind in all of them; but if `coded`, text may come as Categorical."""
+        """At least one. A column has one kind in all; but if `coded`, text may come as Categorical."""
 
     def whole(self, names: Sequence[str]) -> list[pl.Series]:
         return joined(list(self.parts(names)))

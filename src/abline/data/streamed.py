@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
-from typing import TypeVar
+from contextlib import AbstractContextManager, closing, nullcontext
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from abline.data.stored import Stored
 
 T = TypeVar("T")
 UNMET = -2
+FEW_COLUMNS = 64
 
 
 def source_of(table: Stored) -> Source:
@@ -61,7 +62,7 @@ class StreamedSource(Source):
             yield from map(task, chunks)
 
     def reduce(self, task: Callable[[Chunk], T], merge: Callable[[T, T], T], names: Sequence[str]) -> T:
-        with closing(self._pass(names, in_order=False)) as chunks:
+        with _leaving_cores(names), closing(self._pass(names, in_order=False)) as chunks:
             return functools.reduce(merge, map(task, chunks))
 
     def head(self, names: Sequence[str]) -> Chunk:
@@ -76,7 +77,7 @@ class StreamedSource(Source):
     def row_labels(self, positions: Sequence[int]) -> list[str] | None:
         if ROW_NAMES not in self.table.names or not len(positions):
             return None
-        wanted, found, start = np.unique(positions), {}, 0
+        wanted, found, start = np.unique(positions), dict[int, str](), 0
         self._require_unchanged()
         with closing(self.table.parts([ROW_NAMES])) as parts:
             for (labels,), rows, _ in parts:
@@ -138,6 +139,18 @@ class _Coder:
             self.levels += tuple(new.cast(pl.String))
             codes = self.lookup.take(keys)
         return Labels(codes, self.levels)
+
+
+def _leaving_cores(names: Sequence[str]) -> AbstractContextManager[Any]:
+    """BLAS gains nothing from threads on few columns, and its idle threads spin on the reader's cores."""
+    return _thread_pools().limit(limits=1, user_api="blas") if len(names) <= FEW_COLUMNS else nullcontext()
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _variables(table: Stored) -> list[str]:

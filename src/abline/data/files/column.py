@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from abline.data.files.dates import Stamps, look_like_dates
@@ -15,12 +17,15 @@ from abline.data.source import MANY_LEVELS, ROW_NAMES
 from abline.results.errors import AblineError
 from abline.results.wording import listing
 
-MISSING = frozenset({"", "NA", "N/A", "n/a", "NaN", "#N/A", "<NA>", "\\N"})
+USUAL_MARKS = frozenset({"NA", "N/A", "NaN"})  # these need no note
+MISSING = USUAL_MARKS | frozenset({"", "n/a", "#N/A", "<NA>", "\\N"})
 # Among labels these could be labels. A dash and None are absent, since they often mean zero.
 MISSING_AMONG_VALUES = frozenset(
     {".", "..", "?", "na", "Na", "n.a.", "N.A.", "nan", "NAN", "NaT", "null", "Null", "NULL"}
     | {"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#NV"}
 )
+BARE = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?")
+SURE_MARK = re.compile(r"([.,])(?![0-9]{3}(?![0-9]))")  # not before a group of three
 FEW = 10  # no more distinct cells than this may well be the levels of a factor
 ORDER_NAMES = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
 
@@ -75,6 +80,9 @@ class ColumnReader:
                 self._clean.update(levels.head(MANY_LEVELS - min(len(self._clean), MANY_LEVELS)))
                 return cells
             cells = cells.cast(pl.String)
+        if (numbers := self._bare_numbers(cells)) is not None:
+            self.kind, self.dtype = "number", numbers.dtype
+            return numbers.alias(self.name)
         cells = self._without(cells.str.strip_chars(), self.missing)
         if self._codes:  # -99 is also written -99.0
             cells = cells.set(cells.cast(pl.Float64, strict=False).is_in(self._codes).fill_null(False), None)
@@ -92,13 +100,46 @@ class ColumnReader:
         self.dtype = values.dtype
         return values.alias(self.name)
 
+    def _bare_numbers(self, cells: pl.Series) -> pl.Series | None:
+        """The usual column, in a few steps: only digits, a decimal mark that is in no doubt, and NA."""
+        if self.kind not in (None, "number") or self._codes or "%" in self._signs:
+            return None
+        top = [cell for cell in cells.head(64).to_list() if cell and cell not in self.missing]
+        if not top or not all(map(BARE.fullmatch, top)):
+            return None
+        sure = next((match[1] for cell in top if (match := SURE_MARK.search(cell))), None)
+        decimal = self._decimal or sure or (self.habits.decimal(".") == "." and ".")
+        if not decimal or (decimal == "," and cells.str.contains(".", literal=True).any()):
+            return None
+        numbers = plain_numbers(cells.str.replace(",", ".", literal=True) if decimal == "," else cells)
+        marks = set(cells.filter(numbers.is_null()).unique()) - {None} if numbers.has_nulls() else set()
+        if not marks <= (USUAL_MARKS | {""}) & self.missing:
+            return None
+        if (
+            numbers.dtype.is_float()
+            and (np.abs(np.nan_to_num(numbers.drop_nulls(), nan=np.inf)) >= 2**53).any()
+        ):
+            return None
+        if self.kind is None and numbers.dtype.is_integer():
+            self._kind_of_digits(cells, numbers)
+        if decimal == "," and not self.reading.decimal and numbers.dtype.is_float():
+            self._note("',' was read as the decimal mark")
+        self._decimal, self.plain, self.marks = (
+            self._decimal or sure,
+            decimal == ".",
+            self.marks | marks - {""},
+        )
+        if nonzero := next((cell for cell in top if cell.strip("-0.,")), None):
+            self._signs.setdefault("", nonzero)
+        return numbers
+
     def _without(self, cells: pl.Series, marks: frozenset[str]) -> pl.Series:
         absent = cells.is_in(list(marks - set(self.reading.not_na))).fill_null(False)
         if not absent.any():
             return cells
         met = set(cells.filter(absent).unique()) - {""}
         self.marks |= met
-        for mark in sorted(met - {"NA", "N/A", "NaN", *self.reading.na}):
+        for mark in sorted(met - USUAL_MARKS - set(self.reading.na)):
             self._note(f"{mark!r} was read as missing")
         return cells.set(absent, None)
 
@@ -259,7 +300,7 @@ class ColumnReader:
 
 def _prevail(fitting: pl.Series, distinct: pl.Series, rows: pl.Series) -> bool:
     """Whether the cells that do not fit are strays, rather than the column being codes of many shapes."""
-    share = float(rows.filter(fitting).sum() / rows.sum())
+    share = float(rows.filter(fitting).sum()) / float(rows.sum())
     shapes = distinct.filter(~fitting).str.replace_all("[0-9.,]+", "0").n_unique()
     many = fitting.sum() > max(FEW, (~fitting).sum())
     return share >= 0.9 or (shapes <= FEW and (share >= 0.5 or many))

@@ -73,8 +73,8 @@ class Stamps:
 
 def _day(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     number = year.cast(pl.Int32, strict=False)
-    century = pl.when(year.str.len_bytes() == 4).then(0)
-    century = century.when(year.str.len_bytes() == 2).then(2000 - 100 * (number >= CENTURY_TURNS))
+    digits = year.str.len_bytes()
+    century = pl.when(digits == 4).then(0).when(digits == 2).then(2000 - 100 * (number >= CENTURY_TURNS))
     day = pl.when(day.str.len_bytes() <= 2).then(day)
     spelt = pl.concat_str(number + century, month.replace(MONTH_NUMBERS), day, separator="-")
     return spelt.str.to_date("%Y-%m-%d", strict=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import csv
 import io
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -54,9 +55,10 @@ class Delimited:
         self.separator = reading.separator or (
             declared[1] if declared else likeliest_separator(text, reading, first_line)
         )
-        self.header = find_header(
-            first_records(text, self.separator, reading, first_line), reading, file.name
-        )
+        top = first_records(text, self.separator, reading, first_line)
+        if not top and len(text) > csv.field_size_limit():
+            raise _not_text(file.name)
+        self.header = find_header(top, reading, file.name)
         self._above = max(self.header.lines, first_line - 1)
         self._regular: dict[int, int] = {}  # the rows of the pieces that have one on each line, by first line
         self._skipped: dict[int, tuple[int, int]] = {}  # blank rows and comments, likewise
@@ -171,7 +173,7 @@ class Delimited:
         return text
 
     def _blocks(self, above: int) -> Iterator[tuple[bytes, float, bool]]:
-        """Runs of whole records, after so many lines. The first is short, since it is often all that is needed."""
+        """Runs of whole records, after so many lines. The first is short: often it is all that is needed."""
         with self.file.open() as raw:
             stream: Any = raw if self._as_is else io.TextIOWrapper(raw, self.encoding)
             try:
