@@ -58,7 +58,9 @@ def descend(
         if max(moved, abs(change)) <= tolerance + floor / found / 30:
             return Minimum(coordinates, found, iteration, True)
         # The median absolute residual can swing for ever between two rows, or creep.
-        if iteration > PATIENCE and abs(change) > abs(previous) / 2:
+        if change * previous < 0 and stride > 1:
+            stride, most_stride = stride / 2, max(most_stride / 2, 1.0)
+        elif iteration > PATIENCE and abs(change) > abs(previous) / 2:
             stride = max(stride / 2, 1 / 64) if change * previous < 0 else min(stride * 1.2, most_stride)
         scale *= math.exp(min(stride, max(1, 0.5 / abs(change or 1))) * change)
     return Minimum(coordinates, scale, most, False)
