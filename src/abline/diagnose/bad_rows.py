@@ -147,9 +147,17 @@ def row_values(
 def named_rows(fit: Fit, bad: Sequence[int], values: dict[str, Column]) -> str:
     shown = list(values.items())[:COLUMNS_SHOWN]
     names = fit.sample.source.row_names(bad[:ROWS_SHOWN])
-    rows = [f"{name} ({', '.join(f'{c} = {v.show(k)}' for c, v in shown)})" for k, name in enumerate(names)]
+    rows = [
+        f"{name} ({', '.join(f'{c} = {_shown(v, k)}' for c, v in shown)})" for k, name in enumerate(names)
+    ]
     rows += [count(len(bad) - len(rows), "other")] * (len(bad) > len(rows))
     return f"{'Row' if len(bad) == 1 else 'Rows'} {listing(rows)}"
+
+
+def _shown(column: Column, row: int) -> str:
+    text = column.show(row)
+    long = isinstance(column, Numbers) and column.unit == "number" and "." in text
+    return number(float(text), 6) if long else text
 
 
 def _slips(cleaned: Fit, row: dict[str, Column], usual: dict[str, Column], alone: bool) -> Iterator[str]:
@@ -177,7 +185,7 @@ def _slips(cleaned: Fit, row: dict[str, Column], usual: dict[str, Column], alone
 
     odd = [name for name in ranges if not ordinary(name, numbers[name])]
     for a, b in combinations(ranges, 2):
-        if (a in odd or b in odd) and fits({a: numbers[b], b: numbers[a]}):
+        if (a in odd) + (b in odd) >= (1 if alone else 2) and fits({a: numbers[b], b: numbers[a]}):
             yield f"the values of {a} and {b} look swapped: exchanged, they fit well."
     for name in odd:
         if numbers[name] in MISSING_CODES:

@@ -33,7 +33,9 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
         }
     )
     notes = [] if flagged else ["No row is flagged, so there is no fit without such rows."]
-    makers: dict[str, Callable[[], Fit]] = {"HC3": partial(fit.under_covariance, "HC3")}
+    makers: dict[str, Callable[[], Fit]] = {
+        name: partial(fit.under_covariance, **given) for name, given in fit.robust_covariances().items()
+    }
     if isinstance(fit, LinearFit) and fit.estimates.names:
         makers["robust"] = partial(_robust, fit, notes)
     if flagged:

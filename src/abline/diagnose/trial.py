@@ -125,7 +125,7 @@ def trial_of(fit: Fit, rows: Excerpt) -> Trial:
         scale = ones if batch.weights is None else np.sqrt(batch.weights)
         return Trial(subject, fit.estimates.basis.whiten(batch.x), fit.residual(batch), scale, rows.drawn)
     columns = list(batch.x.to_array().T if 0 < len(layout.names) <= MOST_COLUMNS else numbers.values())
-    x = orthonormal(np.column_stack([ones, *map(standardised, columns)]))
+    x = orthonormal(np.column_stack([ones, *map(standardised, [*columns, fitted])]))
     rank = round(rows.total - fit.statistics().get("df_residual", rows.total - rank))
     spent = max(rank - x.shape[1], 0) if rows.whole else 0
     return Trial(subject, x, fit.normalised_residual(batch), ones, rows.drawn, spent=spent)

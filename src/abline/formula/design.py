@@ -32,12 +32,14 @@ class RowError(AblineError):
     def __init__(self, position: int, before: str, after: str) -> None:
         super().__init__(position, before, after)
         self.position, self.before, self.after = position, before, after
-
-    def named(self, name: str) -> AblineError:
-        return AblineError(f"{self.before} in row {name}{self.after}")
+        self.name = str(position + 1)
 
     def __str__(self) -> str:
-        return str(self.named(str(self.position + 1)))
+        return f"{self.before} in row {self.name}{self.after}"
+
+
+class UnseenLevel(RowError):
+    """A row with a level that the design does not have."""
 
 
 @dataclass(frozen=True)
@@ -255,7 +257,7 @@ class Design:
             if isinstance(value, Labels) and (row := first(value.codes == UNSEEN)) is not None:
                 node = self.variables[key]
                 before = f"{node.text} has the level {as_labels(evaluator.column(node)).show(row)!r}"
-                raise RowError(
+                raise UnseenLevel(
                     chunk.start + row,
                     before,
                     f", which the fit has not seen. It knows {listing(value.levels)}.",

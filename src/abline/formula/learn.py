@@ -59,8 +59,11 @@ class Learner:
         self.scope = self._scope()
         self.head = self.source.head(self.scope.columns(*self.variables.values()))
 
-    def design(self) -> Design:
-        """With every level that the factors have, whether or not its rows turn out to be usable."""
+    def design(self, guessing: bool = False) -> Design:
+        """With every level that the factors have, whether or not its rows turn out to be usable.
+
+        `guessing` takes the levels of the table's head for all, which spares a pass unless one is missed.
+        """
         for node in self.variables.values():
             for call in node.walk():
                 if isinstance(call, Call):
@@ -71,7 +74,7 @@ class Learner:
         }
         self._check_roles(samples)
         factors = {key: as_labels(value) for key, value in samples.items() if self._is_factor(key, value)}
-        kinds: dict[str, Factor | Numeric] = dict(self._factors(factors))
+        kinds: dict[str, Factor | Numeric] = dict(self._factors(factors, guessing))
         for key in samples.keys() - factors.keys():
             value = samples[key]
             suffixes = value.suffixes if isinstance(value, Columns) else [""]
@@ -174,12 +177,13 @@ class Learner:
         for terms in self.parts.values():
             _check_terms(terms, samples, self.variables.get(RESPONSE))
 
-    def _factors(self, samples: Mapping[str, Labels]) -> dict[str, Factor]:
+    def _factors(self, samples: Mapping[str, Labels], guessing: bool) -> dict[str, Factor]:
         contrasts = self._contrasts([key for key in samples if key in self.predictors])
         if not samples:
             return {}
         survey = LevelSurvey(self.source, self.scope, self.head, self.predictors)
-        levels = survey.levels({key: self.variables[key] for key in samples}, samples)
+        nodes = {key: self.variables[key] for key in samples}
+        levels = survey.guess(nodes, samples) if guessing else survey.levels(nodes, samples)
         return {
             key: Factor(
                 levels[key], contrasts.get(key, "poly" if labels.ordered else "treatment"), labels.logical

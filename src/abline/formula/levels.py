@@ -1,6 +1,7 @@
 """Learning the levels of factors from all the rows, and refusing factors that cannot be meant."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from abline.results.errors import AblineError, suggestion
 from abline.results.wording import listing
 
 IDENTIFIER_LEVELS, IDENTIFIER_SHARE = 20, 0.95
+MOST_GUESSED = 500
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,16 @@ class LevelSurvey:
                     found[key].update(dict.fromkeys(part))
                     previous[key] = part
         return {key: self._settled(key, nodes[key], samples[key], found[key], rows) for key in nodes}
+
+    def guess(self, nodes: Mapping[str, Node], samples: Mapping[str, Labels]) -> dict[str, tuple[str, ...]]:
+        """The levels of the first rows, where they are few and give a model at all; else `levels`."""
+        if all(2 <= len(sample.levels) <= MOST_GUESSED for sample in samples.values()):
+            with suppress(AblineError):  # the reference level may come later
+                return {
+                    key: self._reference_first(nodes[key], in_order(s.levels, s.order))
+                    for key, s in samples.items()
+                }
+        return self.levels(nodes, samples)
 
     def _settled(
         self, key: str, node: Node, sample: Labels, found: Collection[Any], rows: int

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ import numpy as np
 from abline.data.columns import Chunk, Labels
 from abline.data.open import open_source
 from abline.data.source import Source
-from abline.formula.design import Batch, Census, Design, RowError
+from abline.formula.design import Batch, Census, Design, RowError, UnseenLevel
 from abline.formula.learn import Learner
 from abline.formula.levels import require_usable_levels
 from abline.formula.specification import Specification
@@ -76,7 +76,7 @@ class Rows:
     def per_row(self, task: Callable[[Batch], np.ndarray], size: int | None = None) -> np.ndarray:
         """`task`'s values, with an entry for each row of the table and NaN where a row is left out."""
         if size is None:
-            size = self.source.reduce(lambda chunk: chunk.size, int.__add__, [])
+            size = self.source.count_rows()
         out = None
         for places, values in self.map(lambda batch: (batch.places, task(batch))):
             if out is None:
@@ -130,8 +130,12 @@ class Sample(Rows):
     ) -> tuple[Sample, T]:
         """Learn, and `reduce` in the same pass that counts the rows."""
         learner = Learner(specification, open_source(data))
-        design, source = learner.design(), learner.source
-        census, result = Rows(design, source)._survey(task, merge, count_levels=True)
+        source = learner.source
+        for guessing in (True, False) if source.guess_levels else (False,):
+            with suppress(*[UnseenLevel] * guessing):
+                design = learner.design(guessing)
+                census, result = Rows(design, source)._survey(task, merge, count_levels=True)
+                break
         if not census.used:
             why = (
                 f"all {count(census.total, 'row')} are left out, {census.causes()}"
@@ -248,7 +252,8 @@ def naming_rows(source: Source) -> Iterator[None]:
     try:
         yield
     except RowError as error:
-        raise error.named(source.row_names([error.position])[0]) from None
+        error.name = source.row_names([error.position])[0]
+        raise
 
 
 def _joined_values(parts: Sequence[Any]) -> Any:

@@ -173,6 +173,10 @@ class Family(Result):
         """For a joint test of these contrasts; infinite for chi-squared."""
         return float(np.min(self.estimates.df))
 
+    def robust_covariances(self) -> dict[str, dict[str, Any]]:
+        """Arguments of `with_vcov` that need fewer assumptions, by the name that `sensitivity` shows."""
+        return {"HC3": {"vcov": "HC3"}}
+
     def comparison_df(self) -> float:
         """The rows less the parameters, by which `ab.anova` orders fits."""
         return self.statistics()["df_residual"]
