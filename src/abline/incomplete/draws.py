@@ -74,7 +74,7 @@ def draw_logistic(
         mode, (chances, height) = mode + step, trial
     counts = np.bincount(levels)
     drawn = mode + (root @ random.standard_normal(mode.size)).reshape(mode.shape, order="F")
-    return mode, drawn, 1 - height / (counts @ np.log(counts / len(levels)))
+    return mode, drawn, 1 - height / float(counts @ np.log(counts / len(levels)))
 
 
 def _information(x: np.ndarray, chances: np.ndarray, prior: np.ndarray) -> np.ndarray:

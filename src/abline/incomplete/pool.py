@@ -266,7 +266,7 @@ class PooledFit(Fit):
 
     def _joint(self, name: str, contrasts: np.ndarray, targets: Any = 0.0, given: int = 0) -> Test:
         """The test of the contrasts after the first `given`, which are assumed to hold."""
-        k, triangle = len(contrasts) - given, np.linalg.qr((contrasts @ self.within).T, mode="r")
+        k, triangle = len(contrasts) - given, np.linalg.qr((contrasts @ self.within).T).R
         sizes = np.linalg.norm(triangle, axis=0)
         if not k or len(triangle) < len(contrasts) or (np.abs(triangle.diagonal()) <= 1e-13 * sizes).any():
             return Test(name, np.nan, np.nan, (k, np.nan), "F")
@@ -309,7 +309,7 @@ def _complete_df(fits: Sequence[Fit]) -> np.ndarray:
 
 def _compressed(spread: np.ndarray, known: np.ndarray) -> np.ndarray:
     """A square root of the same covariance with few columns, and zero rows where that is not known."""
-    triangle = np.linalg.qr(spread[known].T, mode="r")
+    triangle = np.linalg.qr(spread[known].T).R
     root = np.zeros((len(spread), len(triangle)))
     root[known] = triangle.T
     return root

@@ -93,8 +93,8 @@ def number_kind(column: Any) -> str:
 
 
 def _keys(table: Any) -> dict[str, Any]:
-    keys = table if isinstance(table, Mapping) else getattr(table, "column_names", None)
-    return {str(key): key for key in (table.columns if library_of(table) in ("pandas", "polars") else keys)}
+    keys = table.column_names if library_of(table) == "pyarrow" else getattr(table, "columns", table)
+    return {str(key): key for key in keys}
 
 
 def _filled(column: Any, fill: Fill) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import chdtri, xlogy
 
 from abline.incomplete.variables import Variable
-from abline.results.chart import Axis, Boxes, Chart, Labels, Panel, Rule
+from abline.results.chart import Axis, Boxes, Chart, Labels, Mark, Panel, Rule
 from abline.results.document import Document, Text
 from abline.results.result import Result
 from abline.results.table import Table
@@ -77,7 +77,7 @@ class Tree(Result):
     def chart(self) -> Chart:
         leaves = self.main_table()
         y, percent = np.arange(len(leaves)), 100 * leaves["share"]
-        marks = [
+        marks: list[Mark] = [
             Boxes(0, percent, y - 0.15, y + 0.3),
             Rule(x=100 * self.root.missing / self.root.rows, legend="All rows"),
             Labels(0.5, y - 0.33, leaves["rule"].tolist(), align="left", backed=True),

@@ -1,0 +1,5 @@
+"""Structural equation models."""
+
+from abline.models.sem.model import sem
+
+__all__ = ["sem"]
