@@ -9,7 +9,7 @@ ROWS, POWERS = 100_000, np.linspace(-2, 2, 41)
 
 
 def main():
-    for columns in (10, 100):
+    for columns in (10, 40):
         data = regression_data(ROWS, columns)
         data["y"] = np.exp(data["y"] / data["y"].std())
         work = f"Box–Cox at {len(POWERS)} powers, {ROWS:,} × {columns}"

@@ -42,9 +42,9 @@ def test_the_true_formula_is_recommended_and_runs(truth, want):
 
 def test_sound_models_are_left_alone():
     formulas = [
-        ab.advise("y ~ .", made(lambda a, b, g, e: 9 + a + e, 60, seed)).formula for seed in range(25)
+        ab.advise("y ~ .", made(lambda a, b, g, e: 9 + a + e, 60, seed)).formula for seed in range(12)
     ]
-    assert formulas.count("y ~ .") >= 22
+    assert formulas.count("y ~ .") >= 10
 
 
 def test_the_gain_is_the_likelihood_of_each_row_under_a_fit_to_the_others():

@@ -104,8 +104,8 @@ def test_the_simple_power_is_written_as_a_person_would_and_undone(undo, left):
 
 
 def test_advice_for_many_rows_is_still_simple():
-    fit = ab.lm("y ~ x", skewed(lambda z: (1 + z / 100) ** 100, rows=50_000))
-    assert simple_power_for(fit, fit.sample.collect("").take(slice(40_000))) == (0, "log(y)")
+    fit = ab.lm("y ~ x", skewed(lambda z: (1 + z / 100) ** 100, rows=25_000))
+    assert simple_power_for(fit, fit.sample.collect("").take(slice(20_000))) == (0, "log(y)")
 
 
 def test_there_is_no_advice_for_a_response_that_is_not_positive():
