@@ -283,3 +283,9 @@ def test_the_plots_have_a_panel_and_a_band_for_each_curve():
 def test_the_command():
     result = run("gam", "lfp ~ s(inc)", data_path("Mroz"), "--family", "binomial", "--format", "json")
     assert json.loads(result.stdout)["smooths"][0]["term"] == "s(inc)"
+
+
+def test_curves_that_use_up_the_rows_say_so():
+    x = np.arange(8.0)
+    with pytest.warns(ab.AblineWarning, match="less than one degree"):
+        ab.gam("y ~ s(x)", {"x": x, "y": x**3})

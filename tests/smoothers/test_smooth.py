@@ -178,3 +178,15 @@ def test_the_command():
     found = json.loads(result.stdout)
     assert found["fit"]["span"] == 0.5
     assert [found["curve"][k]["x"] for k in (0, -1)] == [4, 25]
+
+
+def test_check_names_an_outlier():
+    data = wave(100)
+    data["y"][7] = 9
+    assert ab.smooth("y ~ x", data, span=0.3).check()["outlier"].rows == [7]
+
+
+def test_the_plot_splits_into_panels():
+    panels = ab.smooth("prestige ~ income", dataset("Prestige")).chart(by="type").panels
+    assert [panel.title for panel in panels] == ["type = bc", "type = prof", "type = wc", "type missing"]
+    assert sum(len(panel.marks[0].x) for panel in panels) == 102

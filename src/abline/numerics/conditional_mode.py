@@ -88,7 +88,7 @@ def _modes(y: np.ndarray, weights: np.ndarray, bandwidth: float) -> list[Mode]:
     size, upper = places[-1] + len(_KERNEL), weights * (position - below)
     binned = np.bincount(places[index], weights - upper, size) + np.bincount(places[index] + 1, upper, size)
     density = np.convolve(binned, _KERNEL, "same")
-    rows, modes = 1 / (weights @ weights), []
+    rows, modes = 1 / (weights @ weights), list[Mode]()
     for peak, share in _hills(density):
         if not modes or share >= max(LEAST_SHARE, LEAST_ROWS / rows):
             before, top, after = np.log(density[peak - 1 : peak + 2]).tolist()

@@ -69,7 +69,9 @@ def within_reach(
     return np.searchsorted(sources, targets - radius), np.searchsorted(sources, targets + radius, "right")
 
 
-def relative_kernel(offsets: np.ndarray, nearest: np.ndarray | float, bandwidth: float) -> np.ndarray:
+def relative_kernel(
+    offsets: np.ndarray, nearest: np.ndarray | float, bandwidth: np.ndarray | float
+) -> np.ndarray:
     """The kernel at these offsets over that at `nearest`, and at most 1."""
     distance = np.abs(offsets)
     with np.errstate(over="ignore"):

@@ -5,7 +5,7 @@ import abline as ab
 DATA = "Prestige"
 ARGUMENTS = ["prestige ~ income"]
 REFUSES = {
-    *("coef", "se", "vcov", "test", "anova", "vif", "with_vcov"),
+    *("tidy", "vcov", "test", "anova", "vif", "with_vcov"),
     *("bootstrap", "augment", "dfbetas", "sensitivity"),
 }
 

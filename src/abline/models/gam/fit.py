@@ -86,6 +86,10 @@ class GamFit(Fit):
         return isinstance(self.family, Gaussian)
 
     @property
+    def unit_residuals(self) -> bool:  # type: ignore[override]
+        return not self.family.free_dispersion
+
+    @property
     def dispersion(self) -> float:
         return self.scale
 
@@ -123,8 +127,9 @@ class GamFit(Fit):
         if term not in curves:
             raise AblineError(f"The model has no curve {term!r}. {suggestion(term, curves, 'curves')}")
         smooth, (values, spread) = curves[term].smooth, self._own(curves[term])
+        knots = smooth.spline.knots
         try:
-            x = np.linspace(*smooth.spline.knots[[0, -1]], 200) if at is None else np.array(at, float).ravel()
+            x = np.linspace(knots[0], knots[-1], 200) if at is None else np.array(at, float).ravel()
         except (TypeError, ValueError):
             raise AblineError(f"at must be numbers: values of {smooth.term.variable.text}.") from None
         basis = smooth.basis(np.where(np.isfinite(x), x, np.nan)).T

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -14,23 +13,22 @@ from abline.formula.design import Batch
 from abline.formula.parser import parse_formula
 from abline.formula.sample import Sample
 from abline.formula.specification import Specification
-from abline.inference.estimates import Estimates
 from abline.models.fit import Vcov
 from abline.models.gam.fit import Curve, GamFit
 from abline.models.gam.frame import Frame
 from abline.models.gam.penalised import GaussianProblem, LikelihoodProblem, Optimum, gram
 from abline.models.gam.reml import Choice, Criterion, corrected_edf
-from abline.models.gam.terms import Smooth, SmoothTerm, learn_smooths, separated
+from abline.models.gam.separation import with_separation
+from abline.models.gam.terms import SmoothTerm, learn_smooths, separated
 from abline.models.glm.families import Binomial, Distribution, Gaussian, distribution
 from abline.models.glm.response import Outcome, learn_sample, outcome, success_level
 from abline.models.remarks import basis_warnings
 from abline.results.errors import AblineError, require_choice
-from abline.results.wording import count, listing
+from abline.results.wording import count
 
 FAMILIES = ("gaussian", "binomial", "poisson", "quasibinomial", "quasipoisson")
-# This penalty on every column keeps a separated fit finite, and moves any other by less than its rounding.
+# This penalty on the unpenalised columns keeps a separated fit finite, and barely moves any other.
 RIDGE = 1e-9
-HELD_BY_RIDGE = 1e-3
 
 
 def gam(
@@ -89,7 +87,7 @@ def fit_gam(
     shrinkage = optimum.inverse * (np.exp(choice.logs) @ frame.roughness)
     edf, reference = 1 - shrinkage.diagonal(), 1 - np.einsum("ij,ji->i", shrinkage, shrinkage)
     eta = optimum.coefficients @ frame.x + frame.level + batch.offset
-    df = len(batch) - float(edf.sum())
+    df = max(len(batch) - float(edf.sum()), 1e-9)
     dispersion = 0.0 if frame.exact else _dispersion(family, response, eta, optimum, df)
     weights = response.prior * family.scoring(response.y, eta)[1]
     logs = iter(choice.logs.tolist())
@@ -107,14 +105,18 @@ def fit_gam(
     estimates = frame.estimates(optimum, math.sqrt(dispersion), df if family.free_dispersion else math.inf)
     warnings = [
         *basis_warnings(estimates.names, estimates.basis),
-        *_doubts(frame, choice, sample, family, batch),
+        *_doubts(frame, choice, family, batch, df),
     ]
-    separation = [] if gaussian else _separation(frame, optimum, family, response, eta, sample)
+    separation: list[str] = []
+    if not gaussian:
+        estimates, separation = with_separation(
+            estimates, frame, optimum, sample.design, family, response.y, eta
+        )
     if level := success_level(sample.design):
         notes.append(f"The model is for the probability that {sample.design.response} is {level!r}.")
     return GamFit(
         sample=sample.precisely() if frame.basis.precise else sample,
-        estimates=estimates if gaussian else _without_diverging(estimates, frame, optimum),
+        estimates=estimates,
         estimator=partial(fit_gam, formula=formula, terms=terms, family=family),
         notes=(*sample.notes(), *notes),
         warnings=(*warnings, *separation),
@@ -179,7 +181,7 @@ def _goodness(
     eta: np.ndarray,
     exact: bool,
     df: float,
-) -> dict[str, float]:
+) -> dict[str, Any]:
     y, rows, prior = response.y, len(batch), np.broadcast_to(response.prior, len(batch))
     intercept, centre = sample.design.layout.intercept, y[0] + prior @ (y - y[0]) / prior.sum()
     deviance = 0.0 if exact else float(prior @ family.deviance(y, eta))
@@ -199,11 +201,17 @@ def _goodness(
     return {"deviance": deviance, "null_deviance": null, "loglik": float(loglik), "adj_r2": float(adj_r2)}
 
 
-def _doubts(frame: Frame, choice: Choice, sample: Sample, family: Distribution, batch: Batch) -> list[str]:
-    text, response, doubts = sample.design.response, outcome(batch), []
-    if frame.exact:
-        how = f"{text} is constant" if not np.ptp(response.y) else f"Straight lines fit {text} exactly"
-        doubts.append(f"{how}, so the standard errors are zero and the tests mean nothing.")
+def _doubts(frame: Frame, choice: Choice, family: Distribution, batch: Batch, df: float) -> list[str]:
+    text, response, doubts = batch.design.response, outcome(batch), []
+    constant = not np.ptp(response.y) and not batch.design.offsets
+    if frame.exact or (constant and family.free_dispersion):
+        how = f"{text} is constant" if constant else f"Straight lines fit {text} exactly"
+        doubts.append(f"{how}, so the standard errors and tests mean nothing.")
+    elif family.free_dispersion and df < 1:
+        doubts.append(
+            "The curves leave less than one degree of freedom to estimate the error, so the standard errors "
+            "and tests mean nothing. Lower k, or remove terms."
+        )
     if not choice.converged:
         doubts.append(
             "The search for the smoothing parameters did not converge, so no number here can be trusted. "
@@ -217,51 +225,3 @@ def _doubts(frame: Frame, choice: Choice, sample: Sample, family: Distribution, 
             f"do not apply. Use family='quasi{family.name}'."
         )
     return doubts
-
-
-def _diverging(frame: Frame, optimum: Optimum) -> np.ndarray:
-    """Orthonormal columns, in whitened coordinates, along which only the ridge holds the fit back."""
-    held = optimum.root[: frame.free].T * np.sqrt(optimum.penalty[: frame.free])
-    directions, sizes, _ = np.linalg.svd(held, full_matrices=False)
-    return directions[:, sizes**2 > HELD_BY_RIDGE]
-
-
-def _unbounded(frame: Frame, optimum: Optimum) -> np.ndarray:
-    """Which coefficients owe nearly all their variance to those directions."""
-    root = frame.estimates(optimum, 1.0, math.inf).basis.root
-    return np.square(root @ _diverging(frame, optimum)).sum(axis=1) > 0.99 * np.square(root).sum(axis=1)
-
-
-def _without_diverging(estimates: Estimates, frame: Frame, optimum: Optimum) -> Estimates:
-    if not (unbounded := _unbounded(frame, optimum)).any():
-        return estimates
-    values = np.where(unbounded, np.copysign(np.inf, estimates.values), estimates.values)
-    return replace(estimates, values=values, unknown=unbounded)
-
-
-def _separation(
-    frame: Frame, optimum: Optimum, family: Distribution, response: Outcome, eta: np.ndarray, sample: Sample
-) -> list[str]:
-    y, text = response.y, sample.design.response
-    mend = "Merge levels, remove the term, or gather more rows."
-    if (unbounded := _unbounded(frame, optimum)).any():
-        spans: list[tuple[Smooth | Any, range]] = [
-            (term, term.columns) for term in sample.design.layout.terms
-        ]
-        spans += zip(frame.smooths, frame.places, strict=True)
-        culprits = [term.label for term, columns in spans if unbounded[columns].any()]
-        return [
-            f"Separation: {listing(culprits) or 'the intercept'} can fit {text} perfectly in some rows, so "
-            "the "
-            f"coefficients involved are infinite and have no standard errors or tests. {mend}"
-        ]
-    binary = isinstance(family, Binomial) and not (y * (1 - y)).any()
-    if binary and eta[y == 1].min(initial=np.inf) > eta[y == 0].max(initial=-np.inf):
-        return [
-            f"Separation: {listing(smooth.label for smooth in frame.smooths)} can fit {text} perfectly, so "
-            "the "
-            "height of the curves is arbitrary and their bands and tests mean nothing. Lower k, or gather "
-            "more "
-            "rows."
-        ]
-    return []

@@ -26,6 +26,7 @@ from abline.results.table import Table
 from abline.results.wording import count, number
 
 PLOTTED, PRINTED = 400, 9
+MOST_PANELS = 36
 BAND_NOTE = (
     "The intervals allow for noise, but not for the bias of smoothing, which is greatest at peaks and ends."
 )
@@ -82,10 +83,6 @@ class SmoothFit(Fit):
         x = self._grid(points)
         return Table({"x": x, "estimate": self.curve(x)}, title="The curve", headers=self._headers)
 
-    def tidy(self, level: float = 0.95) -> Table:
-        """No rows, as there are no coefficients."""
-        return Table(self.estimates.tidy(level), notes=["A smooth has no coefficients: see along()."])
-
     def main_table(self) -> Table:
         return self.along()
 
@@ -118,23 +115,38 @@ class SmoothFit(Fit):
         )
 
     coef = se = vcov = property(no_coefficients)  # type: ignore[assignment]
-    test = anova = vif = bootstrap = dfbetas = sensitivity = no_coefficients
+    tidy = test = anova = vif = bootstrap = dfbetas = sensitivity = no_coefficients
     under_covariance = require_within = term_layout = no_coefficients
 
     def _marks(self, x: np.ndarray) -> tuple[list[Mark], str]:
         """What the plot draws over the points, and how to read it."""
         raise NotImplementedError
 
-    def _fit_chart(self) -> Chart:
-        x, y, _ = self._scatter
-        marks, reading = self._marks(self._grid(PLOTTED))
+    def _fit_chart(self, by: str | None = None) -> Chart:
+        batch = self.sample.collect("A plot")
+        x, (marks, reading) = predictor_of(batch), self._marks(self._grid(PLOTTED))
         axes = Axis(self.predictor), Axis(self.sample.design.response)
-        return Chart([Panel([Points(x, y), *marks], *axes)], self.title, reading)
+        panels = [
+            Panel([Points(x[rows], batch.y[rows]), *marks], *axes, title)
+            for title, rows in self._groups(batch, by).items()
+        ]
+        reading += " Every panel shows the one curve that was fitted to all the rows." * (by is not None)
+        return Chart(panels, self.title, reading, share_x=True, share_y=True)
+
+    def _groups(self, batch: Batch, by: str | None) -> dict[str, Any]:
+        if by is None:
+            return {"": slice(None)}
+        self.sample.source.require([by])
+        labels = self.sample.source.take(batch.positions, [by])[by].as_labels().tidied()
+        if len(labels.levels) > MOST_PANELS:
+            raise AblineError(f"{by} has {len(labels.levels):,} values, too many for {MOST_PANELS} panels.")
+        groups = {f"{by} = {level}": labels.codes == code for code, level in enumerate(labels.levels)}
+        return groups | ({f"{by} missing": labels.missing} if labels.missing.any() else {})
 
     def _grid(self, points: int) -> np.ndarray:
         if not isinstance(points, int | np.integer) or not 2 <= points <= 1_000_000:
             raise AblineError(f"points must be a whole number from 2 to 1,000,000, not {points!r}.")
-        return np.linspace(*self._scatter[0][[0, -1]], points)
+        return np.linspace(self._scatter[0][0], self._scatter[0][-1], points)
 
     @property
     def _headers(self) -> dict[str, str]:
@@ -342,4 +354,5 @@ class ModeFit(SmoothFit):
             "Each line follows a peak in the density of the response. Where there are several, no single "
             "value is typical, and a mean would fall between them."
         )
-        return [Line(*self.curve.traced(x), width=1.3)], reading
+        across, up = self.curve.traced(x)
+        return [Line(across, up, width=1.3)], reading
