@@ -10,20 +10,18 @@ from abline.diagnose.calls import model_call, spelt
 from abline.diagnose.families.glm_mean import calibration, nonlinearity
 from abline.diagnose.families.glm_spread import outliers, overdispersion
 from abline.diagnose.general import collinearity, missing_rows, skipped
+from abline.diagnose.symptoms import as_symptom
 from abline.formula.layout import INTERCEPT
-from abline.models.glm.families import Binomial, Poisson
+from abline.models.glm.families import Binomial, NegativeBinomial, Poisson
 from abline.models.glm.fit import GlmFit
+from abline.models.glm.model import fit_glm
 from abline.models.glm.problem import can_separate
 from abline.models.glm.remarks import separating_terms, separation_story
+from abline.results.errors import AblineError
 from abline.results.finding import Finding
 
 MOST_ROWS = 1000  # of the separated, that a finding lists
 SHAPES = ("heteroscedasticity", "non_normality", "autocorrelation")
-CAUSES = {
-    "nonlinearity": "the missing curve",
-    "calibration": "the link",
-    "overdispersion": "the overdispersion",
-}
 
 
 def findings(fit: GlmFit) -> list[Finding]:
@@ -51,23 +49,53 @@ def _no_residuals(fit: GlmFit) -> str:
 
 def _residual_findings(fit: GlmFit, counted: bool) -> list[Finding]:
     outlier, cleaned = outliers(fit)
-    if _no_residuals(cleaned):
-        cleaned = fit
-    curve, mended = nonlinearity(fit, cleaned)
-    link = calibration(fit, cleaned)
-    found = [curve, _as_symptom(link, "nonlinearity") if curve.status == "concern" else link]
-    if counted:
-        spread = overdispersion(fit, cleaned)
-        cured = mended is not None and overdispersion(mended, mended).status != "concern"
-        found.append(_as_symptom(spread, "nonlinearity") if cured else spread)
-    cause = next((finding.code for finding in found if finding.status == "concern"), "")
+    found, mended = _model_findings(fit, fit if _no_residuals(cleaned) else cleaned, counted)
+    if outlier.rows and (cause := _cause(found)) and not _still_has_outliers(fit, mended, found):
+        outlier, cleaned = as_symptom(outlier, cause), fit
+        found, _ = _model_findings(fit, fit, counted)
+    cause = _cause(found)
     skip = dict.fromkeys(("outlier", "influence", "nonlinearity"), "") | _shapes_to_skip(fit)
     shapes = additive._residual_findings(cleaned, skip)
     found += [
-        _as_symptom(_for_family(fit, shapes[code]), cause if code != "autocorrelation" or cause != "overdispersion" else "")
+        as_symptom(
+            _for_family(fit, shapes[code]),
+            cause if code != "autocorrelation" or cause != "overdispersion" else "",
+        )
         for code in SHAPES
     ]
-    return [outlier, *found, _as_symptom(influence_finding(cleaned, None, cleaned is not fit), cause * counted)]
+    return [
+        outlier,
+        *found,
+        as_symptom(influence_finding(cleaned, None, cleaned is not fit), cause * counted),
+    ]
+
+
+def _model_findings(fit: GlmFit, cleaned: GlmFit, counted: bool) -> tuple[list[Finding], GlmFit | None]:
+    """Those of the mean and the variance, and a fit to an excerpt that mends a missing curve."""
+    curve, mended = nonlinearity(fit, cleaned)
+    found = [curve, as_symptom(calibration(fit, cleaned), _cause([curve]))]
+    if counted:
+        cured = mended is not None and overdispersion(mended, mended).status != "concern"
+        found.append(as_symptom(overdispersion(fit, cleaned), "nonlinearity" * cured))
+    return found, mended
+
+
+def _cause(found: list[Finding]) -> str:
+    return next((finding.code for finding in found if finding.status == "concern"), "")
+
+
+def _still_has_outliers(fit: GlmFit, mended: GlmFit | None, found: list[Finding]) -> bool:
+    """Whether rows stand apart once the model has the missing curve, and room for overdispersed counts."""
+    chosen = fit.distribution
+    if chosen.name == "poisson" and found[-1].status == "concern":
+        chosen = NegativeBinomial(chosen.link)
+    try:
+        other = fit_glm(
+            fit.sample.relearn(formula=mended.sample.design.formula) if mended else fit.sample, chosen
+        )
+    except AblineError:
+        return True
+    return bool(_no_residuals(other) or outliers(other)[0].rows)
 
 
 def _shapes_to_skip(fit: GlmFit) -> dict[str, str]:
@@ -84,7 +112,9 @@ def _for_family(fit: GlmFit, finding: Finding) -> Finding:
         return finding
     method, name = "Shapiro–Wilk test of the quantile residuals", fit.distribution.name
     if finding.status == "clear":
-        return replace(finding, method=method, message=f"The {name} distribution suits the responses well enough.")
+        return replace(
+            finding, method=method, message=f"The {name} distribution suits the responses well enough."
+        )
     shape = finding.message.partition(". ")[0].replace("The residuals", "The quantile residuals")
     return replace(
         finding,
@@ -95,23 +125,20 @@ def _for_family(fit: GlmFit, finding: Finding) -> Finding:
     )
 
 
-def _as_symptom(finding: Finding, cause: str) -> Finding:
-    if not cause or finding.status != "concern":
-        return finding
-    message = f"There are signs of this, which {CAUSES[cause]} could cause. Mend that, and check again."
-    return replace(finding, status="clear", message=message, advice="", call="", rows=(), terms=())
-
-
 def _separation(fit: GlmFit) -> Finding:
     method, threshold = "linear programming", "any row is predicted perfectly"
     if fit.separation is None:
         if not fit.record.converged:
             return skipped("separation", "The fit did not converge.")
-        return Finding("separation", "clear", method, "No term predicts the response perfectly.", threshold, 0.0)
+        return Finding(
+            "separation", "clear", method, "No term predicts the response perfectly.", threshold, 0.0
+        )
     layout, moves = fit.sample.design.layout, fit.separation.directions.moves
     terms = separating_terms(layout, fit.separation)
     culprits = [term for term in layout.terms if term.label in terms]
-    dropped = [t.label for t in layout.terms if t is culprits[-1] or t.contains(culprits[-1])] if culprits else []
+    dropped = (
+        [t.label for t in layout.terms if t is culprits[-1] or t.contains(culprits[-1])] if culprits else []
+    )
     rows = np.concatenate(list(fit.sample.map(lambda batch: batch.positions[moves(batch.x)][:MOST_ROWS])))
     return Finding(
         "separation",
@@ -134,10 +161,22 @@ def _convergence(fit: GlmFit) -> list[Finding]:
     record, distribution = fit.record, fit.distribution
     if record.regular:
         return []
-    what = "The best fit is on the edge of the means' range" if record.converged else "The fit did not converge"
-    link = "logit" if isinstance(distribution, Binomial) else "identity" if distribution.name == "gaussian" else "log"
-    options = {"link": link} if link != distribution.link.name else {"max_iterations": 10 * record.max_iterations}
-    advice = "Use a link that keeps every mean in range:" if "link" in options else "Simplify the model, or go on:"
+    what = (
+        "The best fit is on the edge of the means' range" if record.converged else "The fit did not converge"
+    )
+    link = (
+        "logit"
+        if isinstance(distribution, Binomial)
+        else "identity"
+        if distribution.name == "gaussian"
+        else "log"
+    )
+    options = (
+        {"link": link} if link != distribution.link.name else {"max_iterations": 10 * record.max_iterations}
+    )
+    advice = (
+        "Use a link that keeps every mean in range:" if "link" in options else "Simplify the model, or go on:"
+    )
     return [
         Finding(
             "convergence",

@@ -40,8 +40,14 @@ def nonlinearity(fit: GlmFit, cleaned: GlmFit) -> tuple[Finding, GlmFit | None]:
     pattern = "Too few rows are informative." if trial is None or trial.exact else patterns.curvature(trial)
     if isinstance(pattern, str):
         return skipped(code, pattern), None
-    method = "score tests of added curves and interactions, Bonferroni-adjusted, confirmed by a likelihood ratio"
-    evidence = f"p < {LEVEL} and one explains {100 * least:g}% of the deviance", pattern.statistic, pattern.p_value
+    method = (
+        "score tests of added curves and interactions, Bonferroni-adjusted, confirmed by a likelihood ratio"
+    )
+    evidence = (
+        f"p < {LEVEL} and one explains {100 * least:g}% of the deviance",
+        pattern.statistic,
+        pattern.p_value,
+    )
     clear = Finding(code, "clear", method, "No curve or interaction of any size is missing.", *evidence)
     if pattern.p_value >= LEVEL or not (sample := _in_memory(cleaned, rows)):
         return clear, None
@@ -73,11 +79,13 @@ def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
     code, groups, record = "calibration", groups_of(cleaned), cleaned.record
     deviations = np.sqrt(np.where(groups.variance > 1e-12 * groups.variance.max(), groups.variance, np.inf))
     if fit.distribution.discrete:  # too few events for the normal approximation
-        deviations[groups.variance < 2] = np.inf
+        deviations[groups.variance < 3] = np.inf
     values, vectors = np.linalg.eigh(groups.covariance / np.outer(deviations, deviations))
-    free = values > 0.01
+    free = values > 0.05
     if not free.any() or record.df_pearson < free.sum() + 4:
-        return skipped(code, "The model fits each group of fitted values by construction, or the rows are too few.")
+        return skipped(
+            code, "The model fits each group of fitted values by construction, or the rows are too few."
+        )
     statistic = float(np.sum((groups.residual / deviations @ vectors[:, free]) ** 2 / values[free]))
     df, least = int(free.sum()), BINARY_SHARE if record.binary else SHARE
     total = record.pearson / cleaned.dispersion
@@ -87,7 +95,10 @@ def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
         statistic, share = statistic / _weight_effect(cleaned, weight), statistic / weight
         p_value = float(tails.chi_squared_tail(statistic, df))
     else:  # against the scatter that is left, so that overdispersion is not mistaken for this
-        share, statistic = statistic / total, statistic / max(noise, 1e-9 if fit.distribution.free_dispersion else 1)
+        share, statistic = (
+            statistic / total,
+            statistic / max(noise, 1e-9 if fit.distribution.free_dispersion else 1),
+        )
         p_value = float(tails.f_tail(statistic / df, df, record.df_pearson - df))
     clear = Finding(
         code,
@@ -102,7 +113,8 @@ def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
         return clear
     worst = int(np.argmax(np.abs(groups.residual / deviations)))
     message = (
-        f"The fitted means are off: where they average {number(groups.expected[worst], 3)}, the responses average "
+        f"The fitted means are off: where they average {number(groups.expected[worst], 3)}, the responses "
+        "average "
         f"{number(groups.observed[worst], 3)}."
     )
     advice, call = "Look at the shape, and add a curve or an interaction:", 'fit.plot("calibration")'
@@ -113,7 +125,10 @@ def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
 
 def _weight_effect(fit: GlmFit, weight: float) -> float:
     """How much sampling weights inflate a chi-squared; for frequencies this errs on the safe side."""
-    return fit.sample.total(lambda batch: len(batch) if batch.weights is None else batch.weights @ batch.weights) / weight
+    return (
+        fit.sample.total(lambda batch: len(batch) if batch.weights is None else batch.weights @ batch.weights)
+        / weight
+    )
 
 
 def _better_link(fit: GlmFit) -> str:
@@ -152,7 +167,9 @@ def _in_memory(fit: GlmFit, rows: Excerpt) -> Sample | None:
         return None
 
 
-def _fitted(sample: Sample, like: GlmFit, formula: str = "", link: Distribution | None = None) -> GlmFit | None:
+def _fitted(
+    sample: Sample, like: GlmFit, formula: str = "", link: Distribution | None = None
+) -> GlmFit | None:
     """A regular fit, with θ held so that deviances compare."""
     chosen = replace(like.distribution, link=link.link) if link else like.distribution
     if getattr(chosen, "theta", 0) == np.inf:

@@ -26,7 +26,9 @@ SHIFT, GROSS = 0.25, 8.0  # standard errors that a row moves the fit, and standa
 def outliers(fit: GlmFit) -> tuple[Finding, GlmFit]:
     """The finding, and the fit without its rows. The worst go first, since they distort the others' residuals."""
     method = "studentized deviance residuals, with a Bonferroni test"
-    threshold = f"p < {LEVEL} and the row moves the fit by {SHIFT} standard errors or lies {GROSS:g} deviations out"
+    threshold = (
+        f"p < {LEVEL} and the row moves the fit by {SHIFT} standard errors or lies {GROSS:g} deviations out"
+    )
     rows, farthest, p_value = _worst_rows(fit)
     bad, cleaned = list[int](), fit
     for _ in range(MOST_ROUNDS):
@@ -52,15 +54,22 @@ def _worst_rows(fit: GlmFit) -> tuple[list[int], float, float]:
     """The outliers among the largest residuals, the largest residual, and its p-value."""
     batch, record = excerpt(fit, 1).batch, fit.record
     deletion, df = fit.deletion(batch), record.df_pearson - 1
-    student, frequency = np.nan_to_num(deletion["student_residual"], posinf=1e9, neginf=-1e9), _frequency(fit, batch)
+    student, frequency = (
+        np.nan_to_num(deletion["student_residual"], posinf=1e9, neginf=-1e9),
+        _frequency(fit, batch),
+    )
     spread = np.ones(len(batch))
     if not fit.distribution.free_dispersion:  # or overdispersion would make outliers of many rows
-        usual = fit.sample.total(lambda batch: np.sum(fit.deviance_residual(batch) ** 2 / _frequency(fit, batch)))
+        usual = fit.sample.total(
+            lambda batch: np.sum(fit.deviance_residual(batch) ** 2 / _frequency(fit, batch))
+        )
         own = np.nan_to_num(deletion["std_residual"]) ** 2 / frequency
         spread = np.maximum((usual - own) / df, 1.0) if not record.binary else spread
         student = student / np.sqrt(frequency * spread)
     sizes = np.abs(student)
-    p_values = np.minimum(tails.two_sided(sizes, df if spread.max() > 1 else record.df_dispersion - 1) * (df + 1), 1)
+    p_values = np.minimum(
+        tails.two_sided(sizes, df if spread.max() > 1 else record.df_dispersion - 1) * (df + 1), 1
+    )
     moves = np.sqrt(np.nan_to_num(deletion["cooks_d"]) * record.rank / spread)
     flagged = (p_values < LEVEL) & ((moves > SHIFT) | (sizes > GROSS)) & (sizes > 0.7 * sizes.max())
     order, worst = np.argsort(-sizes, kind="stable"), int(np.argmax(sizes))
@@ -89,7 +98,9 @@ def dispersion_test(fit: GlmFit) -> tuple[float, float]:
         size, variance = response.prior / _frequency(fit, batch), distribution.variance(mean)
         used = variance * size > 1e-6
         residual, room = (response.y - mean)[used], np.maximum(1 + bend / size[used], 0)
-        terms = (size[used] * residual**2 - distribution.variance_slope(mean[used]) * residual) / variance[used] - 1
+        terms = (size[used] * residual**2 - distribution.variance_slope(mean[used]) * residual) / variance[
+            used
+        ] - 1
         leverage = fit.working(batch).leverage(fit.estimates.basis)[used]
         return float(terms.sum()), float(room @ leverage), float(room.sum())
 
@@ -103,8 +114,13 @@ def dispersion_test(fit: GlmFit) -> tuple[float, float]:
 def overdispersion(fit: GlmFit, cleaned: GlmFit) -> Finding:
     code, distribution = "overdispersion", fit.distribution
     if fit.record.binary:
-        return skipped(code, "Single trials cannot be overdispersed. If the rows come in groups, use cluster=.")
-    method, threshold = "Pearson's statistic over its degrees of freedom", f"p < {LEVEL} and it is {DISPERSION} or more"
+        return skipped(
+            code, "Single trials cannot be overdispersed. If the rows come in groups, use cluster=."
+        )
+    method, threshold = (
+        "Pearson's statistic over its degrees of freedom",
+        f"p < {LEVEL} and it is {DISPERSION} or more",
+    )
     if distribution.free_dispersion:
         message = f"The standard errors allow for a dispersion of {number(fit.dispersion, 3)}."
         return Finding(code, "clear", method, message, threshold, fit.dispersion)
@@ -112,7 +128,9 @@ def overdispersion(fit: GlmFit, cleaned: GlmFit) -> Finding:
     if np.isnan(ratio):
         return skipped(code, "Too few rows have more than one trial, or a mean above zero.")
     message = f"The variance is {number(ratio, 3)} times what the {distribution.name} family allows"
-    clear = Finding(code, "clear", f"{method}, in Farrington's form", f"{message}.", threshold, ratio, p_value)
+    clear = Finding(
+        code, "clear", f"{method}, in Farrington's form", f"{message}.", threshold, ratio, p_value
+    )
     if p_value >= LEVEL or ratio < DISPERSION:
         return clear
     if fit.choice:

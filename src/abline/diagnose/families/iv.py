@@ -8,6 +8,7 @@ import numpy as np
 from abline.diagnose import additive, patterns
 from abline.diagnose.excerpt import excerpt
 from abline.diagnose.general import skipped
+from abline.diagnose.symptoms import as_symptom
 from abline.diagnose.trial import MOST_COLUMNS, Trial, trial_of
 from abline.models.fit import Fit
 from abline.models.iv.evidence import WEAK, residual_effects
@@ -18,7 +19,9 @@ from abline.results.finding import Finding
 from abline.results.wording import listing, number
 
 DISAGREEMENT_LEVEL = 0.01
-DISAGREEMENT_SIZE = 0.01  # the instruments' effect on the residuals, squared, over that on the endogenous columns
+DISAGREEMENT_SIZE = (
+    0.01  # the instruments' effect on the residuals, squared, over that on the endogenous columns
+)
 
 
 def findings(fit: IvFit) -> list[Finding]:
@@ -33,7 +36,11 @@ def instrument_findings(fit: IvFit) -> list[Finding]:
 def residual_findings(fit: Fit, stages: IvFit) -> list[Finding]:
     """The usual checks of `fit`, but that curves are sought only in what is exogenous."""
     usual = additive.findings(fit, skip={"nonlinearity": ""})
-    return [_curvature(stages) if finding.code == "nonlinearity" else finding for finding in usual]
+    curve = _curvature(stages)
+    causes = dict.fromkeys(("heteroscedasticity", "non_normality"), curve.code * (curve.status == "concern"))
+    if stages.evidence.weak and not stages.estimates.basis.aliases:
+        causes["collinearity"] = "weak_instruments"  # the fitted values then follow the exogenous columns
+    return [curve if f.code == curve.code else as_symptom(f, causes.get(f.code, "")) for f in usual]
 
 
 def _weakness(fit: IvFit) -> Finding:
@@ -55,8 +62,10 @@ def _weakness(fit: IvFit) -> Finding:
         "weak_instruments",
         "concern",
         method,
-        f"The excluded instruments ({listing(excluded_names(fit.sample, fit.first))}) {what}: the first-stage F is "
-        f"{f}. The estimates lean towards those of ordinary least squares, and their intervals are too narrow.",
+        f"The excluded instruments ({listing(excluded_names(fit.sample, fit.first))}) {what}: the "
+        "first-stage F is "
+        f"{f}. The estimates lean towards those of ordinary least squares, and their intervals are too "
+        "narrow.",
         threshold,
         evidence.weakest,
         terms=weak or names,
@@ -91,7 +100,8 @@ def _disagreement(fit: IvFit) -> Finding:
         clear,
         status="concern",
         message=f"The instruments ({listing(names)}) point to different estimates. Some affect "
-        f"{fit.sample.design.response} by another path, or the effect differs among the rows that each moves.",
+        f"{fit.sample.design.response} by another path, or the effect differs among the rows that each "
+        "moves.",
         terms=names,
         advice="Fit with each instrument alone, and make any doubtful one a predictor too. The tests are in:",
         call="fit.diagnostics()",
@@ -112,7 +122,9 @@ def _curvature(fit: IvFit) -> Finding:
         fitted=fit.estimates.times(projected := fit.first.projected(batch)),
     )
     scale = np.ones(len(batch)) if batch.weights is None else np.sqrt(batch.weights)
-    pattern = patterns.curvature(Trial(subject, basis.whiten(projected), fit.residual(batch), scale, rows.drawn))
+    pattern = patterns.curvature(
+        Trial(subject, basis.whiten(projected), fit.residual(batch), scale, rows.drawn)
+    )
     if isinstance(pattern, str):
         return skipped(code, pattern)
     method, size = additive.METHODS[code]
@@ -124,7 +136,8 @@ def _curvature(fit: IvFit) -> Finding:
         code,
         "concern",
         method,
-        f"{what} {listing(pattern.terms) or 'the predicted values'} explains {pattern.size:.0%} of the residual "
+        f"{what} {listing(pattern.terms) or 'the predicted values'} explains {pattern.size:.0%} of the "
+        "residual "
         "variance, so the equation has the wrong form.",
         *evidence,
         terms=pattern.terms,

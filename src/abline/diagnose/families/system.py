@@ -37,7 +37,9 @@ def _by_iv(finding: Finding, single: IvFit) -> Finding:
     """What only `iv` offers is reached by fitting the equation alone."""
     if not finding.call:
         return finding
-    keywords = "".join(f", {name}={text}" for name, text in keywords_of(single).items() if name != "contrasts")
+    keywords = "".join(
+        f", {name}={text}" for name, text in keywords_of(single).items() if name != "contrasts"
+    )
     call = f"ab.iv({literal(single.formula)}, data{keywords}){finding.call.removeprefix('fit')}"
     return replace(finding, advice=finding.advice.removesuffix(finding.call).strip(), call=call)
 

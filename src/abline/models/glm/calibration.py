@@ -35,7 +35,11 @@ class Groups(NamedTuple):
 def groups_of(fit: GlmFit) -> Groups:
     stride, basis = fit.sample.census.used // MOST_RANKED + 1, fit.estimates.basis
     means = np.concatenate(list(fit.sample.map(lambda batch: fit.mean(batch)[batch.positions % stride == 0])))
-    cuts = np.unique(np.nanquantile(means, np.arange(1, GROUPS) / GROUPS, method="lower")) if means.size else means
+    cuts = (
+        np.unique(np.nanquantile(means, np.arange(1, GROUPS) / GROUPS, method="lower"))
+        if means.size
+        else means
+    )
     cuts = cuts + 1e-9 * np.abs(cuts)  # rows that differ by rounding stay together
 
     def sums(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +78,8 @@ def calibration_chart(fit: GlmFit) -> Chart:
         [Panel(marks, Axis(names[0]), Axis(names[1]))],  # type: ignore[arg-type]
         title=f"Calibration of {fit.sample.design.response}",
         reading=(
-            "Rows are grouped by their fitted values. In a good fit the points stay within their bars; a curve "
+            "Rows are grouped by their fitted values. In a good fit the points stay within their bars; a "
+            "curve "
             "about the line points to another link or a missing term."
         ),
     )

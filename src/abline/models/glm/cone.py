@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from abline.formula.design import Batch
-from abline.models.glm.problem import Problem, pulls, scatter
+from abline.models.glm.problem import Problem, pulls
 from abline.numerics.double_double import Extended, rounded
 from abline.numerics.matrix import Matrix
+from abline.numerics.scatter import scatter
 
 TIE = 1e-9  # a smaller margin, with columns and direction of unit size, is zero
 MOST_ROUNDS = 200
@@ -65,7 +66,9 @@ class Cone:
             problem = replace(self.problem, dropped=moved)
             self.held = self.held[~(np.abs(self.held @ found) > TIE).any(axis=1)]
             aim = self._pull(problem)
-            best = self._checked(problem, lambda _, aim=aim: self._solved(-aim, 1.0), 1) if aim.any() else None
+            best = (
+                self._checked(problem, lambda _, aim=aim: self._solved(-aim, 1.0), 1) if aim.any() else None
+            )
             if best is None or not self._moves_any(problem, best):
                 return found
             found = np.hstack([found, best])
@@ -73,7 +76,9 @@ class Cone:
 
     def rays(self, targets: np.ndarray) -> np.ndarray:
         """The edges of a pointed cone at which each row of `targets` is least and greatest."""
-        self.held = self._distinct(self._worst(self.problem, np.hstack([np.eye(self.size), -np.eye(self.size)]))[0])
+        self.held = self._distinct(
+            self._worst(self.problem, np.hstack([np.eye(self.size), -np.eye(self.size)]))[0]
+        )
         if len(self.held) == self.size and np.linalg.matrix_rank(self.held) == self.size:
             rays = _unit(np.linalg.inv(self.held))  # as for levels that have one outcome
             if not self._worst(self.problem, rays)[1].any():
@@ -101,8 +106,13 @@ class Cone:
 
         plane = {} if section is None else {"A_eq": section[None], "b_eq": [1.0]}
         result = linprog(
-            cost, -self.held, np.zeros(len(self.held)), bounds=(-reach, reach), method="highs-ds",
-            options=SOLVER_OPTIONS, **plane,
+            cost,
+            -self.held,
+            np.zeros(len(self.held)),
+            bounds=(-reach, reach),
+            method="highs-ds",
+            options=SOLVER_OPTIONS,
+            **plane,
         )
         if result.status:
             raise Undecided

@@ -26,7 +26,9 @@ def deviance_test(gain: float, df: int, largest: GlmFit) -> Test:
     dispersion, df_dispersion = largest.record.dispersion, largest.record.df_dispersion
     gain = max(gain, 0.0) if df else math.nan
     scaled = gain / dispersion if dispersion else math.inf if gain > 0 else math.nan
-    return wald_test("Likelihood-ratio test" if math.isinf(df_dispersion) else "F test", scaled, df, df_dispersion)
+    return wald_test(
+        "Likelihood-ratio test" if math.isinf(df_dispersion) else "F test", scaled, df, df_dispersion
+    )
 
 
 def analysis_of_deviance(fit: GlmFit, type: int) -> Table:
@@ -58,9 +60,13 @@ def analysis_of_deviance(fit: GlmFit, type: int) -> Table:
         "p_value": [*(test.p_value for test in tests), math.nan],
     }
     notes = ["A term with no degrees of freedom is aliased with others."] * (not all(degrees))
-    notes += ["A blank deviance needs a smaller model that could not be fitted."] * bool(np.isnan(gains).any())
+    notes += ["A blank deviance needs a smaller model that could not be fitted."] * bool(
+        np.isnan(gains).any()
+    )
     notes += ["θ is held at its estimate; ab.anova of two fits estimates it for each."] * record.free_theta
-    statistic, tail = ("F value", "Pr(>F)") if fit.distribution.free_dispersion else ("LR Chisq", "Pr(>Chisq)")
+    statistic, tail = (
+        ("F value", "Pr(>F)") if fit.distribution.free_dispersion else ("LR Chisq", "Pr(>Chisq)")
+    )
     headers = {"term": "", "df": "Df", "deviance": "Deviance", "statistic": statistic, "p_value": tail}
     title = f"Analysis of deviance of {fit.sample.design.response} ({TITLES[type]})"
     return Table(columns, title=title, headers=headers, notes=notes, stars=True, blank="")

@@ -21,12 +21,12 @@ from abline.models.glm.deviance import analysis_of_deviance, deviance_test
 from abline.models.glm.families import Binomial, Distribution, Gaussian, NegativeBinomial
 from abline.models.glm.intervals import mean_near, prediction_interval
 from abline.models.glm.links import Power
-from abline.models.glm.problem import scatter
 from abline.models.glm.record import Record
 from abline.models.glm.remarks import FRACTIONAL
 from abline.models.glm.residuals import quantile_residuals
 from abline.models.glm.response import outcome
 from abline.models.glm.separation import Separation
+from abline.numerics.scatter import scatter
 from abline.results.chart import Chart
 from abline.results.document import Block
 from abline.results.errors import AblineError, require_choice, require_count, warn
@@ -44,6 +44,7 @@ class GlmFit(Fit):
 
     verb: ClassVar[str] = "glm"
     kind: ClassVar[str] = "Generalised linear model"
+    unit_residuals: ClassVar[bool] = True
 
     distribution: Distribution
     separation: Separation | None  # `estimates` has NaN for the coefficients that it makes infinite
@@ -65,7 +66,9 @@ class GlmFit(Fit):
     def coef(self) -> Named:
         """The coefficients; NaN for an aliased column, and infinite or NaN where separation makes them so."""
         values = self.estimates.values
-        return Named(self.estimates.names, self.separation.coefficients(values) if self.separation else values)
+        return Named(
+            self.estimates.names, self.separation.coefficients(values) if self.separation else values
+        )
 
     def tidy(self, level: float = 0.95) -> Table:
         table = super().tidy(level)
@@ -85,7 +88,9 @@ class GlmFit(Fit):
         require_choice("kind", kind, ("response", "deviance", "pearson", "quantile"))
         require_count("seed", seed, least=0)
         if kind == "quantile" and not self.has_quantile_residuals:
-            self.refuse("quantile residuals here", "they need a likelihood, and counts that are whole numbers")
+            self.refuse(
+                "quantile residuals here", "they need a likelihood, and counts that are whole numbers"
+            )
         tasks: dict[str, Callable[[Batch], np.ndarray]] = {
             "response": self.residual,
             "deviance": self.deviance_residual,
@@ -95,14 +100,23 @@ class GlmFit(Fit):
         return self.sample.per_row(tasks[kind])
 
     def predict(self, new: Any = None, original_scale: bool = False) -> np.ndarray:
-        if original_scale and not isinstance(self.sample.design.formula.response, Name) and not self.is_linear:
-            self.refuse("predictions on the original scale", "smearing needs additive errors. Use a link instead")
+        if (
+            original_scale
+            and not isinstance(self.sample.design.formula.response, Name)
+            and not self.is_linear
+        ):
+            self.refuse(
+                "predictions on the original scale", "smearing needs additive errors. Use a link instead"
+            )
         means = super().predict(new, original_scale)
         top = 1.0 if isinstance(self.distribution, Binomial) else np.inf
-        if not isinstance(self.distribution, Gaussian) and (stray := int(((means < 0) | (means > top)).sum())):
+        if not isinstance(self.distribution, Gaussian) and (
+            stray := int(((means < 0) | (means > top)).sum())
+        ):
             warn(
                 f"{count(stray, 'prediction is', 'predictions are')} outside the range of the "
-                f"{self.distribution.name} family, which the {self.distribution.link.name} link does not enforce."
+                f"{self.distribution.name} family, which the {self.distribution.link.name} link does not "
+                "enforce."
             )
         return means
 
@@ -120,7 +134,9 @@ class GlmFit(Fit):
     def test(self, *hypotheses: str) -> Test:
         texts = [text for item in hypotheses for text in (item if isinstance(item, list | tuple) else [item])]
         if self.separation and texts:
-            involved = read_hypotheses(texts, self.estimates.names)[0].any(axis=0) & self.separation.unidentified
+            involved = (
+                read_hypotheses(texts, self.estimates.names)[0].any(axis=0) & self.separation.unidentified
+            )
             if involved.any():
                 raise AblineError(
                     f"Separation leaves {listing(np.array(self.estimates.names)[involved])} without a finite "
@@ -135,7 +151,9 @@ class GlmFit(Fit):
         """
         self._require_converged("analysis of deviance")
         if self.choice and self.separation:
-            self.refuse("Wald tests of terms under separation", "use with_vcov('classical') for likelihood ratios")
+            self.refuse(
+                "Wald tests of terms under separation", "use with_vcov('classical') for likelihood ratios"
+            )
         return super().anova(type) if self.choice else analysis_of_deviance(self.for_anova(type), type)
 
     def vif(self) -> Table:
@@ -143,7 +161,9 @@ class GlmFit(Fit):
             self.refuse("variance inflation factors under separation", "some variances are infinite")
         return super().vif()
 
-    def bootstrap(self, n: int = 2000, *, level: float = 0.95, cluster: Any = None, seed: int | None = 0) -> Table:
+    def bootstrap(
+        self, n: int = 2000, *, level: float = 0.95, cluster: Any = None, seed: int | None = 0
+    ) -> Table:
         self._require_converged("bootstrap")
         if not self.estimates.basis.rank:
             self.refuse("bootstrap", "no coefficient has a finite estimate")
@@ -182,7 +202,9 @@ class GlmFit(Fit):
         return self.distribution.link.inverse(predictor)
 
     def bounds(self, predictor: np.ndarray, reach: np.ndarray) -> np.ndarray:
-        across_pole = isinstance(self.distribution.link, Power) and not isinstance(self.distribution, Gaussian)
+        across_pole = isinstance(self.distribution.link, Power) and not isinstance(
+            self.distribution, Gaussian
+        )
         reach = np.where(np.isfinite(predictor) & ~(across_pole & (predictor <= 0)), reach, np.nan)
         with np.errstate(invalid="ignore"):
             ends = [mean_near(self.distribution, predictor, side * reach) for side in (-1, 1)]
@@ -196,13 +218,21 @@ class GlmFit(Fit):
         with np.errstate(all="ignore"):
             scores, weights = self.distribution.scoring(response.y, eta)
         scores = scores * (not (self.record.exact and self.distribution.free_dispersion))
-        return Working(batch.x, *(np.where(separated, 0.0, part * response.prior) for part in (weights, scores)))
+        return Working(
+            batch.x, *(np.where(separated, 0.0, part * response.prior) for part in (weights, scores))
+        )
+
+    def predictor_residual(self, batch: Batch) -> np.ndarray:
+        working = self.working(batch)
+        return working.scores / np.where(np.greater(working.weights, 0), working.weights, np.nan)  # type: ignore[arg-type]
 
     def deviance_residual(self, batch: Batch) -> np.ndarray:
         response, (eta, separated) = outcome(batch), self._finite_predictor(batch)
         with np.errstate(all="ignore"):
             sizes = np.sqrt(np.maximum(self.distribution.deviance(response.y, eta), 0) * response.prior)
-        return np.where(separated | self.record.exact, 0.0, np.copysign(sizes, self._direction(response.y, eta)))
+        return np.where(
+            separated | self.record.exact, 0.0, np.copysign(sizes, self._direction(response.y, eta))
+        )
 
     def pearson_residual(self, batch: Batch) -> np.ndarray:
         working = self.working(batch)
@@ -212,7 +242,11 @@ class GlmFit(Fit):
     @property
     def has_quantile_residuals(self) -> bool:
         record = self.record
-        return self.distribution.has_likelihood and (record.binary or not record.fractional) and self.dispersion > 0
+        return (
+            self.distribution.has_likelihood
+            and (record.binary or not record.fractional)
+            and self.dispersion > 0
+        )
 
     def quantile_residual(self, batch: Batch, seed: int = 0) -> np.ndarray:
         response, mean = outcome(batch), self.mean(batch)
@@ -254,7 +288,9 @@ class GlmFit(Fit):
         changes = basis.whiten(batch.x) @ unit_root.T * (sizes * np.sign(working.scores))[:, None]
         return np.where(np.isnan(self.estimates.values), np.nan, changes)
 
-    def under_covariance(self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None) -> Self:
+    def under_covariance(
+        self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None
+    ) -> Self:
         if not (self.record.regular and self.estimates.basis.rank):
             return self  # there is no covariance of any kind, and a warning says why
         fit = super().under_covariance(vcov, cluster=cluster, lags=lags)
@@ -279,7 +315,9 @@ class GlmFit(Fit):
         if self.choice:
             if self.separation:
                 self.refuse("Wald test under separation", "use with_vcov('classical') for a likelihood ratio")
-            return replace(super().test_against(smaller, largest), notes=[f"With {self.estimates.covariance}."])
+            return replace(
+                super().test_against(smaller, largest), notes=[f"With {self.estimates.covariance}."]
+            )
         gain = smaller.record.deviance - self.record.deviance
         if self.record.free_theta:
             gain = 2 * (self.record.loglik - smaller.record.loglik)

@@ -43,8 +43,12 @@ def prediction_interval(fit: GlmFit, new: Any, level: float, weights: Any) -> Ta
     if not distribution.has_likelihood:
         fit.refuse("prediction interval for a quasi family", "use family='negative_binomial', which has one")
     weighted = distribution.free_dispersion and WEIGHTS in fit.sample.design.variables
-    if weights is not None and not (distribution.free_dispersion and isinstance(weights, Real) and weights > 0):  # type: ignore[operator]
-        raise AblineError("Here weights must be one positive number, and only a family with a dispersion takes it.")
+    if weights is not None and not (
+        distribution.free_dispersion and isinstance(weights, Real) and weights > 0
+    ):  # type: ignore[operator]
+        raise AblineError(
+            "Here weights must be one positive number, and only a family with a dispersion takes it."
+        )
     if weighted and weights is None and new is not None:
         raise AblineError("The fit is weighted, so say what weight the new rows have, as in weights=1.")
     estimate = fit.interval(new, "confidence", level)["estimate"]
@@ -64,7 +68,9 @@ def prediction_interval(fit: GlmFit, new: Any, level: float, weights: Any) -> Ta
             usable = np.flatnonzero(np.isfinite(mean + spread + size) & (mean > 0))
             for first in range(0, len(usable), BLOCK_ROWS):
                 rows = usable[first : first + BLOCK_ROWS]
-                means = np.clip(mean_near(distribution, eta[rows, None], spread[rows, None] * NODES), 1e-300, 1e300)
+                means = np.clip(
+                    mean_near(distribution, eta[rows, None], spread[rows, None] * NODES), 1e-300, 1e300
+                )
                 for side, tail in enumerate((share, 1 - share)):
                     found[rows, side] = predictive_quantile(distribution, means, size[rows, None], tail)
         return found

@@ -11,7 +11,7 @@ import numpy as np
 from abline.formula.design import Batch
 from abline.formula.sample import joined
 from abline.models.glm.cone import Undecided
-from abline.models.glm.newton import Point, chord_step, climb, deviance_at
+from abline.models.glm.newton import Point, approach, climb, deviance_at
 from abline.models.glm.problem import Problem, Rows, can_separate, edges
 from abline.models.glm.response import outcome
 from abline.models.glm.separation import Separation, find_separation
@@ -106,7 +106,9 @@ def _from_pilot(problem: Problem, whole: Survey) -> Point | None:
     stride = max(PILOT_SHARE, sample.census.used * problem.width // PILOT_CELLS) | 1
     if sample.census.used < max(PILOT_FROM, 50 * stride * problem.width) or not problem.width:
         return None
-    few = joined(list(sample.map(lambda batch: batch.take(np.arange(0, len(batch), stride)))))
+    few = joined(list(sample.map(lambda batch: batch.take(np.flatnonzero(batch.positions % stride == 0)))))
+    if not len(few):
+        return None
     pilot = replace(problem, sample=sample.holding(few))
     survey, separable = _survey(pilot), can_separate(problem.distribution)
     try:
@@ -115,9 +117,9 @@ def _from_pilot(problem: Problem, whole: Survey) -> Point | None:
         return None
     if point.frame.aliases or not point.converged or (separable and not _overlaps(point, survey)):
         return None
-    place = point.place + chord_step(problem, point, survey.weight / whole.weight)
+    point = approach(problem, point, survey.weight / whole.weight)
     brief = replace(problem, max_iterations=min(problem.max_iterations, PILOT_STEPS))
-    point = climb(brief, replace(point, place=place, iterations=0), near=True)
+    point = climb(brief, replace(point, iterations=0))
     return point if point.converged else None
 
 
@@ -160,7 +162,8 @@ def _required(problem: Problem, point: Point) -> Point:
         distribution = problem.distribution
         raise AblineError(
             f"No coefficients were found that keep every mean in the range of the {distribution.name} family "
-            f"under the {distribution.link.name} link. Add an intercept, check the offset, or use another link."
+            f"under the {distribution.link.name} link. Add an intercept, check the offset, or use another "
+            "link."
         )
     return point
 
@@ -175,7 +178,9 @@ def _overlaps(point: Point, survey: Survey) -> bool:
     return point.converged and not point.collapsed and floor > 1e5 * point.decrement
 
 
-def _beyond_separation(problem: Problem, point: Point, survey: Survey) -> tuple[Problem, Point, Separation | None]:
+def _beyond_separation(
+    problem: Problem, point: Point, survey: Survey
+) -> tuple[Problem, Point, Separation | None]:
     try:
         separation = find_separation(problem, point.frame) if point.frame.rank else None
     except Undecided:

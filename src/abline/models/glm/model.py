@@ -66,7 +66,11 @@ def glm(
     if theta is not None:
         if not isinstance(chosen, NegativeBinomial):
             raise AblineError(f"theta belongs to family='negative_binomial', not to {family!r}.")
-        if isinstance(theta, bool) or not isinstance(theta, int | float | np.number) or not 0 < theta < math.inf:
+        if (
+            isinstance(theta, bool)
+            or not isinstance(theta, int | float | np.number)
+            or not 0 < theta < math.inf
+        ):
             raise AblineError(f"theta must be a positive number, not {theta!r}.")
         chosen = replace(chosen, theta=float(theta))
     specification = Specification(parse_formula(formula), weights, contrasts, functions)
@@ -74,9 +78,14 @@ def glm(
     return fit_glm(sample, chosen, max_iterations, cached).announced(vcov, cluster, lags)
 
 
-def fit_glm(sample: Sample, distribution: Distribution, max_iterations: int = 100, cached: Sample | None = None) -> GlmFit:
+def fit_glm(
+    sample: Sample, distribution: Distribution, max_iterations: int = 100, cached: Sample | None = None
+) -> GlmFit:
     """A negative binomial of infinite θ has its θ estimated."""
-    problem, resample = Problem(cached or sample.cached(), distribution, max_iterations), sample.held is not None
+    problem, resample = (
+        Problem(cached or sample.cached(), distribution, max_iterations),
+        sample.held is not None,
+    )
     free_theta = isinstance(distribution, NegativeBinomial) and math.isinf(distribution.theta)
     maximum = maximise(problem, free_theta)
     if wants_precise_columns(sample, maximum.frame):
@@ -106,7 +115,10 @@ def _estimates(sample: Sample, maximum: Maximum, record: Record) -> Estimates:
     basis = replace(point.basis, aliases=maximum.frame.aliases)
     unknown = separation.unidentified if separation else np.zeros(len(basis.root), dtype=bool)
     values = np.where(basis.kept & ~unknown, point.values, np.nan)
-    values[np.abs(values) < 1e-15 * np.linalg.norm(basis.root, axis=1) * math.sqrt(record.deviance / sample.census.used)] = 0.0
+    values[
+        np.abs(values)
+        < 1e-15 * np.linalg.norm(basis.root, axis=1) * math.sqrt(record.deviance / sample.census.used)
+    ] = 0.0
     return Estimates(
         sample.design.layout.names,
         values,

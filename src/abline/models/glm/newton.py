@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from abline.models.glm.problem import Problem, Rows
-from abline.models.glm.sweep import Sums, gradient_at, sweep
+from abline.models.glm.sweep import Sums, quick_sweep, sweep
 from abline.numerics.double_double import Extended, rounded
 from abline.numerics.solution import Basis
 
@@ -77,11 +77,8 @@ class Point:
         return bool(np.square(self.rotation).sum(axis=1).max(initial=0) > 1 / COLLAPSED)
 
 
-def climb(problem: Problem, point: Point, until_collapse: bool = False, near: bool = False) -> Point:
-    """Iterate from `point`, whose deviance is returned as infinite if its means are out of range.
-
-    From a start that is `near`, each step is followed by a cheaper one with the same information.
-    """
+def climb(problem: Problem, point: Point, until_collapse: bool = False) -> Point:
+    """Iterate from `point`, whose deviance is returned as infinite if its means are out of range."""
     point = replace(point, converged=False, decrement=math.inf, deviance=math.inf)
     sums, limit = _sums(problem, point), point.iterations + problem.max_iterations
     while sums.sound:
@@ -98,21 +95,28 @@ def climb(problem: Problem, point: Point, until_collapse: bool = False, near: bo
             return replace(point, place=point.place + step, converged=True)
         if point.iterations >= limit or (until_collapse and point.collapsed):
             break
-        if near:
-            step = step + chord_step(problem, replace(point, place=point.place + step))
         if (better := _descended(problem, point, step)) is None:
             break
         point, sums = better
     return point
 
 
-def chord_step(problem: Problem, point: Point, share: float = 1.0) -> np.ndarray:
-    """A step that reuses the information of an earlier pass, which was over this share of the weight."""
+def approach(problem: Problem, point: Point, share: float) -> Point:
+    """Three cheap steps from the fit to a `share` of the weight, of which only the second takes the information.
+
+    Nothing checks them: `climb` must follow.
+    """
     if point.whitening or not problem.distribution.canonical:
-        return np.zeros(len(point.place))
-    gradient = gradient_at(problem, rounded(point.centred), point.frame.origin)
-    step = share * point.rotation @ (gradient @ rounded(point.basis.whitener))
-    return step if np.isfinite(step).all() else np.zeros(len(step))
+        return point
+    whitener, root = rounded(point.frame.whitener), math.sqrt(share) * point.rotation
+    for informed in (False, True, False):
+        gradient, information = quick_sweep(problem, rounded(point.centred), point.frame.origin, informed)
+        if informed and np.isfinite(information).all():
+            fresh = _inverse_root(whitener.T @ information @ whitener)
+            root = root if fresh is None else fresh
+        if np.isfinite(gradient).all():
+            point = replace(point, place=point.place + root @ (gradient @ whitener @ root))
+    return point
 
 
 def deviance_at(problem: Problem, point: Point) -> float:
@@ -136,7 +140,9 @@ def _settled(point: Point, step: np.ndarray, previous: float) -> bool:
 
 def _descended(problem: Problem, point: Point, step: np.ndarray) -> tuple[Point, Sums] | None:
     """The longest of the step and its halves that lowers the deviance, as far as rounding lets one tell."""
-    ceiling = point.deviance + 1e-11 * point.deviance + math.sqrt(point.noise * (point.deviance + point.noise))
+    ceiling = (
+        point.deviance + 1e-11 * point.deviance + math.sqrt(point.noise * (point.deviance + point.noise))
+    )
     ceiling += STALLED * point.deviance / max(point.rows, 1)
     for halvings in range(MOST_HALVINGS):
         trial = replace(point, place=point.place + step / 2**halvings, iterations=point.iterations + 1)
@@ -151,7 +157,11 @@ def _descended(problem: Problem, point: Point, step: np.ndarray) -> tuple[Point,
 def _measured(point: Point, sums: Sums) -> tuple[Point, np.ndarray | None]:
     """The point with what the pass found, and Newton's step; Fisher's if the deviance is not convex here."""
     found = replace(
-        point, deviance=max(sums.deviance, 0.0), pearson=sums.pearson, rows=sums.rows, noise=ROUNDING * sums.size
+        point,
+        deviance=max(sums.deviance, 0.0),
+        pearson=sums.pearson,
+        rows=sums.rows,
+        noise=ROUNDING * sums.size,
     )
     gradient, fisher, observed = sums.gradient, sums.fisher, sums.observed
     if not point.whitening:
@@ -179,4 +189,6 @@ def _inverse_root(information: np.ndarray) -> np.ndarray | None:
 
 
 def _sums(problem: Problem, point: Point) -> Sums:
-    return sweep(problem, point.centred, point.frame.origin, point.basis.whitener if point.whitening else None)
+    return sweep(
+        problem, point.centred, point.frame.origin, point.basis.whitener if point.whitening else None
+    )

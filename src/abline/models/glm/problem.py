@@ -92,12 +92,3 @@ def pulls(distribution: Distribution, y: np.ndarray) -> np.ndarray:
     """−1 or 1 where a row is fitted ever better as η goes to that infinity, and 0 elsewhere."""
     rises = isinstance(distribution, Binomial) and np.isinf(edges(distribution)[1])
     return ((y == 1) & rises).astype(float) - (y == 0)
-
-
-def scatter(positions: range | np.ndarray, seed: int = 0) -> np.ndarray:
-    """A uniform number for each row that depends on its position alone, so not on the chunks: SplitMix64."""
-    state = np.asarray(positions).astype(np.uint64) + np.uint64((1 + (seed << 40)) % 2**64)
-    state *= np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
-    return (((state ^ (state >> np.uint64(31))) >> np.uint64(12)) + 0.5) / 2.0**52

@@ -59,11 +59,15 @@ def record_of(maximum: Maximum, free_theta: bool) -> Record:
     deviance, pearson = (0.0, 0.0) if exact else (point.deviance, point.pearson)
     df, free = point.rows - point.frame.rank, distribution.free_dispersion
     # R's likelihood takes the dispersion from the deviance, and its tests from Pearson's statistic.
-    scale = deviance / (rows if isinstance(distribution, Gaussian) else maximum.survey.weight) if free else 1.0
+    scale = (
+        deviance / (rows if isinstance(distribution, Gaussian) else maximum.survey.weight) if free else 1.0
+    )
     saturated, fractional, mixed = problem.sample.total(lambda batch: _counts(batch, distribution, scale))
     binary = isinstance(distribution, Binomial) and not mixed
     loglik = saturated - deviance / (2 * scale) if scale else math.inf
-    if not distribution.has_likelihood or (fractional and not (binary or isinstance(distribution, NegativeBinomial))):
+    if not distribution.has_likelihood or (
+        fractional and not (binary or isinstance(distribution, NegativeBinomial))
+    ):
         loglik = math.nan
     return Record(
         rank=maximum.frame.rank,
@@ -95,9 +99,15 @@ def _counts(batch: Batch, distribution: Distribution, scale: float) -> tuple[flo
         mixed = int(np.count_nonzero(y * (1 - y))) + (0 if trials is None else int((trials > 1).sum()))
         counts = y * (response.prior if trials is None else trials)
     fractional = 0
-    if distribution.discrete and (mixed or response.weights is not None or not isinstance(distribution, Binomial)):
+    if distribution.discrete and (
+        mixed or response.weights is not None or not isinstance(distribution, Binomial)
+    ):
         fractional = int((np.abs(counts - np.rint(counts)) > 1e-3).sum())
-    return float(distribution.saturated(y, response.prior, scale, trials).sum()) if scale else 0.0, fractional, mixed
+    return (
+        float(distribution.saturated(y, response.prior, scale, trials).sum()) if scale else 0.0,
+        fractional,
+        mixed,
+    )
 
 
 def _null_deviance(maximum: Maximum) -> float:

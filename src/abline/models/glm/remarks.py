@@ -23,7 +23,9 @@ def notes(design: Design, distribution: Distribution, record: Record) -> list[st
     if level := success_level(design):
         found.append(f"The model is for the probability that {design.response} is {level!r}.")
     if isinstance(distribution, NegativeBinomial) and math.isinf(distribution.theta) and record.converged:
-        found.append("The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit.")
+        found.append(
+            "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
+        )
     return found
 
 
@@ -35,7 +37,8 @@ def warnings(sample: Sample, maximum: Maximum, record: Record) -> list[str]:
     if not record.converged:
         mend = "Raise max_iterations, or try" if record.iterations > record.max_iterations else "Try"
         found.append(
-            f"The fit did not converge in {count(record.iterations - 1, 'iteration')}: these coefficients do not "
+            f"The fit did not converge in {count(record.iterations - 1, 'iteration')}: these coefficients "
+            "do not "
             f"maximise the likelihood, and have no standard errors. {mend} another link or a simpler model."
         )
     elif record.on_edge:
@@ -48,18 +51,22 @@ def warnings(sample: Sample, maximum: Maximum, record: Record) -> list[str]:
         found.append("No degrees of freedom are left to estimate the dispersion, so there are no tests.")
     elif distribution.free_dispersion and record.exact:
         found.append(
-            f"The model fits {design.response} exactly, so the standard errors are zero and the tests mean nothing."
+            f"The model fits {design.response} exactly, so the standard errors are zero and the tests mean "
+            "nothing."
         )
     if record.fractional:
         quasi = "quasibinomial" if isinstance(distribution, Binomial) else "quasipoisson"
         found.append(
-            f"{FRACTIONAL}, so the {distribution.name} variance that these standard errors assume may not hold. "
+            f"{FRACTIONAL}, so the {distribution.name} variance that these standard errors assume may not "
+            "hold. "
             f"Use vcov='HC0' or family={quasi!r}."
         )
     return found
 
 
-SEPARATION_MEND = "Merge the levels or drop the terms at fault; anova() gives likelihood-ratio tests, which still hold."
+SEPARATION_MEND = (
+    "Merge the levels or drop the terms at fault; anova() gives likelihood-ratio tests, which still hold."
+)
 
 
 def separating_terms(layout: Layout, separation: Separation) -> list[str]:

@@ -56,7 +56,9 @@ def learn_sample(specification: Specification, data: Any, distribution: Distribu
     return learn_and_cache(specification, data, distribution)[0]
 
 
-def learn_and_cache(specification: Specification, data: Any, distribution: Distribution) -> tuple[Sample, Sample]:
+def learn_and_cache(
+    specification: Specification, data: Any, distribution: Distribution
+) -> tuple[Sample, Sample]:
     """`learn_sample` and its `cached` form, from one reading."""
     source = open_source(data)
     in_memory = source.in_memory

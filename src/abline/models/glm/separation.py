@@ -58,7 +58,9 @@ class Separation:
             # The directions, each infinitely faster than the next, are one way to the supremum.
             margins = self.directions.margins(x[rows])[moved]
             ways = margins[np.arange(len(moved)), (margins != 0).argmax(axis=1), None]
-            eta[rows][moved] = _limits(ways if self.rays is None else np.hstack([ways, coordinates[moved] @ self.rays]))
+            eta[rows][moved] = _limits(
+                ways if self.rays is None else np.hstack([ways, coordinates[moved] @ self.rays])
+            )
         return eta
 
     @property

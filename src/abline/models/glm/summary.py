@@ -126,8 +126,13 @@ def plain_words(fit: GlmFit) -> list[str] | None:
                     f"{number(row['conf_low'], 3)} to {number(row['conf_high'], 3)})"
                     f"{', other things being equal' * (len(design.layout.terms) > 1)}."
                 )
-    general = f"Each coefficient is the logarithm of a ratio of {outcome}; the effect plots show what they add up to."
-    return sentences[:MOST_SENTENCES] + [general] * (bool(crossed) or not 0 < len(sentences) <= MOST_SENTENCES)
+    general = (
+        f"Each coefficient is the logarithm of a ratio of {outcome}; the effect plots show what they add up "
+        "to."
+    )
+    return sentences[:MOST_SENTENCES] + [general] * (
+        bool(crossed) or not 0 < len(sentences) <= MOST_SENTENCES
+    )
 
 
 def _ratio_name(fit: GlmFit) -> str:

@@ -25,7 +25,9 @@ class Sums(NamedTuple):
 
     @property
     def sound(self) -> bool:
-        return all(np.isfinite(part).all() for part in (self.deviance, self.gradient, self.fisher, self.observed))
+        return all(
+            np.isfinite(part).all() for part in (self.deviance, self.gradient, self.fisher, self.observed)
+        )
 
 
 def sweep(problem: Problem, centred: Extended, origin: np.ndarray, whitener: Extended | None) -> Sums:
@@ -42,17 +44,27 @@ def sweep(problem: Problem, centred: Extended, origin: np.ndarray, whitener: Ext
     return Sums(*problem.total(of_rows))
 
 
-def gradient_at(problem: Problem, centred: np.ndarray, origin: np.ndarray) -> np.ndarray:
-    """The gradient alone, at under half the cost."""
+def quick_sweep(problem: Problem, centred: np.ndarray, origin: np.ndarray, informed: bool) -> tuple[Any, Any]:
+    """The gradient without the deviance and, if `informed`, the information to about five digits."""
     distribution = problem.distribution
 
-    def scores(rows: Rows, eta: np.ndarray) -> np.ndarray:
-        return distribution.scoring(rows.y, eta + rows.offset)[0] * rows.prior
+    def of_block(rows: Rows, eta: np.ndarray, x: Any) -> tuple[Any, Any]:
+        scores, weights = distribution.scoring(rows.y, eta + rows.offset)
+        if np.ndim(rows.prior):
+            scores, weights = scores * rows.prior, weights * rows.prior
+        if isinstance(x, Matrix):
+            return x.transpose_times(scores, origin), x.cross_products(weights, origin) if informed else 0.0
+        if not informed:
+            return x @ scores, 0.0
+        single = x.astype(np.float32)
+        single *= np.sqrt(weights.astype(np.float32))
+        return x @ scores, (single @ single.T).astype(float)
 
-    def of_rows(rows: Rows) -> Any:
+    def of_rows(rows: Rows) -> tuple[Any, Any]:
         if rows.x.sparse:
-            return rows.x.transpose_times(scores(rows, rows.x.times(centred, origin)), origin)
-        return sum(block @ scores(rows.take(some), eta) for some, eta, block in _blocks(rows.x, centred, origin))
+            return of_block(rows, rows.x.times(centred, origin), rows.x)
+        parts = [of_block(rows.take(some), eta, x) for some, eta, x in _blocks(rows.x, centred, origin)]
+        return sum(part[0] for part in parts), sum(part[1] for part in parts)
 
     return problem.total(of_rows)
 
@@ -84,7 +96,9 @@ def _terms(
     return float(deviance.sum()), float(pearson), float(size), len(eta), *products
 
 
-def _of_block(block: Any, origin: np.ndarray, scores: np.ndarray, weights: np.ndarray, curvature: Any) -> tuple:
+def _of_block(
+    block: Any, origin: np.ndarray, scores: np.ndarray, weights: np.ndarray, curvature: Any
+) -> tuple:
     gradient, observed = block @ scores, 0.0 if curvature is None else (block * curvature) @ block.T
     block *= np.sqrt(weights)
     return gradient, block @ block.T, observed

@@ -48,7 +48,9 @@ def _best_theta(problem: Problem, point: Point, theta: float) -> tuple[float, fl
         score, information = theta * score, -theta * (theta * slope + score)
         low, high = (place, high) if score > 0 else (low, place)
         step = float(np.clip(score / information if information > 0 else math.copysign(2, score), -2, 2))
-        if high - low < 1e-12 or (information > 0 and abs(step) * math.sqrt(information) <= 1e-5 > abs(step) / 10):
+        if high - low < 1e-12 or (
+            information > 0 and abs(step) * math.sqrt(information) <= 1e-5 > abs(step) / 10
+        ):
             return math.exp(place + step * (high - low >= 1e-12)), max(information, 0.0)
         place = place + step if low < place + step < high else (low + high) / 2
     return theta, max(information, 0.0)

@@ -42,11 +42,17 @@ def anderson_rubin(fit: IvFit, level: float) -> Table:
     for place, (name, column) in enumerate(zip(names, first.roles.endogenous, strict=True)):
         pieces = _robust_set(fit, critical) if fit.choice else _classical_set(fit, place, critical)
         estimate = fit.estimates.values[column]
-        rows += [(name, estimate + low, estimate + high) for low, high in pieces] or [(name, math.nan, math.nan)]
+        rows += [(name, estimate + low, estimate + high) for low, high in pieces] or [
+            (name, math.nan, math.nan)
+        ]
         if not pieces:
-            notes.append(f"The set for {name} is empty: the instruments disagree, so some are probably invalid.")
+            notes.append(
+                f"The set for {name} is empty: the instruments disagree, so some are probably invalid."
+            )
         elif math.isinf(pieces[-1][1]):
-            notes.append(f"The set for {name} is unbounded: the instruments are too weak to rule out large effects.")
+            notes.append(
+                f"The set for {name} is unbounded: the instruments are too weak to rule out large effects."
+            )
     notes += [f"With {fit.estimates.covariance}."] * bool(fit.choice)
     columns = dict(zip(("term", "lower", "upper"), map(list, zip(*rows, strict=True)), strict=True))
     return Table(columns, title=f"Anderson–Rubin {100 * level:g}% confidence set", notes=notes)

@@ -62,7 +62,12 @@ def without_each(fit: IvFit, batch: Batch) -> Deleted:
     along_v = -((1 - xx) * spare + xv * residual) / determinant
     changes = x * along_x[:, None] + v * along_v[:, None]
     moved, products = changes @ to_basis.T, fit.products
-    rss = fit.rss + 2 * moved @ products[:-1, -1] + _dots(changes, changes) + _dots(moved @ products[:-1, :-1], moved)
+    rss = (
+        fit.rss
+        + 2 * moved @ products[:-1, -1]
+        + _dots(changes, changes)
+        + _dots(moved @ products[:-1, :-1], moved)
+    )
     rss -= np.square(residual + _dots(x, changes))
     df = fit.df_residual - 1
     return Deleted(x, residual, changes, np.sqrt(np.where(rss < 1e-13 * fit.rss, 0.0, rss) / (df or np.nan)))

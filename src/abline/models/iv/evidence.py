@@ -66,7 +66,9 @@ class _Auxiliary(Fit):
 
     def working(self, batch: Batch) -> Working:
         errors = self.errors(batch)
-        return Working(self.matrix(batch), batch.weights, errors if batch.weights is None else errors * batch.weights)
+        return Working(
+            self.matrix(batch), batch.weights, errors if batch.weights is None else errors * batch.weights
+        )
 
 
 def residual_effects(fit: IvFit) -> np.ndarray:
@@ -80,7 +82,9 @@ def classical_evidence(fit: IvFit) -> Evidence:
     errors, rss, endogenous = products[:-1, :-1], products[-1, -1], effects.shape[1]
     strength = [
         wald_test(f"Weak instruments ({name})", column @ column / (squares / df), excluded, df)
-        for name, column, squares in zip(endogenous_names(fit.sample, first), effects.T, errors.diagonal(), strict=True)
+        for name, column, squares in zip(
+            endogenous_names(fit.sample, first), effects.T, errors.diagonal(), strict=True
+        )
     ]
     inverse = np.linalg.inv(np.linalg.qr(effects, mode="r"))  # type: ignore[arg-type]
     worst = np.linalg.eigvalsh(inverse.T @ errors @ inverse / df).max(initial=0)
@@ -91,7 +95,9 @@ def classical_evidence(fit: IvFit) -> Evidence:
     df_left, left = fit.df_residual - len(control), rss - control @ control
     with np.errstate(divide="ignore", invalid="ignore"):
         hausman = gain / np.maximum(left / df_left, 0.0) if df_left > 0 and rss else math.nan
-        sargan = rows * np.square(residual_effects(fit)).sum() / rss if excluded > endogenous and rss else math.nan
+        sargan = (
+            rows * np.square(residual_effects(fit)).sum() / rss if excluded > endogenous and rss else math.nan
+        )
     return Evidence(
         tuple(strength),
         float(1 / worst / (excluded - endogenous + 1)) if worst else math.inf,
@@ -123,7 +129,9 @@ def robust_evidence(fit: IvFit, arguments: dict[str, Any]) -> Evidence:
     if spare.size and fit.rss:
         plain = {"vcov": "HC0"} if arguments["vcov"] != "HAC" else {}
         spread = spare.T @ meat(0 * units[0], 1.0, **plain)[0] @ spare
-        hansen = wald_test(hansen.method, _quadratic(first.effects[:, -1] @ spare, spread), spare.shape[1], math.inf)
+        hansen = wald_test(
+            hansen.method, _quadratic(first.effects[:, -1] @ spare, spread), spare.shape[1], math.inf
+        )
     meats = None
     if len(units) == 1 and fit.rss:
         step = math.sqrt(fit.rss / fit.products[0, 0])
@@ -138,7 +146,10 @@ def unexplained(fit: IvFit, batch: Batch) -> np.ndarray:
     first = fit.first
     basis, effects = first.solution.basis, np.zeros((first.rank, 1))
     effects[first.rank - first.excluded_rank :, 0] = residual_effects(fit)
-    return fit.residual(batch) - first.roles.instruments(batch).times(basis.whitener @ effects, basis.origin)[:, 0]
+    return (
+        fit.residual(batch)
+        - first.roles.instruments(batch).times(basis.whitener @ effects, basis.origin)[:, 0]
+    )
 
 
 def _reduced_errors(fit: IvFit, distance: float) -> Callable[[Batch], np.ndarray]:
@@ -148,7 +159,9 @@ def _reduced_errors(fit: IvFit, distance: float) -> Callable[[Batch], np.ndarray
 def _meat(
     fit: IvFit, template: Estimates, errors: Callable[[Batch], np.ndarray], arguments: dict[str, Any]
 ) -> tuple[np.ndarray, float]:
-    auxiliary = _Auxiliary(sample=fit.sample, estimates=template, matrix=fit.first.roles.instruments, errors=errors)
+    auxiliary = _Auxiliary(
+        sample=fit.sample, estimates=template, matrix=fit.first.roles.instruments, errors=errors
+    )
     estimates = auxiliary.under_covariance(**arguments).estimates
     root = estimates.mixed(np.eye(fit.first.rank)[-fit.first.excluded_rank :])
     return root @ root.T, float(estimates.df)
@@ -174,7 +187,9 @@ def _robust_hausman(fit: IvFit, classical: Test, arguments: dict[str, Any]) -> T
     )
     estimates = auxiliary.under_covariance(**arguments).estimates
     contrasts = selecting(estimates, range(len(kept), width))
-    return wald_test(classical.method, wald_statistic(estimates, contrasts), len(contrasts), float(estimates.df))
+    return wald_test(
+        classical.method, wald_statistic(estimates, contrasts), len(contrasts), float(estimates.df)
+    )
 
 
 def _spare(fit: IvFit) -> np.ndarray:

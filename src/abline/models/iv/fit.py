@@ -99,7 +99,9 @@ class IvFit(Fit):
 
     def working(self, batch: Batch) -> Working:
         residual, weights = self.residual(batch), batch.weights
-        return Working(self.first.projected(batch), weights, residual if weights is None else weights * residual)
+        return Working(
+            self.first.projected(batch), weights, residual if weights is None else weights * residual
+        )
 
     def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
         return deletion_columns(self, batch)
@@ -108,7 +110,11 @@ class IvFit(Fit):
         return scaled_changes(self, batch)
 
     def statistics(self) -> dict[str, Any]:
-        rows, intercept, overall = self.sample.census.used, self.sample.design.layout.intercept, self._overall_test
+        rows, intercept, overall = (
+            self.sample.census.used,
+            self.sample.design.layout.intercept,
+            self._overall_test,
+        )
         total = self.ols.solution.rss + float(np.square(self.ols.solution.effects[intercept:]).sum())
         return {
             "nobs": rows,
@@ -133,8 +139,10 @@ class IvFit(Fit):
         ]
         return [
             *sentences,
-            f"That is a causal effect only if nothing but {listing(endogenous_names(self.sample, self.first))} links "
-            f"{listing(excluded_names(self.sample, self.first))} to {self.sample.design.response}, given the other "
+            "That is a causal effect only if nothing but "
+            f"{listing(endogenous_names(self.sample, self.first))} links "
+            f"{listing(excluded_names(self.sample, self.first))} to {self.sample.design.response}, given "
+            "the other "
             "predictors. The data cannot show this.",
         ]
 
@@ -149,7 +157,13 @@ class IvFit(Fit):
     def blocks_after(self) -> list[Block]:
         found, own, ordinary = self.statistics(), self.estimates, self.ols.estimates
         beside = Table(
-            {"term": own.names, "2SLS": own.values, "se": own.se, "OLS": ordinary.values, "ols_se": ordinary.se},
+            {
+                "term": own.names,
+                "2SLS": own.values,
+                "se": own.se,
+                "OLS": ordinary.values,
+                "ols_se": ordinary.se,
+            },
             title="Beside ordinary least squares",
             headers={"term": "", "se": "Std. Error", "ols_se": "Std. Error"},
         )
@@ -160,13 +174,17 @@ class IvFit(Fit):
             except AblineError as error:
                 blocks.append(Text(str(error), "note"))
         lines = (
-            f"Residual standard error: {number(found['sigma'])} on {count(self.df_residual, 'degree')} of freedom",
+            f"Residual standard error: {number(found['sigma'])} on {count(self.df_residual, 'degree')} of "
+            "freedom",
             f"R-squared: {number(found['r2'])},  Adjusted R-squared: {number(found['adj_r2'])}",
-            f"Wald test: {number(found['statistic'])} on {found['df']} and {own.df} DF,  {p_value(found['p_value'])}",
+            f"Wald test: {number(found['statistic'])} on {found['df']} and {own.df} DF,  "
+            f"{p_value(found['p_value'])}",
         )
         return [*blocks, Text("\n".join(lines))]
 
-    def under_covariance(self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None) -> Self:
+    def under_covariance(
+        self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None
+    ) -> Self:
         fit = super().under_covariance(vcov, cluster=cluster, lags=lags)
         arguments = fit.choice.arguments if fit.choice else {"vcov": "classical"}
         robust = robust_evidence(fit, arguments) if fit.choice else None
@@ -177,8 +195,10 @@ class IvFit(Fit):
         warnings = [warning for warning in self.warnings if not warning.startswith(WEAKNESS)]
         if self.evidence.weak:
             warnings.append(
-                f"{WEAKNESS} (first-stage F = {number(self.evidence.weakest, 3)}, below {WEAK:g}), so the estimates "
-                "lean towards ordinary least squares and their intervals are too narrow. Use anderson_rubin()."
+                f"{WEAKNESS} (first-stage F = {number(self.evidence.weakest, 3)}, below {WEAK:g}), so the "
+                "estimates "
+                "lean towards ordinary least squares and their intervals are too narrow. Use "
+                "anderson_rubin()."
             )
         return replace(self, warnings=tuple(warnings))
 

@@ -18,8 +18,8 @@ from abline.models.fit import Vcov
 from abline.models.iv.fit import IvFit
 from abline.models.iv.stages import INSTRUMENTS, excluded_names, first_stage, second_stage
 from abline.models.linear import fit_linear
-from abline.numerics.matrix import Matrix
 from abline.models.precision import wants_precise_columns
+from abline.numerics.matrix import Matrix
 from abline.results.errors import AblineError
 from abline.results.wording import listing
 
@@ -99,7 +99,8 @@ def _split(formula: Formula) -> tuple[Formula, Node]:
     right = formula.right
     if not isinstance(right, Chain) or set(right.operators) != {"|"} or len(right.operands) > 3:
         raise AblineError(
-            "iv needs the instruments after a bar, as in y ~ x + w | z + w, where z is the instrument for x and "
+            "iv needs the instruments after a bar, as in y ~ x + w | z + w, where z is the instrument for "
+            "x and "
             "w is exogenous."
         )
     predictors, *rest = right.operands

@@ -80,7 +80,9 @@ def first_stage(sample: Sample, kept: np.ndarray) -> FirstStage:
     """`kept` marks the columns of the model matrix that are not aliased."""
     layout, other = sample.design.layout, sample.design.layouts[INSTRUMENTS]
     if layout.intercept and not other.intercept:
-        raise AblineError("The model has an intercept but the instruments have none. Remove it from both or neither.")
+        raise AblineError(
+            "The model has an intercept but the instruments have none. Remove it from both or neither."
+        )
     shared = {own: theirs for own, theirs in _shared_columns(layout, other).items() if kept[own]}
     taken = set(shared.values())
     roles = Roles(
@@ -117,15 +119,28 @@ def second_stage(sample: Sample, first: FirstStage, ordinary: Basis) -> Estimate
             whole[:1] = whole[:1] + (ordinary.origin[kept] - own.origin)[None] @ extended(part)
         return whole if isinstance(part, DoubleDouble) else rounded(whole)
 
-    basis = Basis(embedded(own.root, False), embedded(own.whitener, True), ordinary.origin, ordinary.aliases, own.condition)
+    basis = Basis(
+        embedded(own.root, False),
+        embedded(own.whitener, True),
+        ordinary.origin,
+        ordinary.aliases,
+        own.condition,
+    )
     values = np.where(ordinary.kept, embedded(solution.coefficients, False)[:, 0], np.nan)
-    return Estimates(sample.design.layout.names, values, embedded(solution.centred, True)[:, 0], basis, 1.0, np.inf)
+    return Estimates(
+        sample.design.layout.names, values, embedded(solution.centred, True)[:, 0], basis, 1.0, np.inf
+    )
 
 
 def excluded_names(sample: Sample, first: FirstStage, redundant: bool = False) -> list[str]:
     """The excluded instruments that add something to those before them, or that do not."""
-    names, kept = sample.design.layouts[INSTRUMENTS].names, first.solution.basis.kept[len(first.roles.exogenous) :]
-    return [names[column] for column, adds in zip(first.roles.excluded, kept, strict=True) if adds != redundant]
+    names, kept = (
+        sample.design.layouts[INSTRUMENTS].names,
+        first.solution.basis.kept[len(first.roles.exogenous) :],
+    )
+    return [
+        names[column] for column, adds in zip(first.roles.excluded, kept, strict=True) if adds != redundant
+    ]
 
 
 def endogenous_names(sample: Sample, first: FirstStage) -> list[str]:
@@ -156,15 +171,18 @@ def _require_identified(sample: Sample, first: FirstStage) -> None:
     endogenous, excluded = endogenous_names(sample, first), excluded_names(sample, first)
     if first.rank >= sample.census.used:
         raise AblineError(
-            f"With {count(sample.census.used, 'row')}, the instruments fit everything exactly, which is ordinary "
+            f"With {count(sample.census.used, 'row')}, the instruments fit everything exactly, which is "
+            "ordinary "
             "least squares. Use fewer instruments."
         )
     if len(excluded) < len(endogenous):
         idle = excluded_names(sample, first, redundant=True)
         raise AblineError(
-            f"There are too few instruments: {count(len(endogenous), 'endogenous column')} ({listing(endogenous)}), "
+            f"There are too few instruments: {count(len(endogenous), 'endogenous column')} "
+            f"({listing(endogenous)}), "
             f"but {count(len(excluded), 'excluded instrument')}{f' ({listing(excluded)})' * bool(excluded)}"
-            f"{f', not counting {listing(idle)}, which the others imply' * bool(idle)}. Each endogenous column "
+            f"{f', not counting {listing(idle)}, which the others imply' * bool(idle)}. Each endogenous "
+            "column "
             "needs one. Exogenous predictors must be listed among the instruments too."
         )
     if endogenous:
@@ -178,6 +196,7 @@ def _unrelated(sample: Sample, first: FirstStage) -> AblineError:
     endogenous = endogenous_names(sample, first)
     how = f"{listing(endogenous)}{' apart from each other' * (len(endogenous) > 1)}"
     return AblineError(
-        f"The model is not identified: the excluded instruments ({listing(excluded_names(sample, first))}) do not "
+        f"The model is not identified: the excluded instruments ({listing(excluded_names(sample, first))}) "
+        "do not "
         f"move {how} at all. Find other instruments."
     )

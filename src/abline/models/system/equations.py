@@ -51,7 +51,9 @@ class Equation:
         )
 
     def batch(self, whole: Batch) -> Batch:
-        return Batch(self.design(whole.design), {**whole.values, RESPONSE: whole.values[self.role]}, whole.places)
+        return Batch(
+            self.design(whole.design), {**whole.values, RESPONSE: whole.values[self.role]}, whole.places
+        )
 
     def sample(self, whole: Sample) -> Sample:
         """Its specification is still the system's, so `relearn` and `without` give Samples of the system."""
@@ -82,18 +84,23 @@ def read_equations(given: Any) -> tuple[Equation, ...]:
 def read_instruments(given: Any, equations: Sequence[Equation]) -> Node:
     formula = parse_formula(given if "~" in given else f"~ {given}") if isinstance(given, str) else None
     if formula is None or formula.response is not None or _has_dot(formula.right):
-        raise AblineError(f"instruments must name every exogenous variable, as in '~ D + F + A', not {given!r}.")
+        raise AblineError(
+            f"instruments must name every exogenous variable, as in '~ D + F + A', not {given!r}."
+        )
     require_no_offset(formula.right)
     listed = expand(formula.right, []).variables
     for equation in equations:
         if equation.formula.response and equation.formula.response.text in listed:
             raise AblineError(
-                f"{equation.formula.response.text} is the response of {equation.name}, so it cannot be an instrument."
+                f"{equation.formula.response.text} is the response of {equation.name}, so it cannot be an "
+                "instrument."
             )
     return formula.right
 
 
-def specification_of(equations: Sequence[Equation], instruments: Node | None, **options: Any) -> Specification:
+def specification_of(
+    equations: Sequence[Equation], instruments: Node | None, **options: Any
+) -> Specification:
     parts = {equation.part: equation.formula.right for equation in equations}
     extras: dict[str, Any] = {equation.role: equation.formula.response for equation in equations}
     return Specification(
@@ -109,7 +116,11 @@ def feedback(equations: Sequence[Equation]) -> list[str]:
     """The columns that are the response of one equation and a predictor in another."""
     responses = names_in(*(e.formula.response for e in equations if e.formula.response))
     alone = {e.formula.response.text for e in equations if e.formula.response}
-    return [name for name in names_in(*(e.formula.right for e in equations)) if name in responses and name in alone]
+    return [
+        name
+        for name in names_in(*(e.formula.right for e in equations))
+        if name in responses and name in alone
+    ]
 
 
 def _labelled(text: str, place: int) -> tuple[str, str]:
@@ -122,10 +133,14 @@ def _checked(equation: Equation) -> Equation:
     if response is None:
         raise AblineError(f"The equation {name} has no response. Write it as response ~ predictors.")
     if _has_dot(right):
-        raise AblineError(f"The equation {name} has a dot, which is ambiguous in a system. Name its predictors.")
+        raise AblineError(
+            f"The equation {name} has a dot, which is ambiguous in a system. Name its predictors."
+        )
     terms = expand(right, [])
     if any(response.text in term for term in terms.terms):
-        raise AblineError(f"In {name}, the response {response.text} is also a predictor. Remove it from the right.")
+        raise AblineError(
+            f"In {name}, the response {response.text} is also a predictor. Remove it from the right."
+        )
     if not terms.terms and not terms.intercept:
         raise AblineError(f"The equation {name} has no coefficients. Add a predictor or an intercept.")
     return equation

@@ -66,7 +66,9 @@ class SystemFit(Fit):
     @cached_property
     def equations(self) -> dict[str, EquationFit]:
         """Each equation as a fit of its own, by name."""
-        return {equation.name: EquationFit.of(self, place) for place, equation in enumerate(self.parts.equations)}
+        return {
+            equation.name: EquationFit.of(self, place) for place, equation in enumerate(self.parts.equations)
+        }
 
     @property
     def residual_covariance(self) -> np.ndarray:
@@ -76,7 +78,9 @@ class SystemFit(Fit):
     def equation(self, name: str) -> EquationFit:
         """One equation, with the system's estimates: for its predictions, intervals, plots and checks."""
         if not isinstance(name, str) or name not in self.equations:
-            raise AblineError(f"There is no equation {name!r}. {suggestion(name, self.equations, 'equations')}")
+            raise AblineError(
+                f"There is no equation {name!r}. {suggestion(name, self.equations, 'equations')}"
+            )
         return self.equations[name]
 
     def predict(self, new: Any = None, original_scale: bool = False) -> np.ndarray:
@@ -173,27 +177,39 @@ class SystemFit(Fit):
         scores = (projected * (residuals @ joint.weighting)[:, parts.owner]) @ joint.root
         return Working(Matrix.of(scores), None, np.ones(len(batch)))
 
-    def under_covariance(self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None) -> Self:
+    def under_covariance(
+        self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None
+    ) -> Self:
         if vcov == "HC1" and cluster is not None:
             raise AblineError("A system's clustered standard errors are of type HC0. Leave vcov out.")
         if vcov not in ("HC1", "HC2", "HC3") or cluster is not None or lags is not None:
             return super().under_covariance(vcov, cluster=cluster, lags=lags)
         plain = super().under_covariance("classical")
         # Each equation has its own leverages and degrees of freedom, so the scores come adjusted.
-        estimates, _ = sandwich.heteroscedastic(plain.estimates, self.sample, partial(plain.working, kind=vcov), "HC0")
-        choice = CovarianceChoice({"vcov": vcov, "cluster": None, "lags": None}, plain.estimates, plain.warnings)
-        return replace(plain, estimates=replace(estimates, covariance=f"{vcov} standard errors"), choice=choice)
+        estimates, _ = sandwich.heteroscedastic(
+            plain.estimates, self.sample, partial(plain.working, kind=vcov), "HC0"
+        )
+        choice = CovarianceChoice(
+            {"vcov": vcov, "cluster": None, "lags": None}, plain.estimates, plain.warnings
+        )
+        return replace(
+            plain, estimates=replace(estimates, covariance=f"{vcov} standard errors"), choice=choice
+        )
 
     def denominator_df(self, contrasts: np.ndarray) -> float:
         """One equation's own if the contrasts keep to it, and otherwise the system's."""
         if not isinstance(self.estimates.df, np.ndarray):
             return float(self.estimates.df)
         involved = [columns for columns in self.columns if contrasts[:, columns].any()]
-        return float(self.estimates.df[involved[0].start] if len(involved) == 1 else self.statistics()["df_residual"])
+        return float(
+            self.estimates.df[involved[0].start] if len(involved) == 1 else self.statistics()["df_residual"]
+        )
 
     def require_within(self, larger: Self) -> None:
         if list(self.equations) != list(larger.equations) or self.method != larger.method:
-            raise AblineError("Systems are nested only if they have the same method and the same equations' names.")
+            raise AblineError(
+                "Systems are nested only if they have the same method and the same equations' names."
+            )
         for own, other in zip(self.equations.values(), larger.equations.values(), strict=True):
             testing.require_nested(own, other)
             if own.sample.design.offsets != other.sample.design.offsets:
@@ -204,5 +220,9 @@ class SystemFit(Fit):
         return np.column_stack([task(fit, equation.batch(batch)) for equation, fit in pairs])
 
     def _stacked(self, table_of: Callable[[EquationFit], Table], with_terms: bool = False) -> Table:
-        fits = {name: fit for name, fit in self.equations.items() if fit.sample.design.layout.terms or not with_terms}
+        fits = {
+            name: fit
+            for name, fit in self.equations.items()
+            if fit.sample.design.layout.terms or not with_terms
+        }
         return summary.stacked({name: table_of(fit) for name, fit in (fits or self.equations).items()})

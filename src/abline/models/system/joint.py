@@ -58,7 +58,9 @@ class Parts:
         for equation, single in zip(self.equations, self.singles, strict=True):
             own, basis = equation.batch(batch), single.estimates.basis
             actual.append(basis.whiten(own.x))
-            projected.append(basis.whiten(single.first.projected(own)) if isinstance(single, IvFit) else actual[-1])
+            projected.append(
+                basis.whiten(single.first.projected(own)) if isinstance(single, IvFit) else actual[-1]
+            )
             residuals.append(single.residual(own))
         scale = 1.0 if batch.weights is None else np.sqrt(batch.weights)[:, None]
         return np.hstack(projected) * scale, np.hstack(actual) * scale, np.column_stack(residuals) * scale
@@ -108,7 +110,9 @@ def solve_jointly(sample: Sample, parts: Parts, weighted: bool, iterate: bool) -
         covariance = first / divisor
         deviations = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1.0))
         spread = gram * (covariance / np.outer(deviations, deviations))[pairs]
-        return Joint(np.zeros(size), np.diag(deviations[owner]), spread, np.diag(deviations**-2), first, first)
+        return Joint(
+            np.zeros(size), np.diag(deviations[owner]), spread, np.diag(deviations**-2), first, first
+        )
     shift, residual_products = np.zeros(size), first
     for iteration in range(1, MOST_ITERATIONS + 1):
         weighting = _inverse(residual_products / divisor, parts.equations)
@@ -128,7 +132,10 @@ def divisors(rows: int, ranks: np.ndarray) -> np.ndarray:
 
 
 def _inverse(covariance: np.ndarray, equations: Sequence[Equation]) -> np.ndarray:
-    names, deviations = np.array([equation.name for equation in equations]), np.sqrt(covariance.diagonal().clip(0))
+    names, deviations = (
+        np.array([equation.name for equation in equations]),
+        np.sqrt(covariance.diagonal().clip(0)),
+    )
     if not deviations.all():
         raise AblineError(
             f"The equation {listing(names[deviations == 0])} holds exactly, so it has no error to weight by. "
@@ -138,7 +145,8 @@ def _inverse(covariance: np.ndarray, equations: Sequence[Equation]) -> np.ndarra
     values, vectors = np.linalg.eigh(covariance / scales)
     if values[0] < DEPENDENT:
         raise AblineError(
-            f"The residuals of {listing(names[np.abs(vectors[:, 0]) > 1e-4])} are linearly dependent, as when "
+            f"The residuals of {listing(names[np.abs(vectors[:, 0]) > 1e-4])} are linearly dependent, as "
+            "when "
             "shares add up to one or there are too few rows. Drop one of these equations."
         )
     return (vectors / values) @ vectors.T / scales

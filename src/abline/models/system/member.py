@@ -74,7 +74,11 @@ class EquationFit(Fit):
         return super().residual(batch) if self.dispersion else np.zeros(len(batch))
 
     def statistics(self) -> dict[str, Any]:
-        rows, df, intercept = self.sample.census.used, self.single.df_residual, self.sample.design.layout.intercept
+        rows, df, intercept = (
+            self.sample.census.used,
+            self.single.df_residual,
+            self.sample.design.layout.intercept,
+        )
         solution = getattr(self.single, "ols", self.single).solution  # type: ignore[union-attr]
         total = solution.rss + float(np.square(solution.effects[intercept:]).sum())
         share = self.dispersion / total if total else math.nan
@@ -91,7 +95,8 @@ class EquationFit(Fit):
         found = self.statistics()
         return [
             Text(
-                f"Residual standard error: {number(found['sigma'])} on {count(found['df_residual'], 'degree')} of "
+                f"Residual standard error: {number(found['sigma'])} on "
+                f"{count(found['df_residual'], 'degree')} of "
                 f"freedom,  R-squared: {number(found['r2'])}"
             )
         ]
@@ -99,7 +104,9 @@ class EquationFit(Fit):
     def working(self, batch: Batch) -> Working:
         """Only where the equations are fitted apart is a row's score that of one equation."""
         if self.system.weighted:
-            self.refuse(f"deletion statistics under {self.system.method.upper()}", "a row acts through every equation")
+            self.refuse(
+                f"deletion statistics under {self.system.method.upper()}", "a row acts through every equation"
+            )
         return self.single.working(batch)
 
     def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
@@ -110,12 +117,21 @@ class EquationFit(Fit):
         self.working(batch.take(slice(1)))
         return self.single.deletion_changes(batch)
 
-    def bootstrap(self, n: int = 2000, *, level: float = 0.95, cluster: Any = None, seed: int | None = 0) -> Table:
-        table, rows = self.system.bootstrap(n, level=level, cluster=cluster, seed=seed), self.system.columns[self.place]
-        return Table({name: table[name][rows] for name in table} | {"term": self.estimates.names}, notes=table.notes)
+    def bootstrap(
+        self, n: int = 2000, *, level: float = 0.95, cluster: Any = None, seed: int | None = 0
+    ) -> Table:
+        table, rows = (
+            self.system.bootstrap(n, level=level, cluster=cluster, seed=seed),
+            self.system.columns[self.place],
+        )
+        return Table(
+            {name: table[name][rows] for name in table} | {"term": self.estimates.names}, notes=table.notes
+        )
 
     def refit(self, sample: Sample) -> Self:
         return self.of(self.system.refit(sample), self.place)
 
-    def under_covariance(self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None) -> Self:
+    def under_covariance(
+        self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None
+    ) -> Self:
         return self.of(self.system.under_covariance(vcov, cluster=cluster, lags=lags), self.place)

@@ -13,14 +13,20 @@ import numpy as np
 from abline.formula.sample import Sample
 from abline.inference.estimates import Estimates, square_root
 from abline.models.fit import Vcov
+from abline.models.iv.fit import IvFit
 from abline.models.iv.model import two_stages
 from abline.models.linear import fit_linear
-from abline.models.system.equations import Equation, feedback, read_equations, read_instruments, specification_of
+from abline.models.precision import wants_precise_columns
+from abline.models.system.equations import (
+    Equation,
+    feedback,
+    read_equations,
+    read_instruments,
+    specification_of,
+)
 from abline.models.system.fit import SystemFit
 from abline.models.system.joint import Joint, Parts, Single, solve_jointly
 from abline.numerics.solution import Alias, Basis
-from abline.models.precision import wants_precise_columns
-from abline.models.iv.fit import IvFit
 from abline.results.errors import AblineError, require_choice
 from abline.results.wording import count, listing
 
@@ -61,7 +67,9 @@ def system(
     method = method or ("sur" if instruments is None else "3sls")
     require_choice("method", chosen := method.lower() if isinstance(method, str) else method, METHODS)
     if chosen.endswith("sls") and instruments is None:
-        raise AblineError(f"{chosen} needs instruments: every exogenous variable, as in instruments='~ D + F + A'.")
+        raise AblineError(
+            f"{chosen} needs instruments: every exogenous variable, as in instruments='~ D + F + A'."
+        )
     if instruments is not None and not chosen.endswith("sls"):
         raise AblineError(f"{chosen} takes no instruments. Leave them out, or use method='3sls'.")
     if iterate and chosen not in ("sur", "3sls"):
@@ -69,16 +77,22 @@ def system(
     read = read_equations(equations)
     listed = None if instruments is None else read_instruments(instruments, read)
     specification = specification_of(read, listed, weights=weights, contrasts=contrasts, functions=functions)
-    return fit_system(Sample.learn(specification, data), read, chosen, bool(iterate)).announced(vcov, cluster, lags)
+    return fit_system(Sample.learn(specification, data), read, chosen, bool(iterate)).announced(
+        vcov, cluster, lags
+    )
 
 
 def fit_system(sample: Sample, equations: tuple[Equation, ...], method: str, iterate: bool) -> SystemFit:
     rows, instrumented = sample.cached(), method.endswith("sls")
     singles = [_alone(equation, rows, instrumented) for equation in equations]
     bases = [single.estimates.basis for single in singles]
-    if wants_precise_columns(sample, *bases, *(s.first.solution.basis for s in singles if isinstance(s, IvFit))):
+    if wants_precise_columns(
+        sample, *bases, *(s.first.solution.basis for s in singles if isinstance(s, IvFit))
+    ):
         return fit_system(sample.precisely(), equations, method, iterate)
-    parts = Parts(equations, tuple(_unheld(s, e.sample(sample)) for s, e in zip(singles, equations, strict=True)))
+    parts = Parts(
+        equations, tuple(_unheld(s, e.sample(sample)) for s, e in zip(singles, equations, strict=True))
+    )
     joint = solve_jointly(rows, parts, method in ("sur", "3sls"), iterate)
     warnings = [
         f"In {equation.name}: {warning}".replace("anderson_rubin()", "ab.iv and its anderson_rubin()")
@@ -86,7 +100,9 @@ def fit_system(sample: Sample, equations: tuple[Equation, ...], method: str, ite
         for warning in single.warnings
     ]
     if not joint.converged:
-        warnings.append(f"The fit did not converge in {count(joint.iterations, 'iteration')}. Use iterate=False.")
+        warnings.append(
+            f"The fit did not converge in {count(joint.iterations, 'iteration')}. Use iterate=False."
+        )
     notes = dict.fromkeys(note for single in singles for note in single.notes)
     if not instrumented and (shared := feedback(equations)):
         warnings.append(

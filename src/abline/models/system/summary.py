@@ -30,8 +30,14 @@ def statistics(fit: SystemFit) -> dict[str, Any]:
         found |= {f"{name}_{key}": equation.statistics()[key] for key in ("sigma", "r2")}
     if not fit.parts.instrumented:
         loglik, parameters = _loglik(fit), rank + size * (size + 1) // 2
-        found |= {"loglik": loglik, "aic": 2 * parameters - 2 * loglik, "bic": math.log(rows) * parameters - 2 * loglik}
-    return found | ({"iterations": fit.joint.iterations, "converged": fit.joint.converged} if fit.iterate else {})
+        found |= {
+            "loglik": loglik,
+            "aic": 2 * parameters - 2 * loglik,
+            "bic": math.log(rows) * parameters - 2 * loglik,
+        }
+    return found | (
+        {"iterations": fit.joint.iterations, "converged": fit.joint.converged} if fit.iterate else {}
+    )
 
 
 def _loglik(fit: SystemFit) -> float:
@@ -77,7 +83,8 @@ def system_blocks(fit: SystemFit) -> list[Block]:
 def plain_words(fit: SystemFit) -> list[str]:
     return [
         f"In {name}, the coefficient of {row['term']} on {equation.sample.design.response} is "
-        f"{number(row['estimate'], 3)} (95% interval {number(row['conf_low'], 3)} to {number(row['conf_high'], 3)})."
+        f"{number(row['estimate'], 3)} (95% interval {number(row['conf_low'], 3)} to "
+        f"{number(row['conf_high'], 3)})."
         for name, equation in fit.equations.items()
         for row in equation.tidy().to_dict()[equation.sample.design.layout.intercept :]
         if math.isfinite(row["std_error"])
@@ -102,10 +109,16 @@ def chart_of_equations(fit: SystemFit, kind: str, equation: str | None = None, *
     """One equation's plot, or the panels of them all."""
     if equation is not None:
         return fit.equation(equation).chart(kind, **options)
-    drawn = {name: own for name, own in fit.equations.items() if kind == "diagnostics" or own.sample.design.layout.terms}
+    drawn = {
+        name: own
+        for name, own in fit.equations.items()
+        if kind == "diagnostics" or own.sample.design.layout.terms
+    }
     charts = {name: own.chart(kind, **options) for name, own in (drawn or fit.equations).items()}
     panels = [
-        replace(panel, title=": ".join(filter(None, [name, panel.title or chart.title.partition(" fit ")[2]])))
+        replace(
+            panel, title=": ".join(filter(None, [name, panel.title or chart.title.partition(" fit ")[2]]))
+        )
         for name, chart in charts.items()
         for panel in chart.panels
     ]
