@@ -210,6 +210,7 @@ def test_ties_and_limits_are_reported():
 
 def test_uniformize():
     assert_close(ab.uniformize([10, None, 5, 10]), [2.5 / 4, np.nan, 1 / 4, 2.5 / 4])
+    assert_close(ab.uniformize({"a": [3, 1, 2], "b": [0, 5, 9]}), np.array([[3, 1], [1, 2], [2, 3]]) / 4)
 
 
 @pytest.mark.parametrize("kind", ["density", "points", "hexagons"])

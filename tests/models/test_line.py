@@ -9,6 +9,7 @@ from scipy import stats
 from support import assert_close, data_path, dataset, run
 
 import abline as ab
+from abline.models.line import uncertainty
 from abline.models.line.methods import METHODS
 
 
@@ -56,10 +57,12 @@ def test_an_offset_in_x_costs_nothing(method):
 
 
 @pytest.mark.parametrize(("method", "rows"), [("siegel", 300), ("three_group", 1000), ("reverse", 6000)])
-def test_standard_errors_match_the_spread_over_samples(method, rows):
+def test_standard_errors_match_the_spread_over_samples(method, rows, monkeypatch):
+    monkeypatch.setattr(uncertainty, "RESAMPLES", 79)
     lines = [METHODS[method].fit(**noisy(rows, seed)) for seed in range(100)]
     spread = np.std([[line.intercept, line.slope] for line in lines], axis=0)
-    assert_close(ab.line("y ~ x", noisy(rows), method).se, spread, rtol=0.3)
+    errors = [ab.line("y ~ x", noisy(rows, seed), method).se.values() for seed in range(10)]
+    assert_close(np.mean(errors, axis=0), spread, rtol=0.2)
 
 
 def test_the_seed_moves_only_the_intervals():

@@ -87,8 +87,10 @@ class Clustering(Result):
             group = roots[node] if node < 2 * size - self.k else -1
             paths.setdefault(group, []).extend([*corners, (np.nan, np.nan)])
         marks: list[Mark] = [
-            Line(*zip(*path, strict=True), colour="muted" if group < 0 else place, width=0.8)  # type: ignore[misc]
-            for place, (group, path) in enumerate(paths.items())
+            Line(x, y, "muted" if group < 0 else place, width=0.8)
+            for place, (group, (x, y)) in enumerate(
+                zip(paths, map(np.transpose, paths.values()), strict=True)
+            )
         ]
         if 1 < self.k < size:
             marks.append(Rule(x=(heights[-self.k] + heights[1 - self.k]) / 2))

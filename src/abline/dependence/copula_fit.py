@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from abline.data.open import open_source
 from abline.dependence.association import associate
 from abline.dependence.copulas import Copula
 from abline.dependence.copulas.base import FLIPS
 from abline.dependence.copulas.charts import copula_chart
 from abline.dependence.copulas.estimation import MOST_DF, ONE_SIDED, Candidate, estimate, standard_errors
 from abline.dependence.copulas.margin import Margin
+from abline.dependence.numeric_table import numeric_table
 from abline.dependence.paired import Paired, vector
 from abline.dependence.ranks import Ranks
 from abline.numerics import tails
@@ -35,7 +37,10 @@ MISPLACED = 0.08  # the share of rows, beyond chance, that a poor fit puts in th
 
 
 def uniformize(x: Any) -> np.ndarray:
-    """rank/(n + 1), for a vector or each column of a matrix. Ties share their mean rank, and NaN stays."""
+    """rank/(n + 1), for a vector or each column of a table. Ties share their mean rank, and NaN stays."""
+    if isinstance(x, Mapping) or hasattr(type(x), "columns"):
+        source = open_source(x)
+        x = numeric_table(source, source.names).values
     if isinstance(x, np.ndarray) and x.ndim == 2:
         return np.column_stack([uniformize(column) for column in x.T])
     values = vector(x, "x")

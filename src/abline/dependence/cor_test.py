@@ -34,7 +34,7 @@ class CorrelationTest(Test):
         across, up = (Axis("Rank of " * self.ranked + name) for name in self.pairs.names)
         return Chart(
             [Panel([Points(x, y)], across, up, f"{self.method}: {number(self.estimate or 0.0, 3)}")],
-            reading="A correlation sums up a straight, even cloud. A curve, clusters or a far point mislead it.",
+            reading="A correlation sums up a straight cloud. A curve, clusters or a far point mislead it.",
         )
 
 

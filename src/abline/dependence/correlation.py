@@ -144,7 +144,7 @@ class Correlation(Result):
         return geometry.distances(self.r, absolute)
 
     def mds(self, dimensions: int = 2, *, absolute: bool = False) -> Table:
-        """Places for the variables that keep their distances best, as R's `cmdscale`: `variable dim_1 ...`."""
+        """Coordinates that keep the distances best, as R's `cmdscale`: `variable dim_1 ...`."""
         return geometry.scaling(self.names, geometry.distances(self._whole("A map"), absolute), dimensions)
 
     def tree(self, absolute: bool = False) -> Table:

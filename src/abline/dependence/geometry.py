@@ -92,11 +92,11 @@ def _spread_out(edges: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def _tree_chart(names: Sequence[str], edges: np.ndarray, lengths: np.ndarray, r: np.ndarray) -> Chart:
     places, marks = _spread_out(edges, lengths), list[Mark]()
-    for negative, legend in ((False, "positive"), (True, "negative")):
-        if (own := (r < 0) == negative).any():
-            start, end = places[edges[own, 0]].T, places[edges[own, 1]].T
-            colour = "alert" if negative else "muted"
-            marks.append(Segments(*start, *end, colour, legend * bool((r < 0).any())))  # type: ignore[arg-type, call-arg]
+    for own, negative in ((r >= 0, False), (r < 0, True)):
+        if own.any():
+            (x0, y0), (x1, y1) = places[edges[own, 0]].T, places[edges[own, 1]].T
+            legend = ("negative" if negative else "positive") if (r < 0).any() else ""
+            marks.append(Segments(x0, y0, x1, y1, "alert" if negative else "muted", legend))
     return Chart(
         [Panel([*marks, _named(names, places)], title="Minimum spanning tree", equal=True, bare=True)],
         reading="The shortest links that join every variable. A shorter link is a stronger correlation; "

@@ -18,7 +18,7 @@ def heatmap(
     order = np.arange(len(names))
     if reorder:
         order = Clustering.of(names, distances(np.nan_to_num(r), absolute), "average", 1).leaves
-    r, ticks = r[np.ix_(order, order)], [names[place] for place in order]
+    r, ticks = r[np.ix_(order, order)], [names[place] for place in order.tolist()]
     marks: list[Mark] = [Grid(r, "diverging", (-1.0, 1.0), legend="Correlation")]
     if len(r) <= MOST_NUMBERED:
         for dark, cells in ((True, np.abs(r) > DARK), (False, np.abs(r) <= DARK)):

@@ -52,7 +52,7 @@ class Ranks:
         return first, after
 
     def tie_sums(self) -> np.ndarray:
-        """Σ t(t − 1) and Σ t(t − 1)(t − 2) over the ties of variable i among the rows that have variable j."""
+        """Σ t(t − 1) and Σ t(t − 1)(t − 2) over the ties of variable i in the rows that have variable j."""
         width, present = len(self.order), self.first >= 0
         sums, gappy = np.zeros((2, width, width)), np.flatnonzero(~present.all(axis=1))
         for column in np.flatnonzero((self.after - self.first > 1).any(axis=1)):

@@ -92,7 +92,7 @@ def _set_bit(word: np.uint64, rank: int) -> int:
 
 @kernel
 def inverted_slopes(permutation: np.ndarray, x: np.ndarray, y: np.ndarray, total: int) -> np.ndarray:
-    """The slope between points a and b for each of the `total` inverted pairs of values, by insertion sort."""
+    """The slope between the points of each of the `total` inverted pairs, by insertion sort."""
     run, slopes, filled = np.empty(len(permutation), np.int64), np.empty(total), 0
     for place in range(len(permutation)):
         value, slot = permutation[place], place

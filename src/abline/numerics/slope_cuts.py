@@ -14,7 +14,7 @@ def order_at(x: np.ndarray, y: np.ndarray, slope: float) -> np.ndarray:
     if slope == np.inf:
         return np.argsort(-x, kind="stable")
     high, low = _heights(x, y, slope)
-    # Sorting numbers with each point's index in place of their last bits is several times faster than argsort.
+    # Sorting numbers with each point's index in place of their last bits is much faster than argsort.
     keys = high - np.median(high[:: len(x) // 100 + 1]) + 0.0
     bits, last = keys.view(np.int64), (1 << len(x).bit_length()) - 1
     bits ^= (bits >> 63) & (2**63 - 1)  # integers in the order of the floats
@@ -31,7 +31,7 @@ def order_at(x: np.ndarray, y: np.ndarray, slope: float) -> np.ndarray:
 
 @kernel
 def _heights(x: np.ndarray, y: np.ndarray, slope: float) -> tuple[np.ndarray, np.ndarray]:
-    """y − slope·x in double-double. In float64, nearly collinear points would be ordered by rounding error."""
+    """y − slope·x in double-double. In float64, nearly collinear points would be ordered by rounding."""
     high, low = np.empty(len(x)), np.empty(len(x))
     slope_head = SPLITTER * slope - (SPLITTER * slope - slope)
     slope_tail = slope - slope_head

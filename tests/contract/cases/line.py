@@ -4,7 +4,7 @@ import abline as ab
 
 DATA = "Prestige"
 ARGUMENTS = ["prestige ~ log(income)"]  # of the command, before the file
-REFUSES = {"with_vcov", "augment", "dfbetas", "vif", "prediction_interval"}
+REFUSES = {"with_vcov", "augment", "dfbetas", "vif", "prediction_interval", "sensitivity"}
 
 
 def fit(data):

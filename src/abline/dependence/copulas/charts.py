@@ -69,12 +69,12 @@ def _densities(copula: Copula, data: np.ndarray | None, scale: str) -> list[list
     )
     surfaces = [own] if data is None else [_smoothed(special.ndtri(data), x, y) / normal, own]
     surfaces = [surface * normal if scale == "normal" else surface for surface in surfaces]
-    top, marks = 1.5 * np.nanquantile(surfaces, 0.995), []
+    top, marks = 1.5 * np.nanquantile(surfaces, 0.995), list[list[Mark]]()
     for surface in surfaces:
         levels = [level for level in LEVELS[scale] if np.nanmin(surface) < level < np.nanmax(surface)]
         shading = Grid(np.minimum(surface, top / 1.5), limits=(0.0, top), extent=(low, high, low, high))
         marks.append([shading, Contours(places, places, surface, levels)] if levels else [shading])
-    return marks  # type: ignore[return-value]
+    return marks
 
 
 def _smoothed(scores: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -87,7 +87,8 @@ def _smoothed(scores: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     turned = scores @ [[1, 1], [1, -1]]
     spread, width = np.maximum(turned.std(axis=0), 0.02), len(scores) ** (-1 / 6)
     shrunk, cells, reach = spread * np.hypot(1, width), 400, 8.0
-    counts = np.histogram2d(*(turned / shrunk).T, bins=cells, range=[(-reach, reach)] * 2)[0]
+    along, across = (turned / shrunk).T
+    counts = np.histogram2d(along, across, bins=cells, range=[(-reach, reach)] * 2)[0]
     step = 2 * reach / cells
     shares = ndimage.gaussian_filter(counts / len(scores), width / np.hypot(1, width) / step, mode="constant")
     at = [(values / size + reach) / step - 0.5 for values, size in zip((x + y, x - y), spread, strict=True)]

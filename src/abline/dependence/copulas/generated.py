@@ -13,6 +13,7 @@ from abline.results.errors import AblineError
 from abline.results.named import Named
 
 STEP = 0.01
+DIGITS = 7  # the rest is the error of the differences
 NEAREST_ONE = 18.0  # log odds; beyond this the rounding of t itself swamps the differences
 
 
@@ -97,13 +98,14 @@ class Archimedean(Copula):
     @property
     def tau(self) -> float:
         nodes, weights = np.polynomial.legendre.leggauss(200)
-        return float(1 + 2 * weights @ self._ratio((nodes + 1) / 2))
+        return round(float(1 + 2 * weights @ self._ratio((nodes + 1) / 2)), DIGITS)
 
     def corners(self) -> tuple[float, float, float]:
         """From the powers that φ follows as near to 0 and to 1 as it can be computed."""
         near_zero, near_one = (self._derivatives(special.expit(odds))[1] for odds in _towards_the_ends())
         lower, upper = (powers[np.isfinite(powers)][-1] for powers in (near_zero, near_one))
-        return float(2 ** (1 / min(lower, -1e-6))), float(max(2 - 2 ** (-1 / upper), 0.0)), 0.0
+        limits = 2 ** (1 / min(lower, -1e-6)), max(2 - 2 ** (-1 / upper), 0.0)
+        return round(float(limits[0]), DIGITS), round(float(limits[1]), DIGITS), 0.0
 
 
 def _towards_the_ends() -> tuple[np.ndarray, np.ndarray]:

@@ -93,7 +93,7 @@ class GaussianMixture(Copula):
 
     @property
     def tau(self) -> float:
-        """The difference of two draws is a mixture of normals too, and they agree if it is in one quadrant."""
+        """The difference of two draws is a mixture of normals too, whose quadrants say if they agree."""
         chance = 0.0
         for a, b in np.ndindex(len(self.weights), len(self.weights)):
             cov = self.covs[a] + self.covs[b]

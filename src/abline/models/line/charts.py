@@ -74,7 +74,7 @@ def distance_chart(points: Scatter, straight: Straight, method: str) -> Chart:
         name, share = "perpendicular", straight.slope / (1 + straight.slope**2)
     feet = x + share * (y - straight.at(x))
     ends = np.array([min(points.x.min(), feet.min()), max(points.x.max(), feet.max())])
-    marks = [Segments(x, y, feet, straight.at(feet), width=0.6), Points(points.x, points.y)]
+    marks: list[Mark] = [Segments(x, y, feet, straight.at(feet), width=0.6), Points(points.x, points.y)]
     some = f" of {len(x)} rows" * (len(x) < len(points.x))
     title = f"{METHODS[method].title} line: {name} distances{some}"
     panel = _panel(points, [*marks, Line(ends, straight.at(ends))], title)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -88,13 +88,17 @@ class LineFit(Fit):
             f"of {self.points.x_name}. This slope is {METHODS[self.method].meaning}."
         ]
 
-    @property
-    def dispersion(self) -> float:
+    @cached_property
+    def sigma(self) -> float:
         """From the median absolute residual for the resistant lines, and else from the mean square."""
         residuals = self.points.y - self.straight.at(self.points.x)
         if self.resistant:
-            return float(np.median(np.abs(residuals)) / NORMAL_QUARTILE) ** 2
-        return float(residuals @ residuals) / (len(residuals) - 2)
+            return float(np.median(np.abs(residuals)) / NORMAL_QUARTILE)
+        return float(np.hypot.reduce(residuals)) / (len(residuals) - 2) ** 0.5
+
+    @property
+    def dispersion(self) -> float:
+        return self.sigma * self.sigma
 
     @property
     def resistant(self) -> bool:
@@ -107,7 +111,7 @@ class LineFit(Fit):
         return self.dispersion
 
     def statistics(self) -> dict[str, Any]:
-        return super().statistics() | {"sigma": self.dispersion**0.5, "method": self.method}
+        return super().statistics() | {"sigma": self.sigma, "method": self.method}
 
     def tidy(self, level: float = 0.95) -> Table:
         """A row for each coefficient, with Sen's interval or the bootstrap's; for `ols`, the usual one."""
@@ -125,7 +129,7 @@ class LineFit(Fit):
     def blocks_after(self) -> list[Block]:
         scale = "Residual scale (MAD)" if self.resistant else "Residual standard error"
         return [
-            Text(f"{scale}: {number(self.dispersion**0.5)} from {count(len(self.points.x), 'row')}"),
+            Text(f"{scale}: {number(self.sigma)} from {count(len(self.points.x), 'row')}"),
             Text(f"The slope is {METHODS[self.method].meaning}."),
         ]
 

@@ -76,7 +76,7 @@ class Evidence:
         return METHODS[self.method].fit(self.x[rows], self.y[rows])
 
     def _refit_to_groups(self, random: np.random.Generator) -> Callable[[np.ndarray], Straight]:
-        """A geometric line needs only sums, and random groups of rows vary those as the rows themselves do."""
+        """A geometric line needs only sums, and random groups of rows vary those as single rows do."""
         whole, group = Moments.of(self.x, self.y), random.permutation(len(self.x)) % self._draws
         u, v = (self.x - whole.x) / whole.x_spread, (self.y - whole.y) / (whole.y_spread or 1.0)
         sums = np.array([np.bincount(group, terms) for terms in (None, u, v, u * u, v * v, u * v)])
