@@ -15,7 +15,7 @@ def everything_is_large(monkeypatch):
     monkeypatch.setattr(read, "SMALL_BYTES", 0)
     monkeypatch.setattr(stored, "SMALL_CELLS", 0)
     monkeypatch.setattr(delimited, "PIECE_BYTES", 20_000)
-    monkeypatch.setattr(source, "CHUNK_ROWS", 250)
+    monkeypatch.setattr(source, "CHUNK_ROWS", 125)
 
 
 @pytest.fixture(scope="session")

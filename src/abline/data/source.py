@@ -114,7 +114,7 @@ class ExtendedSource(Source):
         self.base: Source = base
         self.added = added
         self.names = list(dict.fromkeys([*base.names, *added]))
-        self.in_memory = base.in_memory
+        self.in_memory, self.guess_levels = base.in_memory, base.guess_levels
         rows = base.count_rows()
         for name, column in added.items():
             if len(column) != rows:

@@ -16,7 +16,7 @@ from abline.data.files.locate import File
 from abline.results.errors import AblineError
 
 T = TypeVar("T")
-READ_AHEAD = 4
+READ_AHEAD = 3
 SMALL_CELLS = 8_000_000  # a table of no more cells is simply loaded
 
 

@@ -42,6 +42,8 @@ def source_of(table: Stored) -> Source:
 class StreamedSource(Source):
     """Holds no rows. It is pickled as the paths or the query, and what has been learned about them."""
 
+    guess_levels = True
+
     def __init__(self, table: Stored) -> None:
         self.table, self.names = table, _variables(table)
         mend = "Sort it, give its joins and groupings maintain_order, or write it to Parquet"
@@ -102,7 +104,7 @@ class StreamedSource(Source):
                 whole = Chunk(columns, start, rows)
                 if self._watch:
                     seen += Fingerprint.of(whole) if names else Fingerprint(rows)
-                yield from whole.split(source.CHUNK_ROWS)
+                yield from whole.split(2 * source.CHUNK_ROWS)
                 start += rows
                 report(start, done)
             if not start:

@@ -23,7 +23,7 @@ from abline.data.files.records import first_records, likeliest_separator, record
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing
 
-FIRST_BYTES, PIECE_BYTES = 1 << 19, 1 << 22
+FIRST_BYTES, PIECE_BYTES = 1 << 19, 1 << 24
 TOP_BYTES = 1 << 18  # of a wide table, fewer lines are searched for the header
 LINES_IN_A_CELL = 1000  # past so many, an odd quote is taken for a stray one, as in 5" nails
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference, since almost any bytes are cp1252
