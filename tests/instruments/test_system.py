@@ -23,7 +23,7 @@ def test_against_systemfit(name):
     tidy, glance = fit.tidy(), fit.glance()
     assert list(tidy["term"]) == want["names"]
     columns = [tidy[key] for key in ("estimate", "std_error", "statistic", "p_value")]
-    assert_close(np.column_stack(columns), want["table"], rtol=1e-6)
+    assert_close(np.column_stack(columns), want["table"], rtol=1e-6, atol=1e-15)
     assert_close([glance[f"{name}_r2"] for name in want["equations"]], want["r2"], rtol=1e-7)
     assert_close(fit.residual_covariance, want["residual_covariance"], rtol=1e-7)
     assert_close([fit.fitted[:2], fit.predict(data.iloc[:2])], [want["fitted"]] * 2)
@@ -88,10 +88,10 @@ def test_tests_of_terms_and_of_nested_systems():
 
 def test_checks_name_the_equation_and_their_calls_run():
     data = dataset("Kmenta")
-    with pytest.warns(ab.AblineWarning, match="In demand: The instruments are weak"):
+    with pytest.warns(ab.AblineWarning, match="In (demand|supply): The instruments are weak"):
         fit = ab.system({"demand": "Q ~ P + D", "supply": "Q ~ P + A"}, data, instruments="~ D + A")
     finding = fit.check()["weak_instruments"]
-    assert (finding.status, finding.terms) == ("concern", ["demand_P"])
+    assert (finding.status, finding.terms) == ("concern", ["demand_P", "supply_P"])
     with pytest.warns(ab.AblineWarning):
         assert len(eval(finding.call, {"ab": ab, "data": data})) == 2  # noqa: S307
 

@@ -55,7 +55,10 @@ def _residual_findings(fit: GlmFit, counted: bool) -> list[Finding]:
         found, _ = _model_findings(fit, fit, counted)
     cause = _cause(found)
     skip = dict.fromkeys(("outlier", "influence", "nonlinearity"), "") | _shapes_to_skip(fit)
-    shapes = additive._residual_findings(cleaned, skip)
+    if fit.separation or cleaned.separation:
+        shapes = {code: skipped(code, "The separated rows have no residuals to speak of.") for code in SHAPES}
+    else:
+        shapes = {f.code: f for f in additive.findings(cleaned, skip)}
     found += [
         as_symptom(
             _for_family(fit, shapes[code]),
@@ -119,7 +122,7 @@ def _for_family(fit: GlmFit, finding: Finding) -> Finding:
     return replace(
         finding,
         method=method,
-        message=f"{shape}, so the responses are not {name}. The estimates stand; prediction intervals do not.",
+        message=f"{shape}, so the responses are not {name}. Estimates stand; prediction intervals do not.",
         advice="Try another family, or use standard errors that assume none:",
         call='fit.with_vcov("HC3")',
     )
@@ -151,7 +154,7 @@ def _separation(fit: GlmFit) -> Finding:
         terms=terms,
         advice="Gather rows with the other outcome. To see the fit as it is:"
         if terms == [INTERCEPT]
-        else "See whether a predictor is a consequence of the response. Otherwise merge rare levels, test the "
+        else "See if a predictor is a consequence of the response. Otherwise merge rare levels, test the "
         "term with fit.anova(2), or leave it out:",
         call=model_call(fit, spelt(fit, drop=dropped)) if dropped else "fit.summary()",
     )

@@ -75,7 +75,9 @@ def nonlinearity(fit: GlmFit, cleaned: GlmFit) -> tuple[Finding, GlmFit | None]:
 
 
 def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
-    """A score test of adding the groups to the model. Unlike Hosmer and Lemeshow's, it allows for the fitting."""
+    """A score test of adding the groups to the model. Unlike Hosmer and Lemeshow's, it allows
+    for the fitting.
+    """
     code, groups, record = "calibration", groups_of(cleaned), cleaned.record
     deviations = np.sqrt(np.where(groups.variance > 1e-12 * groups.variance.max(), groups.variance, np.inf))
     if fit.distribution.discrete:  # too few events for the normal approximation

@@ -1,4 +1,6 @@
-"""Whether the responses of a generalised linear model scatter as its family says: outliers, overdispersion."""
+"""Whether the responses of a generalised linear model scatter as its family says: outliers,
+overdispersion.
+"""
 
 from dataclasses import replace
 
@@ -24,7 +26,9 @@ SHIFT, GROSS = 0.25, 8.0  # standard errors that a row moves the fit, and standa
 
 
 def outliers(fit: GlmFit) -> tuple[Finding, GlmFit]:
-    """The finding, and the fit without its rows. The worst go first, since they distort the others' residuals."""
+    """The finding, and the fit without its rows. The worst go first, since they distort the
+    others' residuals.
+    """
     method = "studentized deviance residuals, with a Bonferroni test"
     threshold = (
         f"p < {LEVEL} and the row moves the fit by {SHIFT} standard errors or lies {GROSS:g} deviations out"

@@ -109,7 +109,9 @@ def _disagreement(fit: IvFit) -> Finding:
 
 
 def _curvature(fit: IvFit) -> Finding:
-    """Residuals are related to an endogenous predictor by assumption, so a curve in one would mean nothing."""
+    """Residuals are related to an endogenous predictor by assumption, so a curve in one would
+    mean nothing.
+    """
     code, basis, design = "nonlinearity", fit.estimates.basis, fit.sample.design
     if not fit.rss or fit.df_residual < additive.LEAST_DF or basis.rank > MOST_COLUMNS:
         return skipped(code, "The fit is exact, or has too few rows or too many columns for this.")
@@ -141,6 +143,6 @@ def _curvature(fit: IvFit) -> Finding:
         "variance, so the equation has the wrong form.",
         *evidence,
         terms=pattern.terms,
-        advice="Add it on both sides of the bar; a curve in an endogenous predictor needs its own instrument. Look:",
+        advice="Add it as a predictor and an instrument; an endogenous curve needs its own instrument:",
         call='fit.plot("diagnostics")',
     )

@@ -6,6 +6,7 @@ the rows that it violates most.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,9 +67,7 @@ class Cone:
             problem = replace(self.problem, dropped=moved)
             self.held = self.held[~(np.abs(self.held @ found) > TIE).any(axis=1)]
             aim = self._pull(problem)
-            best = (
-                self._checked(problem, lambda _, aim=aim: self._solved(-aim, 1.0), 1) if aim.any() else None
-            )
+            best = self._checked(problem, partial(self._along, aim), 1) if aim.any() else None
             if best is None or not self._moves_any(problem, best):
                 return found
             found = np.hstack([found, best])
@@ -91,7 +90,7 @@ class Cone:
         """Solve `count` programmes, and again with more constraints until every row allows them."""
         solutions, open_ = np.zeros((self.size, count)), np.arange(count)
         for _ in range(MOST_ROUNDS):
-            solutions[:, open_] = _unit(np.column_stack([solve(k) for k in open_]))
+            solutions[:, open_] = _unit(np.column_stack([solve(k) for k in open_.tolist()]))
             rows, violated = self._worst(problem, solutions[:, open_])
             if not violated.any():
                 return solutions
@@ -100,6 +99,9 @@ class Cone:
             if len(self.held) == before:
                 break
         raise Undecided
+
+    def _along(self, aim: np.ndarray, _: int) -> np.ndarray:
+        return self._solved(-aim, 1.0)
 
     def _solved(self, cost: np.ndarray, reach: float, section: np.ndarray | None = None) -> np.ndarray:
         from scipy.optimize import linprog

@@ -40,11 +40,12 @@ ResidualKind = Literal["response", "deviance", "pearson", "quantile"]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GlmFit(Fit):
-    """A generalised linear model. Fitted values, residuals and predictions are on the scale of the response."""
+    """A generalised linear model. Fitted values, residuals and predictions are on the scale of
+    the response.
+    """
 
     verb: ClassVar[str] = "glm"
     kind: ClassVar[str] = "Generalised linear model"
-    unit_residuals: ClassVar[bool] = True
 
     distribution: Distribution
     separation: Separation | None  # `estimates` has NaN for the coefficients that it makes infinite
@@ -75,7 +76,9 @@ class GlmFit(Fit):
         return summary.with_estimates(table, np.asarray(self.coef))
 
     def ratios(self, level: float = 0.95) -> Table:
-        """Odds, rate, risk or hazard ratios: `tidy`'s estimates and intervals exponentiated, for each slope."""
+        """Odds, rate, risk or hazard ratios: `tidy`'s estimates and intervals exponentiated,
+        for each slope.
+        """
         return summary.ratios(self, level)
 
     def residuals_of(self, kind: ResidualKind = "deviance", seed: int = 0) -> np.ndarray:
@@ -259,11 +262,17 @@ class GlmFit(Fit):
             counts = np.rint(y) if self.distribution.discrete else y
             return quantile_residuals(self.distribution, counts, mean, size, scatter(batch.positions, seed))
 
+    @property
+    def unit_residuals(self) -> bool:  # type: ignore[override]
+        return not self.is_linear
+
     def normalised_residual(self, batch: Batch) -> np.ndarray:
-        """Quantile residuals where there are any, else deviance residuals; their variance is the dispersion."""
+        """Quantile residuals where there are any, else deviance residuals."""
+        if self.is_linear:
+            return super().normalised_residual(batch)
         if self.has_quantile_residuals:
-            return self.quantile_residual(batch) * math.sqrt(self.dispersion)
-        return self.deviance_residual(batch)
+            return self.quantile_residual(batch)
+        return self.deviance_residual(batch) / math.sqrt(self.dispersion if self.dispersion > 0 else 1.0)
 
     def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
         """As R's, from the deviance residuals; Williams's approximation for the studentized residual."""

@@ -44,8 +44,8 @@ def prediction_interval(fit: GlmFit, new: Any, level: float, weights: Any) -> Ta
         fit.refuse("prediction interval for a quasi family", "use family='negative_binomial', which has one")
     weighted = distribution.free_dispersion and WEIGHTS in fit.sample.design.variables
     if weights is not None and not (
-        distribution.free_dispersion and isinstance(weights, Real) and weights > 0
-    ):  # type: ignore[operator]
+        distribution.free_dispersion and isinstance(weights, Real) and float(weights) > 0
+    ):
         raise AblineError(
             "Here weights must be one positive number, and only a family with a dispersion takes it."
         )
@@ -57,9 +57,9 @@ def prediction_interval(fit: GlmFit, new: Any, level: float, weights: Any) -> Ta
     share = float(ndtr(-reach)) if distribution.free_dispersion else (1 - level) / 2
 
     def ends(batch: Batch) -> np.ndarray:
-        own = batch.weights if weighted and weights is None else np.full(len(batch), float(weights or 1))
+        own: Any = batch.weights if weighted and weights is None else np.full(len(batch), float(weights or 1))
         eta, spread = fit.linear_predictor(batch), np.sqrt(fit.estimates.variances(batch.x))
-        size, found = own / fit.dispersion, np.full((len(batch), 2), np.nan)  # type: ignore[operator]
+        size, found = own / fit.dispersion, np.full((len(batch), 2), np.nan)
         with np.errstate(all="ignore"):
             mean = distribution.link.inverse(eta)
             if isinstance(distribution, Gaussian):

@@ -196,7 +196,9 @@ def _beyond_separation(
 
 
 def _within_edges(problem: Problem, point: Point, survey: Survey) -> tuple[Point, int]:
-    """Halving stalls short of an optimum on the edge of the means' range, so follow a barrier's path there."""
+    """Halving stalls short of an optimum on the edge of the means' range, so follow a barrier's
+    path there.
+    """
     low, high = edges(problem.distribution)
     if (np.isinf(low) and np.isinf(high)) or not point.rows:
         return point, 0

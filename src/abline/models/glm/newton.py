@@ -102,7 +102,8 @@ def climb(problem: Problem, point: Point, until_collapse: bool = False) -> Point
 
 
 def approach(problem: Problem, point: Point, share: float) -> Point:
-    """Three cheap steps from the fit to a `share` of the weight, of which only the second takes the information.
+    """Three cheap steps from the fit to a `share` of the weight, of which only the second takes
+    the information.
 
     Nothing checks them: `climb` must follow.
     """

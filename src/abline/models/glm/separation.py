@@ -1,7 +1,7 @@
 """Separation: rows that the model can fit perfectly, by sending some coefficients to infinity.
 
-Linear programmes find those rows (Albert and Anderson, 1984; Konis, 2007). The likelihood then has its supremum
-at the fit to the other rows, which determines the coefficients that it can estimate (Geyer, 2009).
+Linear programmes find those rows (Albert and Anderson, 1984; Konis, 2007). The likelihood then has its
+supremum at the fit to the other rows, which determines the coefficients that it can estimate (Geyer, 2009).
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ class Separation:
 
     @property
     def unidentified(self) -> np.ndarray:
-        return self.shifts.any(axis=1)
+        return np.count_nonzero(self.shifts, axis=1) > 0
 
     def with_rays(self, problem: Problem) -> Separation:
         """Only a reported fit needs them, and they cost two programmes for each coefficient."""

@@ -38,7 +38,7 @@ def anderson_rubin(fit: IvFit, level: float) -> Table:
         )
     df = first.excluded_rank - len(names) + 1
     critical = df * float(fdtri(df, fit.evidence.df, level))
-    rows, notes = [], []
+    rows, notes = list[tuple[str, float, float]](), list[str]()
     for place, (name, column) in enumerate(zip(names, first.roles.endogenous, strict=True)):
         pieces = _robust_set(fit, critical) if fit.choice else _classical_set(fit, place, critical)
         estimate = fit.estimates.values[column]

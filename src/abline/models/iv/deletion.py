@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 class Deleted(NamedTuple):
-    """For each row, weighted. `changes` are the estimates less those without it, in the basis's coordinates."""
+    """For each row, weighted. `changes` are the estimates less those without it, in the basis's
+    coordinates.
+    """
 
     x: np.ndarray
     residual: np.ndarray
@@ -47,7 +49,9 @@ def scaled_changes(fit: IvFit, batch: Batch) -> np.ndarray:
 
 
 def without_each(fit: IvFit, batch: Batch) -> Deleted:
-    """Without a row, X'PX loses x x' and gains v v' / (1 − h), for its first-stage residuals v and leverage h."""
+    """Without a row, X'PX loses x x' and gains v v' / (1 − h), for its first-stage residuals v
+    and leverage h.
+    """
     first, basis = fit.first, fit.estimates.basis
     scale = np.ones(len(batch)) if batch.weights is None else np.sqrt(batch.weights)
     room = 1 - Working(first.roles.instruments(batch), batch.weights, scale).leverage(first.solution.basis)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -14,11 +15,13 @@ from abline.inference.wald import selecting, wald_statistic, wald_test
 from abline.inference.working import Working
 from abline.models.fit import Fit, Vcov
 from abline.models.iv.anderson_rubin import anderson_rubin
+from abline.models.iv.charts import instrumented_charts
 from abline.models.iv.deletion import deletion_columns, scaled_changes
 from abline.models.iv.evidence import WEAK, Evidence, classical_evidence, robust_evidence
 from abline.models.iv.stages import INSTRUMENTS, FirstStage, endogenous_names, excluded_names
 from abline.models.linear import LinearFit
 from abline.models.remarks import residual_summary
+from abline.results.chart import Chart
 from abline.results.document import Block, Text
 from abline.results.errors import AblineError
 from abline.results.hypothesis_test import Test
@@ -145,6 +148,9 @@ class IvFit(Fit):
             "the other "
             "predictors. The data cannot show this.",
         ]
+
+    def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
+        return instrumented_charts(self, self.first)
 
     def blocks_before(self) -> list[Block]:
         title = "Weighted residuals" if WEIGHTS in self.sample.design.variables else "Residuals"

@@ -24,7 +24,9 @@ UNRELATED = 1e-9  # a smaller canonical correlation is rounding error
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns of the model matrix that are `exogenous` or `endogenous`, and the `excluded` instruments."""
+    """The columns of the model matrix that are `exogenous` or `endogenous`, and the `excluded`
+    instruments.
+    """
 
     exogenous: tuple[int, ...]
     endogenous: tuple[int, ...]
@@ -102,7 +104,9 @@ def first_stage(sample: Sample, kept: np.ndarray) -> FirstStage:
 
 
 def second_stage(sample: Sample, first: FirstStage, ordinary: Basis) -> Estimates:
-    """The estimates for an error variance of 1, about the origin of the `ordinary` fit and with its aliases."""
+    """The estimates for an error variance of 1, about the origin of the `ordinary` fit and with
+    its aliases.
+    """
     kept = np.flatnonzero(ordinary.kept)
     columns = tuple(kept.tolist())
     solution = sample.least_squares(

@@ -94,8 +94,10 @@ class SystemFit(Fit):
         level: float = 0.95,
         weights: Any = None,
     ) -> Table:
-        """Each equation's rows in turn: `equation estimate lower upper`."""
-        return self._stacked(lambda fit: fit.interval(new, kind, level, weights))
+        """For each row in turn, a line for each equation: `equation estimate lower upper`."""
+        table = self._stacked(lambda fit: fit.interval(new, kind, level, weights))
+        order = np.arange(len(table)).reshape(len(self.equations), -1).T.ravel()
+        return Table({name: table[name][order] for name in table}, notes=table.notes)
 
     def anova(self, type: int = 1) -> Table:
         """Wald tests of each equation's terms, of type 1, 2 or 3."""
@@ -124,7 +126,9 @@ class SystemFit(Fit):
         return summary.stacked(found, notes=False)
 
     def independence(self) -> Test:
-        """Breusch and Pagan's test that the equations' errors are uncorrelated, when a joint fit gains nothing."""
+        """Breusch and Pagan's test that the equations' errors are uncorrelated, when a joint
+        fit gains nothing.
+        """
         return summary.independence(self)
 
     def options(self) -> dict[str, Any]:

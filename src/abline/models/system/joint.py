@@ -53,7 +53,9 @@ class Parts:
         return isinstance(self.singles[0], IvFit)
 
     def columns(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Rows × coordinates of the projected predictors and of the actual, and rows × residuals; weighted."""
+        """Rows × coordinates of the projected predictors and of the actual, and rows ×
+        residuals; weighted.
+        """
         projected, actual, residuals = [], [], []
         for equation, single in zip(self.equations, self.singles, strict=True):
             own, basis = equation.batch(batch), single.estimates.basis
@@ -73,7 +75,7 @@ class Joint:
         shift: The correction to the single fits, in their coordinates.
         root: The inverse of the derivative of the estimating equations is `root @ root.T`.
         spread: The classical covariance of the estimates in the coordinates of `root`.
-        weighting: The inverse of the covariance that weighted the equations, diagonal if they are fitted apart.
+        weighting: The inverse of the covariance that weighted the equations; diagonal if fitted apart.
         first_products: The cross-products of the single fits' residuals.
         products: Those of the final residuals.
     """
@@ -113,17 +115,17 @@ def solve_jointly(sample: Sample, parts: Parts, weighted: bool, iterate: bool) -
         return Joint(
             np.zeros(size), np.diag(deviations[owner]), spread, np.diag(deviations**-2), first, first
         )
-    shift, residual_products = np.zeros(size), first
-    for iteration in range(1, MOST_ITERATIONS + 1):
+    shift, residual_products, iteration, settled = np.zeros(size), first, 0, False
+    while not settled and iteration < MOST_ITERATIONS:
+        iteration += 1
         weighting = _inverse(residual_products / divisor, parts.equations)
         factor = np.linalg.cholesky(gram * weighting[pairs]).T
         root, before = np.linalg.inv(factor), shift
         shift = root @ ((moments * weighting[owner]).sum(axis=1) @ root)
         combination = np.vstack([-shift[:, None] * np.eye(len(first))[owner], np.eye(len(first))])
         residual_products = combination.T @ of_actual @ combination
-        if settled := not iterate or np.linalg.norm(factor @ (shift - before)) <= TOLERANCE:
-            break
-    return Joint(shift, root, np.eye(size), weighting, first, residual_products, iteration, bool(settled))
+        settled = not iterate or bool(np.linalg.norm(factor @ (shift - before)) <= TOLERANCE)
+    return Joint(shift, root, np.eye(size), weighting, first, residual_products, iteration, settled)
 
 
 def divisors(rows: int, ranks: np.ndarray) -> np.ndarray:

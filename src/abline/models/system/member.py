@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -12,7 +13,10 @@ from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference.working import Working
 from abline.models.fit import Fit, Vcov
+from abline.models.iv.charts import instrumented_charts
+from abline.models.iv.fit import IvFit
 from abline.models.system.joint import Single
+from abline.results.chart import Chart
 from abline.results.document import Block, Text
 from abline.results.table import Table
 from abline.results.wording import count, number
@@ -90,6 +94,9 @@ class EquationFit(Fit):
             "adj_r2": 1 - share * (rows - intercept),
             "deviance": self.dispersion * df,
         }
+
+    def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
+        return instrumented_charts(self, self.single.first) if isinstance(self.single, IvFit) else {}
 
     def blocks_after(self) -> list[Block]:
         found = self.statistics()

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def statistics(fit: SystemFit) -> dict[str, Any]:
     rows, size, rank = fit.sample.census.used, len(fit.equations), fit.estimates.basis.rank
-    found = {"nobs": rows, "equations": size, "df_residual": size * rows - rank}
+    found: dict[str, Any] = {"nobs": rows, "equations": size, "df_residual": size * rows - rank}
     found |= {"deviance": float(fit.joint.products.trace())}
     for name, equation in fit.equations.items():
         found |= {f"{name}_{key}": equation.statistics()[key] for key in ("sigma", "r2")}
