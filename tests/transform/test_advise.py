@@ -76,8 +76,15 @@ def test_a_needless_transformation_is_undone_and_a_sound_one_kept():
 def test_one_wild_row_does_not_decide():
     data = made(lambda a, b, g, e: 9 + a + e, rows=80, seed=2)
     data["y"][6] *= 10
-    with pytest.warns(ab.AblineWarning, match="outlying row 7. Left in, the best formula would be 1/y"):
+    with pytest.warns(ab.AblineWarning, match="outlying row 7. .* would make 1/y"):
         assert ab.advise("y ~ a", data).formula == "y ~ a"
+
+
+def test_outliers_are_judged_on_the_scale_that_is_chosen():
+    data = made(lambda a, b, g, e: 1 / (a - b + e / 3), rows=80)
+    data["y"][[3, 40]] = 0.011, -0.017
+    with pytest.warns(ab.AblineWarning, match=r"outlying rows 4 and 41\. "):
+        assert ab.advise("y ~ a + b", data).formula == "1/y ~ a + b"
 
 
 def test_units_and_offsets_change_nothing():

@@ -25,6 +25,7 @@ from abline.results.errors import AblineError, AblineWarning, require_choice, wa
 from abline.results.result import Result
 from abline.results.table import Table
 from abline.results.wording import listing
+from abline.transform.advise.outliers import without_outliers
 from abline.transform.advise.scales import base_of
 from abline.transform.advise.search import Candidate, Search
 from abline.transform.advise.shapes import Shape, Shapes
@@ -33,7 +34,6 @@ from abline.transform.panels import before_and_after
 
 SEARCH_ROWS, SEARCH_ROWS_A_COLUMN = 5_000, 10
 MOST_COLUMNS, MOST_VARIABLES = 1_000, 100
-OUTLIER_LEVEL = 0.01
 SCALES_SHOWN = 3
 
 
@@ -77,16 +77,14 @@ def advise(
         notes.append(f"The search used a random {most:,} of the {len(batch):,} rows.")
     search = Search(batch, y, chosen, Shapes(batch, columns, chosen))
     found, doubts = search.run(), []
-    # One wild row can make any transformation look good, so the advice must stand without such rows.
-    if (suspects := _suspects(search, found[0])).size:
-        others = search.without(suspects)
-        if (without := others.run())[0].formula != found[0].formula:
-            names = sample.source.row_names(batch.positions[chosen[suspects]].tolist())
-            doubts.append(
-                f"The advice and the table leave out the outlying row{'s' * (len(names) > 1)} "
-                f"{listing(names)}. Left in, the best formula would be {found[0].formula}. Check the values."
-            )
-            search, found = others, without
+    aside, others, without = without_outliers(search, found)
+    if without[0].formula != found[0].formula:
+        names = sample.source.row_names(batch.positions[chosen[aside]].tolist())
+        doubts.append(
+            f"The advice and the table leave out the outlying row{'s' * (len(names) > 1)} {listing(names)}. "
+            f"Check the values: left in, they would make {found[0].formula} the best formula."
+        )
+        search, found = others, without
     shown = _shortlist(search, found)
     searched = {name: column[search.chosen] for name, column in columns.items()}
     warn(*doubts)
@@ -127,13 +125,6 @@ def _response_notes(sample: Sample, name: str, y: np.ndarray) -> list[str]:
             f"out.{counts * whole}"
         ]
     return []
-
-
-def _suspects(search: Search, best: Candidate) -> np.ndarray:
-    """The few worst outliers of the given model and of the best, as places among the searched rows."""
-    most = min(len(search.scored) // 100 + 1, 5) if search.given.residuals.df >= 6 else 0
-    worst = [item.residuals.outliers(search.scored, OUTLIER_LEVEL)[:most] for item in (search.given, best)]
-    return np.union1d(*worst)
 
 
 def _shortlist(search: Search, found: list[Candidate]) -> list[Candidate]:

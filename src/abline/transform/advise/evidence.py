@@ -57,12 +57,11 @@ class Residuals:
         constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(math.pi) / 2
         return constant + (np.log(room / total) + df * np.log(without / total)) / 2
 
-    def outliers(self, rows: np.ndarray, level: float) -> np.ndarray:
-        """Those of `rows` that a Bonferroni test rejects, worst first."""
-        total, without = self._sums(rows, np.maximum(1 - self.leverage[rows], ALONE))
-        p_values = tails.two_sided(np.sqrt(self.df * (total / without - 1)), self.df) * len(rows)
-        order = np.argsort(p_values)
-        return rows[order[p_values[order] < level]]
+    def worst(self, rows: np.ndarray) -> tuple[int, float]:
+        """Of `rows`, the one with the largest studentized residual, and its Bonferroni p-value."""
+        total, without = self._sums(rows, 1 - self.leverage[rows])
+        statistic = math.sqrt(self.df * max(total / without.min() - 1, 0))
+        return int(rows[np.argmin(without)]), float(tails.two_sided(statistic, self.df)) * len(rows)
 
     def _sums(self, rows: np.ndarray | slice, room: np.ndarray) -> tuple[float, np.ndarray]:
         """The residual sum of squares, and the same without each row."""

@@ -94,6 +94,10 @@ class Search:
             scale, shape, formula, residuals.log_densities(self.scored) + slopes, price, residuals
         )
 
+    def basis(self, shape: Shape) -> np.ndarray:
+        """Orthonormal rows that span the whole model."""
+        return np.vstack([self.fixed, self._span(self._terms(shape), shape)])
+
     def _survey(self, scales: list[Scale], shape: Shape) -> dict[Scale, list[str]]:
         """For each scale, the variables that another form would improve, the most improvable first."""
         found = {key: self._best_forms(scales, shape, key) for key in self.shapes.forms}
