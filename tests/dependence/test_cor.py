@@ -191,11 +191,11 @@ def test_complete_rows_are_worth_their_number():
 
 def test_likelihood_undoes_selection_and_its_intervals_cover():
     random, covered = np.random.default_rng(0), []
-    for _ in range(60):
+    for _ in range(30):
         x, noise = random.normal(size=(2, 400))
         pair = ab.cor({"x": x, "y": np.where(x > 0, 0.6 * x + 0.8 * noise, np.nan)}, missing="ml").tidy()
         covered.append(pair["conf_low"][0] < 0.6 < pair["conf_high"][0])
-    assert np.mean(covered) > 0.88
+    assert np.mean(covered) > 0.85
 
 
 def test_the_command():

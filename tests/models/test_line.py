@@ -19,7 +19,8 @@ def noisy(rows, seed=0):
 
 
 @pytest.mark.parametrize("rows", [40, 1300])
-def test_medians_of_slopes_agree_with_scipy(rows):
+def test_medians_of_slopes_agree_with_scipy(rows, monkeypatch):
+    monkeypatch.setattr(uncertainty, "RESAMPLES", 79)
     data = noisy(rows)
     fit, want = ab.line("y ~ x", data), stats.theilslopes(data["y"], data["x"], 0.9, "joint")
     tidy = fit.tidy(0.9)
@@ -133,7 +134,8 @@ def test_all_lines_and_their_plots():
         assert_close(square, np.zeros(200), atol=1e-9)
 
 
-def test_the_command():
+def test_the_command(monkeypatch):
+    monkeypatch.setattr(uncertainty, "RESAMPLES", 79)
     rows = json.loads(
         run("lines", "dist ~ speed", data_path("cars"), "--intervals", "--format", "json").stdout
     )

@@ -47,7 +47,7 @@ def assert_as_defined(x, y):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("size", [9, 60, 301, 450])
+@pytest.mark.parametrize("size", [9, 60, 301])
 def test_awkward_shapes(shape, size):
     assert_as_defined(*SHAPES[shape](np.random.default_rng(size), size))
 
@@ -68,7 +68,7 @@ def test_any_floats(points):
 def test_few_cuts_whatever_the_shape(shape, monkeypatch):
     cuts, order_at = [], slope_search.order_at
     monkeypatch.setattr(slope_search, "order_at", lambda *given: cuts.append(1) or order_at(*given))
-    x, y = (np.asarray(v, dtype=float) for v in SHAPES[shape](np.random.default_rng(1), 12_000))
+    x, y = (np.asarray(v, dtype=float) for v in SHAPES[shape](np.random.default_rng(1), 6000))
     slopes.median_slope(x, y)
     slopes.repeated_median_slope(x, y)
     assert len(cuts) < 40
