@@ -36,9 +36,9 @@ describe <- function(case) {
     check.gradient = FALSE))
   found <- parameterEstimates(fit, remove.eq = TRUE)
   standard <- standardizedSolution(fit, remove.eq = TRUE)
-  # With fixed.x and a single indicator, lavaan's indices exceed the whole chi-squared. Freeing x changes no other.
-  freed <- if (identical(case, cases$mimic)) sem(case[[1]], dataset(case[[2]]), fixed.x = FALSE) else fit
-  indices <- suppressWarnings(modindices(freed, sort = TRUE))
+  indices <- suppressWarnings(modindices(fit, sort = TRUE))
+  # For the mimic model lavaan gives indices beyond the whole chi-squared, so they are no reference.
+  if (identical(case, cases$mimic)) indices <- indices[0, ]
   given <- lavNames(fit, "ov.x")
   indices <- head(indices[!(indices$lhs %in% given) & !(indices$op == "~~" & indices$rhs %in% given), ], 6)
   list(model = case[[1]], data = case[[2]], options = options, term = terms(found),

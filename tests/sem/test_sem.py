@@ -70,6 +70,16 @@ def test_labels_equalities_and_tests_agree():
     assert_close(table["statistic"][1], fits[0].glance()["chisq"] - free.glance()["chisq"])
 
 
+def test_modification_indices_foretell_the_fall_in_chi_squared():
+    model = "f =~ x1 + x2 + x3; g =~ x4; f ~ ageyr + sex; x7 ~ f + sex; x8 ~ g; g ~ ageyr; x9 ~~ x7"
+    fit = ab.sem(model, SCHOOL)
+    found = fit.modification_indices()
+    indices = dict(zip(found["term"], found["mi"], strict=True))
+    for term in ("x1~~x3", "g~sex", "x1~~x7"):
+        fall = fit.glance()["chisq"] - ab.sem(f"{model}; {term}", SCHOOL).glance()["chisq"]
+        assert_close(indices[term], fall, rtol=0.2)
+
+
 def test_anova_knows_nesting_from_the_moments_not_the_names():
     one, three = ab.sem("g =~ " + " + ".join(f"x{k}" for k in range(9, 0, -1)), SCHOOL), ab.sem(THREE, SCHOOL)
     assert ab.anova(one, three)["df"][1] == 3

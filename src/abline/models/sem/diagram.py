@@ -16,17 +16,8 @@ if TYPE_CHECKING:
 LETTER, LONGEST_NAME = 0.075, 22  # inches, and characters
 BOX_HEIGHT, ELLIPSE_HEIGHT, MARGIN = 0.37, 0.6, 0.25
 LARGEST_SIDE = 40.0
-BENDS = (
-    0.0,
-    0.12,
-    -0.12,
-    0.22,
-    -0.22,
-    0.35,
-    -0.35,
-    0.5,
-    -0.5,
-)  # of the control point, as shares of the length
+# How far a curve's control point stands aside, as a share of its length; the first side is clear of loadings.
+BENDS = (0.0, -0.12, 0.12, -0.22, 0.22, -0.35, 0.35, -0.5, 0.5)
 ALONG = np.linspace(0, 1, 121)[:, None]
 LABEL_ROOM = np.array([0.42, 0.17])
 
@@ -80,7 +71,7 @@ class _Drawing:
         box, ellipse = lengths[~self.round].max(), 1.25 * lengths[self.round].max(initial=0.7)
         self.halves = np.where(self.round[:, None], [ellipse, ELLIPSE_HEIGHT], [box, BOX_HEIGHT]) / 2
         self.centres = np.array(list(place(structure, 2 * self.halves[:, 0].max()).values()))
-        self.has_measures = bool(structure.latent)
+        self.arcs: list[tuple[float, ...]] = []  # the x, top, bottom and reach of each
         self.lines: list[Mark] = []
         self.labels: list[Mark] = []
         self.spots = np.empty((0, 2))
@@ -101,7 +92,12 @@ class _Drawing:
             curve = min(curves, key=lambda curve: self._within(curve, 0.08)[:, self._others(a, b)].sum())
         self._add(
             Line(
-                *curve.T, "ink" if loading else 0, dashed=fixed, width=0.6 if loading else 1.0, arrows="end"
+                curve[:, 0],
+                curve[:, 1],
+                "ink" if loading else 0,
+                dashed=fixed,
+                width=0.6 if loading else 1.0,
+                arrows="end",
             ),
             text,
             0.7 if loading else 0.5,
@@ -114,14 +110,14 @@ class _Drawing:
         side = 1 if max(self.centres[a, 0], self.centres[b, 0]) == last > 0 else -1
         if self.centres[a, 0] == self.centres[b, 0]:
             start, end = (self.centres[k] + [side * self.halves[k, 0], 0] for k in (a, b))
-            reach = np.array([side * (0.25 + 0.4 * abs(end[1] - start[1]) ** 0.8), 0])
+            reach = np.array([side * self._reach(start[0], *sorted((start[1], end[1]))), 0])
             curve = start + (end - start) * ALONG**2 * (3 - 2 * ALONG) + 3 * reach * ALONG * (1 - ALONG)
         else:
             curves = (
                 self._outside(_bezier(self.centres[a], self.centres[b], bend), a, b) for bend in BENDS[3:]
             )
             curve = min(curves, key=lambda curve: self._within(curve, 0.08)[:, self._others(a, b)].sum())
-        self._add(Line(*curve.T, "muted", dashed=fixed, width=0.6, arrows="both"), text, 0.5)
+        self._add(Line(curve[:, 0], curve[:, 1], "muted", dashed=fixed, width=0.6, arrows="both"), text, 0.5)
 
     def nodes(self, variances: dict[str, str]) -> list[Mark]:
         turn = np.linspace(0, 2 * np.pi, 60)
@@ -132,7 +128,7 @@ class _Drawing:
         marks: list[Mark] = []
         for name, k in self.places.items():
             outline, (x, y) = self.centres[k] + self.halves[k] * outlines[int(self.round[k])], self.centres[k]
-            marks.append(Shape(*outline.T, "faint" if self.round[k] else "paper"))
+            marks.append(Shape(outline[:, 0], outline[:, 1], "faint" if self.round[k] else "paper"))
             marks.append(Labels(x, y - 0.06 * (name in variances), [self.names[k]]))
             marks += [Labels(x, y + 0.1, [variances[name]], "muted", size=0.8)] if name in variances else []
         return marks
@@ -140,6 +136,15 @@ class _Drawing:
     def extent(self) -> tuple[np.ndarray, np.ndarray]:
         points = np.vstack(self.points)
         return points.min(axis=0) - MARGIN, points.max(axis=0) + MARGIN
+
+    def _reach(self, x: float, top: float, bottom: float) -> float:
+        """Arcs that overlap reach out by different amounts, so that each label has one owner."""
+        beside = [reach for at, low, high, reach in self.arcs if at == x and low < bottom and top < high]
+        reach = 0.25 + 0.4 * (bottom - top) ** 0.8
+        while any(abs(reach - other) < 0.3 for other in beside):
+            reach += 0.1
+        self.arcs.append((x, top, bottom, reach))
+        return reach
 
     def _add(self, line: Line, text: str, along: float) -> None:
         """The label goes as near to its usual spot as the other labels and the variables allow."""

@@ -24,7 +24,7 @@ from abline.models.sem.maximise import maximise
 from abline.models.sem.modification import modifications
 from abline.models.sem.moments import Levels, Moments, matrix_of, positions_of
 from abline.models.sem.problem import Problem, State
-from abline.models.sem.ram import COVARIANCE
+from abline.models.sem.ram import COVARIANCE, Implied
 from abline.models.sem.structure import Structure
 from abline.numerics import tails
 from abline.numerics.solution import Basis
@@ -45,7 +45,7 @@ class Parameters(Named):
         self._others = others
 
     def __getitem__(self, key: Any) -> Any:
-        spelt = key.replace(" ", "") if isinstance(key, str) and key not in self else None
+        spelt = key.replace(" ", "") if isinstance(key, str) and key not in self else ""
         return self._others[spelt] if spelt in self._others else super().__getitem__(key)
 
 
@@ -153,7 +153,7 @@ class SemFit(Fit):
         return Table({"a": names[a[order]], "b": names[b[order]], "residual": residuals[a, b][order]})
 
     def scores(self, new: Any = None) -> Table:
-        """Each latent variable's expectation given a row's values; NaN for a row that is empty or was left out.
+        """Each latent variable's expectation given a row's values; NaN if the row is empty or left out.
 
         Args:
             new: A table with the observed variables, which may have gaps. The default is the fit's own data.
@@ -167,7 +167,9 @@ class SemFit(Fit):
             values[np.setdiff1d(np.arange(len(values)), positions_of(self.sample))] = np.nan
         (mean, cov), implied, width = self.implied(), self.state.implied, values.shape[1]
         centred = (conditional_means(values, mean.values(), cov) - mean.values()) / self.problem.moments.scale
-        scores = implied.mean[width:] + centred @ self.state.precision @ implied.cov[:width, width:]
+        standard = self.problem.standard_values(self.state.point)
+        latent_means = Implied.of(self.problem.cells, standard, len(implied.mean), width).mean[width:]
+        scores = latent_means + centred @ self.state.precision @ implied.cov[:width, width:]
         scores[np.isnan(values).all(axis=1)] = np.nan
         return Table(dict(zip(self.structure.latent, (scores * self.problem.scale[width:]).T, strict=True)))
 
@@ -276,11 +278,9 @@ class SemFit(Fit):
     @cached_property
     def _every(self) -> tuple[np.ndarray, np.ndarray]:
         """Every parameter and then the defined ones, with a square root of their covariance."""
-        problem, free = self.problem, int(self.structure.free.sum())
-        values = np.append(problem.values(self.state.point), self.estimates.values[free:])
-        return values, np.vstack(
-            [problem.units[:, None] * problem.span @ self.root, self.estimates.spread[free:]]
-        )
+        own, free = self.estimates, int(self.structure.free.sum())
+        values, spread = self.problem.values(self.state.point, self.root)
+        return np.append(values, own.values[free:]), np.vstack([spread, own.spread[free:]])
 
     def _wald(self, values: np.ndarray, spread: np.ndarray, level: float) -> dict[str, Any]:
         names = (*(row.name for row in self.structure.rows), *self.structure.syntax.definitions)
@@ -292,7 +292,7 @@ class SemFit(Fit):
     def _standardized(self, point: np.ndarray) -> np.ndarray:
         """As lavaan's `std.all`: a covariance of disturbances becomes their correlation."""
         problem, cells = self.problem, self.problem.cells
-        implied, values = problem.implied(point), problem.origin + problem.span @ point
+        implied, values = problem.implied(point), problem.standard_values(point)
         units = cells.units(np.sqrt(implied.cov.diagonal()))
         own = implied.disturbances.diagonal()
         own, between = np.sqrt(own * np.sign(own.real)), (cells.kind == COVARIANCE) & ~cells.variance
@@ -301,7 +301,7 @@ class SemFit(Fit):
         return np.append(values, self.structure.defined(values))
 
     def _by_other_names(self, column: str) -> dict[str, float]:
-        found = {}
+        found: dict[str, float] = {}
         for row, value in zip(
             self.structure.rows, self._wald(*self._every, 0.95)[column].tolist(), strict=False
         ):

@@ -78,8 +78,8 @@ def fit_sem(structure: Structure, levels: Levels, options: dict[str, Any], sampl
 
 def _estimates(problem: Problem, state: State, root: np.ndarray) -> Estimates:
     """The free parameters, and then the defined ones by the delta method."""
-    structure, values = problem.structure, problem.values(state.point)
-    spread, free = problem.units[:, None] * problem.span @ root, structure.free
+    structure, free = problem.structure, problem.structure.free
+    values, spread = problem.values(state.point, root)
     names = [row.name for row in structure.rows if row.value is None] + list(structure.syntax.definitions)
     if structure.syntax.definitions:
         defined, slopes = linearised(structure.defined, values, spread)

@@ -14,7 +14,7 @@ IDENTIFIED = 1e-7  # the share of a parameter's information that the others must
 
 
 def modifications(problem: Problem, state: State) -> list[tuple[Relation, float, float]]:
-    """Each candidate, the expected fall in chi-squared if it is freed, and its expected change. Largest first."""
+    """Each candidate, the fall in chi-squared if it is freed, and its expected change. Largest first."""
     rows = _candidates(problem.structure)
     cells = Cells.of(rows, problem.structure.places)
     slopes, patterns = state.implied.slopes(cells), problem.moments.patterns

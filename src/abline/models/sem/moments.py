@@ -71,7 +71,7 @@ class Moments:
 
 
 def learn_sample(structure: Structure, data: object, missing: str) -> tuple[Sample, Levels]:
-    """The rows that can be used: complete ones or, for maximum likelihood, those with the given predictors."""
+    """The usable rows: complete ones or, for maximum likelihood, those with the given predictors."""
     source = open_source(data)
     source.require(structure.observed)
     if clashes := [name for name in structure.latent if name in source.names]:

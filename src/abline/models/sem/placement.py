@@ -1,7 +1,7 @@
 """Where each variable stands in a path diagram, in inches, with y growing downwards.
 
-Paths run from left to right, and the indicators stand in a column at the right. A latent variable has the rows
-of its indicators to itself, so its loadings cross no other variable.
+Paths run from left to right, and the indicators stand in a column at the right. A latent variable has
+the rows of its indicators to itself, so its loadings cross no other variable.
 """
 
 from collections.abc import Mapping, Sequence

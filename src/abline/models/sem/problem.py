@@ -33,7 +33,11 @@ class State:
 class Problem:
     """The parameters, each in its own unit, are `origin + span @ point`.
 
-    Working in the variables' own scales makes the fit indifferent to the units of the data.
+    Working in the variables' own scales makes the fit indifferent to the units of the data. If every
+    intercept is free the data are centred too, since a large mean makes slopes and intercepts look alike.
+
+    Attributes:
+        offset: The observed means, in standard units, if the point's intercepts leave them out; else zero.
     """
 
     structure: Structure
@@ -43,27 +47,44 @@ class Problem:
     origin: np.ndarray
     span: np.ndarray
     start: np.ndarray
+    offset: np.ndarray
 
     @classmethod
     def of(cls, structure: Structure, moments: Moments) -> Problem:
         cells = Cells.of(structure.rows, structure.places)
+        offset = moments.centre / moments.scale * _has_free_intercepts(structure)
         with np.errstate(all="ignore"):
-            scale, start = scales_and_start(structure, cells, moments)
+            scale, start = scales_and_start(
+                structure, cells, moments, moments.centre / moments.scale - offset
+            )
             sound = np.isfinite(start * cells.units(scale)).all() and np.abs(start).max() < 1e100
         if not sound:
             raise AblineError(
                 "The model's fixed or starting values are far out of scale with the data. Check them."
             )
         origin, span = _constrained(structure, np.where(structure.free, 0.0, start), cells.units(scale))
-        return cls(structure, moments, cells, scale, origin, span, span.T @ (start - origin))
+        return cls(structure, moments, cells, scale, origin, span, span.T @ (start - origin), offset)
 
     @property
     def units(self) -> np.ndarray:
         return self.cells.units(self.scale)
 
-    def values(self, point: np.ndarray) -> np.ndarray:
-        """Every parameter, in the data's units."""
-        return (self.origin + self.span @ point) * self.units
+    def standard_values(self, point: np.ndarray) -> np.ndarray:
+        """Every parameter, in its own unit, with intercepts for the data as given."""
+        values, width = self.origin + self.span @ point, len(self.offset)
+        if self.offset.any():
+            own = (self.cells.kind == MEAN) & (self.cells.target < width)
+            moved = np.linalg.solve(self.implied(point).total[:width, :width], self.offset)
+            values[own] += moved[self.cells.target[own]]
+        return values
+
+    def values(self, point: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every parameter in the data's units, and the root of their covariance from the point's."""
+        values, spread = self.standard_values(point), self.span @ root
+        if self.offset.any():
+            estimated = (self.cells.kind == MEAN) & self.structure.free
+            spread[estimated] = linearised(self.standard_values, point, root)[1][estimated]
+        return values * self.units, spread * self.units[:, None]
 
     def implied(self, point: np.ndarray) -> Implied:
         return Implied.of(
@@ -72,8 +93,8 @@ class Problem:
 
     def mean_of(self, implied: Implied) -> np.ndarray:
         """The observed variables' implied means, about the sample's."""
-        moments = self.moments
-        return (implied.mean[: implied.width] - moments.centre / moments.scale) * self.structure.has_means
+        centre = self.moments.centre / self.moments.scale - self.offset
+        return (implied.mean[: implied.width] - centre) * self.structure.has_means
 
     def at(self, point: np.ndarray) -> State | None:
         """None where the implied covariance is not positive definite."""
@@ -105,6 +126,13 @@ class Problem:
         effects = implied.total[: implied.width, self.cells.target] @ self.span[:, own]
         point[own] -= np.linalg.lstsq(effects, self.mean_of(implied))[0]
         return point
+
+
+def _has_free_intercepts(structure: Structure) -> bool:
+    own = [row for row in structure.rows if row.operator == "~1" and row.left not in structure.latent]
+    return bool(own) and all(
+        row.left in structure.given or (row.value is None and not row.label) for row in own
+    )
 
 
 def _constrained(

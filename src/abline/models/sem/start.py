@@ -11,7 +11,9 @@ from abline.models.sem.structure import Structure
 RELIABILITY = 0.85  # a composite correlates more with its own parts than their common factor does
 
 
-def scales_and_start(structure: Structure, cells: Cells, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
+def scales_and_start(
+    structure: Structure, cells: Cells, moments: Moments, centre: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each latent variable is stood in for by the first principal component of its indicators."""
     scale, weights = _stand_ins(structure, moments)
     size, width = len(scale), len(structure.observed)
@@ -24,7 +26,7 @@ def scales_and_start(structure: Structure, cells: Cells, moments: Moments) -> tu
     given = np.isnan(values)
     values[given] = correlation[cells.target[given], cells.source[given]]
     means = given & (cells.kind == MEAN)
-    values[means] = (moments.centre / moments.scale)[cells.target[means]]
+    values[means] = centre[cells.target[means]]
     paths = cells.kind == PATH
     for target in range(size):
         into = paths & (cells.target == target)

@@ -137,7 +137,8 @@ class _Statement:
             raise AblineError(f"In {self.text!r}: {error}") from None
 
     def relations(self, left: Node, right: Node, room: int) -> list[Relation]:
-        names, terms = self._joined(left, "+"), {}
+        names = self._joined(left, "+")
+        terms: dict[str, Relation] = {}
         if not all(isinstance(name, Name) for name in names):
             self.fail("the left side must be variables joined by +")
         for node in self._joined(right, "+"):
@@ -161,7 +162,7 @@ class _Statement:
             return Relation("", "~1", "", value=None if number else 0.0)
         if isinstance(node, Call) or (isinstance(node, Chain) and node.operators[0] in (":", "^")):
             self.fail(f"{node.text[:60]} is not a variable. Add it to the data as a column")
-        self.fail(
+        return self.fail(
             "the right side must be variables joined by +, each perhaps after a modifier, as in 0.5*x or a*x"
         )
 
