@@ -33,6 +33,8 @@ def change(before: dict, after: dict) -> str:
 
 def paired(fit: Fit, other: Fit) -> list[tuple[dict, dict]]:
     """The two fits' rows of `tidy`, for each coefficient but an intercept that has company."""
+    if not fit.reported():
+        return []
     theirs = {row["term"]: row for row in other.tidy().to_dict()}
     rows = [row for row in fit.tidy().to_dict() if row["term"] != INTERCEPT or len(fit.estimates.names) == 1]
     reported = set(fit.reported())

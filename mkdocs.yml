@@ -1,0 +1,28 @@
+site_name: abline
+theme:
+  name: readthedocs
+  highlightjs: false
+exclude_docs: "*.py"
+markdown_extensions: [tables, fenced_code]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            members_order: source
+            docstring_section_style: list
+            docstring_options: {warnings: false}
+nav:
+  - index.md
+  - tutorial.md
+  - Basics: [formulas.md, linear.md, diagnosis.md, files.md, large-data.md, command-line.md]
+  - More models: [glm.md, instruments.md, robust.md, ridge.md, nonlinear.md, gls.md, mixed.md, sem.md, lines.md, smoothers.md]
+  - Workflows: [transformations.md, comparing.md, missing.md, correlation.md, copulas.md, ecosystem.md]
+  - Look-up: [reference.md, from-r.md, limits.md, performance.md, architecture.md]
