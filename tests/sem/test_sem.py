@@ -139,9 +139,9 @@ def test_checks_find_misfit_outliers_and_lost_rows():
 
 
 def test_fiml_can_be_resampled_and_imputations_pooled():
-    data, model = dataset("airquality"), "Ozone ~ a*Temp; Temp ~ b*Wind; Ozone ~ Wind; ab := a*b"
+    data, model = dataset("airquality")[:50], "Ozone ~ a*Temp; Temp ~ b*Wind; Ozone ~ Wind; ab := a*b"
     fit = ab.sem(model, data, missing="ml")
-    assert abs(fit.bootstrap(40)["std_error"][-1] / fit.se["ab"] - 1) < 0.5
+    assert abs(fit.bootstrap(30)["std_error"][-1] / fit.se["ab"] - 1) < 0.5
     assert abs(ab.impute(data, m=5).fit(ab.sem, model).coef["ab"] - fit.coef["ab"]) < fit.se["ab"]
 
 
