@@ -91,6 +91,13 @@ def test_components_that_are_not_identified():
         assert_close(fit.tidy()[name], plain.tidy()[name], rtol=1e-5)
 
 
+def test_a_ridge_in_the_likelihood_is_reported():
+    # The fixed effect of alone takes up all that its group could say about a variance.
+    rows = DATA.assign(alone=DATA.g == "g09")
+    with pytest.warns(ab.AblineWarning, match="just as likely"):
+        ab.mixed("y ~ alone + (1 | item) + (0 + I(1 * alone) | g)", rows)
+
+
 def test_a_search_that_is_cut_short_is_an_error(monkeypatch):
     monkeypatch.setattr("abline.numerics.covariance.descent.MOST_ROUNDS", 1)
     with pytest.raises(ab.AblineError, match="did not converge"):
@@ -170,7 +177,7 @@ def simulated(fault):
     random, g = np.random.default_rng(4), np.repeat(np.arange(60), 5)
     u, x, e = random.normal(size=60), random.normal(size=300), random.normal(size=(60, 5))
     if fault == "autocorrelation":
-        e = e.cumsum(axis=1) - e.cumsum(axis=1).mean(axis=1, keepdims=True)
+        e = e @ np.linalg.cholesky(0.7 ** np.abs(np.subtract.outer(range(5), range(5)))).T
     u[3] += 12 * (fault == "random_effects")
     e[1, 2] += 40 * (fault == "outlier")
     x += u[g] * (fault == "between_within")

@@ -53,8 +53,8 @@ def _singular(fit: MixedFit) -> Finding:
         "concern",
         method,
         "The random effects are richer than the data can support: "
-        f"{listing(own.boundary for own in singular)}. "
-        "The tests take that as known, so they may be a little too sure.",
+        f"{listing(own.boundary for own in singular)}. The tests take that as known, so they may be a "
+        "little too sure.",
         threshold,
         terms=list(dict.fromkeys(own.block.term.text for own in singular)),
         advice="Keep the term if the design calls for it. Otherwise simplify:",
@@ -98,8 +98,7 @@ def _few_groups(fit: MixedFit) -> Finding:
         "concern",
         "number of levels",
         f"{fewest.name} has only {len(fewest)} levels, so its variance is barely estimated, and so is the "
-        "error "
-        "of any coefficient that compares its levels.",
+        "error of any coefficient that compares its levels.",
         *evidence,
         terms=[fewest.name],
         advice="Unless you must generalise to other levels, make it a fixed effect:",
@@ -135,8 +134,7 @@ def _between_within(fit: MixedFit, batch: Batch) -> Finding:
     message = (
         f"The slope of {name} is {number(worst.within, 3)} within levels of {groups.name}, but "
         f"{number(worst.between, 3)} between them. The model takes the two to be equal, so its coefficient "
-        "of "
-        f"{number(fit.coef[name], 3)} is a blend that is neither."
+        f"of {number(fit.coef[name], 3)} is a blend that is neither."
     )
     return replace(clear, status="concern", message=message, terms=[name], advice=advice, call=call)
 

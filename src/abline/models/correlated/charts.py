@@ -117,7 +117,9 @@ def _lattice(panels: list[Panel], title: str, reading: str) -> Chart:
         return Chart(panels, title, reading, share_x=True, share_y=True)
     columns = int(np.ceil(np.sqrt(1.3 * len(panels))))
     panels = [
-        replace(own, x=own.x if place >= len(panels) - columns else Axis(), y=Axis() if place % columns else own.y)
+        replace(
+            own, x=own.x if place >= len(panels) - columns else Axis(), y=Axis() if place % columns else own.y
+        )
         for place, own in enumerate(panels)
     ]
     return Chart(panels, title, reading, columns, (1.9, 1.7), share_x=True, share_y=True)

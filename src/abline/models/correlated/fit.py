@@ -153,8 +153,7 @@ class CorrelatedFit(Fit):
             self.refuse(
                 f"{vcov or 'HAC'} covariance",
                 "its rows are correlated. For robust standard errors give cluster=, with each group inside "
-                "one "
-                "cluster",
+                "one cluster",
             )
         return super().under_covariance(vcov, cluster=cluster, lags=lags)
 
@@ -199,8 +198,7 @@ class CorrelatedFit(Fit):
             self.refuse(
                 "bootstrap",
                 f"{outer.name} is crossed with {listing(crossed)}, so no group is independent of the rest. "
-                "If "
-                "some column holds whole groups of each, give it as cluster=",
+                "If some column holds whole groups of each, give it as cluster=",
             )
         return outer
 

@@ -48,7 +48,6 @@ def chart(fit: GlsFit) -> Chart:
         panels,
         f"Autocorrelation: {fit.formula}",
         "The left panel shows the correlation that there is to model. If the model has caught it, about 19 "
-        "in "
-        "20 of the points on the right lie within the band.",
+        "in 20 of the points on the right lie within the band.",
         share_y=True,
     )

@@ -169,8 +169,7 @@ class _Search:
             means = means + max(share, 0.05) * change
         raise AblineError(
             "The variance as a power of the mean did not converge: the means and the weights keep changing "
-            "each "
-            "other, as when some fitted value is near zero. Transform the response, or use glm with "
+            "each other, as when some fitted value is near zero. Transform the response, or use glm with "
             "family='gamma'."
         )
 
@@ -194,8 +193,7 @@ class _Search:
             row = self.sample.source.row_names([int(self.start.batch.positions[np.argmin(sizes)])])[0]
             raise AblineError(
                 f"The fitted value of row {row} is zero, so no power of it can be a standard deviation. Add "
-                "an "
-                "intercept, or give variance= a factor."
+                "an intercept, or give variance= a factor."
             )
         if np.ptp(sizes) < 1e-10 * sizes.max():
             raise AblineError(
@@ -220,8 +218,7 @@ def _require_sound(
         rho = f" The correlation was heading for {number(family.rho(errors.point[0]), 3)}." if family else ""
         raise AblineError(
             f"The search for the covariance of the errors did not converge.{rho} Check for repeated rows or "
-            "a "
-            "response that is constant within groups, or use a simpler structure."
+            "a response that is constant within groups, or use a simpler structure."
         )
     if (
         isinstance(family, Exchangeable)
@@ -230,8 +227,7 @@ def _require_sound(
     ):
         raise AblineError(
             f"The fixed effects already fit each level of {name_of(sample, GROUP)}, so the data say nothing "
-            "of "
-            "the correlation within it. Remove that term, or the correlation."
+            "of the correlation within it. Remove that term, or the correlation."
         )
 
 
@@ -242,14 +238,13 @@ def _boundary_warnings(family: Serial | Exchangeable | None, errors: Errors) -> 
     if isinstance(family, Serial) and 1 - abs(rho) < AT_BOUND:
         return [
             f"The correlation is at its limit of {rho:.0f}: the errors wander like a random walk, so σ and "
-            "the "
-            "intercept's standard error mean nothing. Model the differences between successive rows instead."
+            "the intercept's standard error mean nothing. Model the differences between successive rows "
+            "instead."
         ]
     if isinstance(family, Exchangeable) and 1 + (family.sizes.max() - 1) * rho < AT_BOUND:
         return [
             f"The correlation is at {number(rho, 3)}, the least that the largest group allows, so that "
-            "group's "
-            "mean is taken to have no error and the standard errors may be far too small."
+            "group's mean is taken to have no error and the standard errors may be far too small."
         ]
     return []
 
@@ -257,8 +252,7 @@ def _boundary_warnings(family: Serial | Exchangeable | None, errors: Errors) -> 
 def _sign_warnings(means: np.ndarray) -> tuple[str, ...]:
     return (
         "The fitted values have both signs, so the rows whose fitted value is nearest zero may get far too "
-        "much "
-        "or too little weight. A power of the mean suits a response that keeps one sign.",
+        "much or too little weight. A power of the mean suits a response that keeps one sign.",
     ) * bool(means.min() < 0 < means.max())
 
 

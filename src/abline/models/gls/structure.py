@@ -31,8 +31,7 @@ class Structure:
         if correlation is None and group is not None:
             raise AblineError(
                 "group= says within what the errors are correlated, so give correlation='ar1' or "
-                "'exchangeable' "
-                "too. For a variance in each group, use variance=."
+                "'exchangeable' too. For a variance in each group, use variance=."
             )
         if correlation != "ar1" and time is not None:
             raise AblineError("time= is for correlation='ar1'. Give that too, or leave time out.")
@@ -85,8 +84,7 @@ class Arrangement:
             if len(groups) == len(batch):
                 raise AblineError(
                     f"Each level of {groups.name} has one row, so there is no correlation to estimate. Give "
-                    "the "
-                    "column that the rows of a group share."
+                    "the column that the rows of a group share."
                 )
         timed = TIME in batch.values
         order = np.lexsort((batch[TIME], numbers)) if timed else np.argsort(numbers, kind="stable")

@@ -35,8 +35,7 @@ def caterpillar(fit: MixedFit, by: str | None = None) -> Chart:
         panels,
         f"Random effects: {fit.formula}",
         "Each level's departure from the fixed effect, with its 95% interval. Levels whose intervals miss "
-        "zero "
-        "differ from the average. The points should form a smooth S, with none far from the rest.",
+        "zero differ from the average. The points should form a smooth S, with none far from the rest.",
         panel_size=(4.0, max(3.2, 1 + 0.16 * tallest)),
     )
 

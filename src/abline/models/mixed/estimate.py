@@ -27,6 +27,10 @@ from abline.results.wording import listing
 FEW_LEVELS = 12
 LEAST_RESIDUAL_DF = 1e-3
 ABSORBED = 1 - 1e-10
+RIDGE = (
+    "Other variance components are just as likely, and give the fixed effects other standard errors, so the "
+    "tests are arbitrary. The groups are too few for these random terms: simplify them."
+)
 
 
 def mixed(
@@ -74,6 +78,7 @@ def fit_mixed(sample: Sample, model: MixedFormula, reml: bool) -> MixedFit:
     sigma = coordinates.sigma(found.profile)
     effects = RandomEffects.of(factors, found, sigma)
     _require_convergence(found, effects, model, coordinates.rounding)
+    warnings += [RIDGE] * found.ridge
     estimates = satterthwaite.with_df(coordinates.estimates(found.profile, sigma), found.doubts)
     return MixedFit(
         sample=sample.precisely() if estimates.basis.precise else sample,
@@ -127,14 +132,12 @@ def _identification(factors: Sequence[RandomFactor], places: Sequence[int], resi
     if residual:
         raise AblineError(
             f"The variances of {named} cannot be told from the residual variance: the groups have too few "
-            "rows "
-            "for so many effects. Remove a random slope."
+            "rows for so many effects. Remove a random slope."
         )
     return [
         f"The variance components of {named} are not identified: other values fit exactly as well. Two terms "
         "may describe the same groups, or a random slope's variable may not vary within its groups. The "
-        "fixed "
-        "effects are the same for all such values."
+        "fixed effects are the same for all such values."
     ] * bool(places)
 
 
@@ -143,9 +146,8 @@ def _require_convergence(
 ) -> None:
     if effects.residual_df < LEAST_RESIDUAL_DF or effects.sigma < rounding:
         raise AblineError(
-            f"The random effects of {model.written} fit the response exactly, so the residual variance "
-            "tends to "
-            "zero. If the response is constant within groups, use lm on a row for each; else remove a "
+            f"The random effects of {model.written} fit the response exactly, so the residual variance tends "
+            "to zero. If the response is constant within groups, use lm on a row for each; else remove a "
             "random term."
         )
     if not found.converged:

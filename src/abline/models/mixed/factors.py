@@ -76,14 +76,12 @@ def _learn(terms: Sequence[RandomTerm], batch: Batch) -> tuple[RandomFactor, Gro
     if len(groups) < 2:
         raise AblineError(
             f"The grouping factor {groups.name} has only one level in the usable rows, so its variance "
-            "cannot "
-            f"be estimated. Remove {terms[0].text}."
+            f"cannot be estimated. Remove {terms[0].text}."
         )
     if len(groups) == len(batch):
         raise AblineError(
             f"The grouping factor {groups.name} has a level for each of the {len(batch):,} rows, so its "
-            "effects "
-            f"cannot be told from the residuals. Remove {terms[0].text}, or group by another column."
+            f"effects cannot be told from the residuals. Remove {terms[0].text}, or group by another column."
         )
     blocks, first = [], 0
     for term in terms:
@@ -116,8 +114,7 @@ def _basis(term: RandomTerm, batch: Batch) -> Basis:
     if idle:
         raise AblineError(
             f"In {term.text}, {listing(names[column] for column in idle)} is constant or a combination of "
-            "the "
-            "effects before it, so it can have no variance of its own. Remove it."
+            "the effects before it, so it can have no variance of its own. Remove it."
         )
     return basis
 

@@ -52,8 +52,8 @@ class MixedFormula:
                 terms += _random_terms(node)
             elif bar := _bar_in(node):
                 raise AblineError(
-                    f"The random term ({bar.text}) must be added to the model on its own, as in "
-                    f"y ~ x + ({bar.text}). Interactions go inside it."
+                    f"The random term ({bar.text}) must be added to the model on its own, as in y ~ x + "
+                    f"({bar.text}). Interactions go inside it."
                 )
             else:
                 fixed.append((sign, node))

@@ -21,6 +21,7 @@ from abline.numerics.covariance.profile import Profile
 
 ZERO = 1e-4  # a standard deviation that is so small a share of a level's standard error is none
 DEPENDENT = 1e-10
+LEVEL, VISIBLE_CHANGE = 1e-5, 0.01  # a curvature of the deviance, and a relative slope of a variance
 
 
 class Block(NamedTuple):
@@ -42,6 +43,7 @@ class Components:
         roots: Λ for each factor. A direction without variance is a column of zeros.
         doubts: Matrices D, one for each independent error in the estimate. If coefficients c are in the
             profile's whitened coordinates, one standard error changes their covariance by c D c'.
+        ridge: Whether other estimates are as likely, and give the coefficients another covariance.
     """
 
     roots: Sequence[np.ndarray]
@@ -49,6 +51,7 @@ class Components:
     profile: Profile
     doubts: np.ndarray
     converged: bool
+    ridge: bool = False
 
 
 @cache
@@ -98,8 +101,16 @@ class _Search:
 
     def finish(self, minimum: Minimum) -> Components:
         roots, solved, profile = self._solve(minimum.point)
-        doubts = self._doubts(minimum, roots, solved, profile) if minimum.converged else np.zeros(0)
-        return Components(roots, solved, profile, doubts, minimum.converged)
+        if not minimum.converged:
+            return Components(roots, solved, profile, np.zeros(0), False)
+        # The delta method on the observed information; σ's error is independent of the others here.
+        curvatures, axes = np.linalg.eigh(minimum.hessian)
+        changes = np.tensordot(axes.T, self._covariance_slopes(minimum.point, roots, solved, profile), 1)
+        known = curvatures > 100 * FLAT * curvatures.max(initial=1.0)
+        doubts = changes[known] * np.sqrt(2 / curvatures[known])[:, None, None]
+        of_sigma = np.eye(len(profile.root)) * np.sqrt(2 / profile.df)
+        ridge = bool(np.abs(changes[curvatures < LEVEL]).max(initial=0) > VISIBLE_CHANGE)
+        return Components(roots, solved, profile, np.concatenate([doubts, [of_sigma]]), True, ridge)
 
     def _centre(self) -> np.ndarray:
         return np.concatenate([np.zeros(0), *(chart.centre for chart in self.charts)])
@@ -128,21 +139,17 @@ class _Search:
         pulled = [chart.pull(point[part], gradients[f][..., own, own]) for (f, own), chart, part in pieces]
         return np.concatenate([np.zeros((*gradients[0].shape[:-2], 0)), *pulled], axis=-1)
 
-    def _doubts(
-        self, minimum: Minimum, roots: Sequence[np.ndarray], solved: Solved, profile: Profile
+    def _covariance_slopes(
+        self, point: np.ndarray, roots: Sequence[np.ndarray], solved: Solved, profile: Profile
     ) -> np.ndarray:
-        """The delta method on the observed information, which σ shares with no other parameter here."""
+        """For each parameter, the derivative of the whitened coefficients' covariance, with σ profiled."""
         p, gradients = len(profile.root), []
         for root, scores in zip(roots, solved.scores, strict=True):
             flat = (profile.whitener.T @ scores).reshape(len(root) * (p + 1), -1)
             sums = (flat @ flat.T).reshape(len(root), p + 1, len(root), p + 1).transpose(1, 3, 0, 2)
             gradients.append((sums + sums.swapaxes(2, 3)) @ root)
-        changes = self._pull(minimum.point, gradients).transpose(2, 0, 1)
-        changes = changes[:, :p, :p] - changes[:, p:, p:] * np.eye(p)
-        curvatures, axes = np.linalg.eigh(minimum.hessian)
-        known = curvatures > 100 * FLAT * curvatures.max(initial=1.0)
-        errors = axes[:, known] * np.sqrt(2 / curvatures[known])
-        return np.concatenate([np.tensordot(errors.T, changes, 1), [np.eye(p) * np.sqrt(2 / profile.df)]])
+        changes = self._pull(point, gradients).transpose(2, 0, 1)
+        return changes[:, :p, :p] - changes[:, p:, p:] * np.eye(p)
 
 
 def estimate(

@@ -44,11 +44,6 @@ class Profile:
         return (self.whitener * np.sqrt(self.shares)).T[self.shares > 0]
 
     @property
-    def to_residual(self) -> np.ndarray:
-        """(−β, 1), which takes [X y] to the residual."""
-        return self.whitener[:, -1] / self.whitener[-1, -1]
-
-    @property
     def variance(self) -> float:
         """σ²."""
         return float(self.whitener[-1, -1] ** -2 / self.df)

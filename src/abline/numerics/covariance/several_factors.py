@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import blas
 
 from abline.numerics.covariance.cholesky import Cholesky, Pattern
 from abline.numerics.covariance.effects import Grouping, Overlap, Solved, overlaps
@@ -38,16 +39,16 @@ class SeveralFactors:
         for overlap, places in zip(self.overlaps, self.places, strict=True):
             left, right = (roots[factor] for factor in overlap.factors)
             pairs = (left[:, None, :, None] * right[None, :, None, :]).reshape(len(left) * len(right), -1)
-            cells[places.ravel()] = np.dot(overlap.blocks.reshape(len(places), -1), pairs).ravel()
+            cells[places.ravel()] = _inner(overlap.blocks.reshape(len(places), -1).T, pairs).ravel()
         cells[self.diagonal] += 1.0
         factor = Cholesky(self.pattern, cells)
         shrunk = self._times([root.T for root in roots], self.z_columns)
         modes = factor.solve(shrunk)
         effects = self._times(roots, modes)
-        products, scores = self.products - shrunk.T @ modes, self.z_columns - self.zz @ effects
+        products, scores = self.products - _inner(shrunk, modes), self.z_columns - self.zz @ effects
         if not (CANCELLATION * products.diagonal() > self.products.diagonal()).all():
             residuals = self.columns - self.z @ effects
-            products = residuals.T @ residuals + modes.T @ modes
+            products = _inner(residuals, residuals) + _inner(modes, modes)
         inverse = factor.inverse()
         return Solved(
             factor.log_determinant,
@@ -68,7 +69,7 @@ class SeveralFactors:
         traces = [np.zeros_like(root) for root in roots]
         for overlap, places in zip(self.overlaps, self.places, strict=True):
             (a, b), count = overlap.factors, len(places)
-            sums = overlap.blocks.reshape(count, -1).T @ inverse[places].reshape(count, -1)
+            sums = _inner(overlap.blocks.reshape(count, -1), inverse[places].reshape(count, -1))
             sums = sums.reshape(places.shape[1:] * 2)
             traces[a] += np.einsum("ijkl,jl->ik", sums, roots[b])
             if a != b:
@@ -107,6 +108,11 @@ class _Selected:
             right = z[some].T.toarray()
             out[some] = np.einsum("ij,ij->j", right, self.factor.solve(right))
         return out
+
+
+def _inner(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a'b by SciPy's BLAS. NumPy's has threads of its own, which would spin during the factorisation."""
+    return blas.dgemm(1.0, b.T, a.T, trans_b=True).T
 
 
 def _arranged(groupings: Sequence[Grouping], pairs: Sequence[Overlap]) -> tuple[list[np.ndarray], Pattern]:
