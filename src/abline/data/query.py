@@ -10,6 +10,8 @@ from abline.data import stored
 from abline.data.source import MANY_LEVELS
 from abline.data.stored import Part, Stored, ahead, explaining_polars
 
+FIRST_ROWS = 8 * MANY_LEVELS
+
 
 class Query(Stored):
     name = "The LazyFrame"
@@ -48,11 +50,19 @@ class Query(Stored):
             if not rows:
                 yield Part(query.collect_schema().to_frame().get_columns(), 0, 1.0)
 
+    def first(self, names: Sequence[str]) -> Part:
+        """A query that is merely abandoned goes on reading far ahead."""
+        if not names:
+            return super().first(names)
+        with explaining_polars(self.name):
+            top = self.selected(names).head(FIRST_ROWS).collect()
+        return Part(top.get_columns(), top.height, None)
+
     def _coded(self, query: pl.LazyFrame) -> pl.LazyFrame:
         """Coding within the query costs nothing for Parquet, but would hold every value of an identifier."""
         texts = [name for name, dtype in query.collect_schema().items() if dtype == pl.String]
         if unknown := [name for name in texts if name not in self._few_levels]:
-            top = query.select(by_name(unknown)).head(8 * MANY_LEVELS).collect()
+            top = query.select(by_name(unknown)).head(FIRST_ROWS).collect()
             self._few_levels = {
                 **self._few_levels,
                 **{each.name: each.n_unique() < MANY_LEVELS for each in top},

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -43,6 +43,12 @@ class Stored(ABC):
     @abstractmethod
     def parts(self, names: Sequence[str], coded: bool = False) -> Generator[Part]:
         """At least one. A column has one kind in all; but if `coded`, text may come as Categorical."""
+
+    def first(self, names: Sequence[str]) -> Part:
+        """The first part that has rows, if any has."""
+        with closing(self.parts(names, coded=True)) as parts:
+            part = next(parts)
+            return part if part.rows else next((later for later in parts if later.rows), part)
 
     def whole(self, names: Sequence[str]) -> list[pl.Series]:
         return joined(list(self.parts(names)))

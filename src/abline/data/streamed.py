@@ -68,8 +68,13 @@ class StreamedSource(Source):
             return functools.reduce(merge, map(task, chunks))
 
     def head(self, names: Sequence[str]) -> Chunk:
-        with closing(self._pass(names, in_order=False)) as chunks:
-            return next(chunks)[:256]
+        self.require(names)
+        self._require_unchanged()
+        names = list(dict.fromkeys(names))
+        series, rows, _ = self.table.first(names)
+        return Chunk(
+            {name: to_column(each, name) for name, each in zip(names, series, strict=True)}, 0, rows
+        )[:256]
 
     def count_rows(self) -> int:
         if self.table.rows is None:
