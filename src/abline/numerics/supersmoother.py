@@ -62,6 +62,8 @@ class Abscissae:
             fitted = self.pooled(lines.fitted(sums))
             errors = np.abs(y - fitted)
             errors *= lines.inflation
+            if lines.alone.size:  # a row that decides its own line has no such error, and takes a neighbour's
+                errors[lines.alone] = self.pooled(errors)[np.abs(lines.alone - 1)]
             found.append((fitted, errors))
         return found
 
@@ -93,7 +95,10 @@ class RunningLines:
         # The fitted value is the real part of this times Σy + i Σxy.
         self.factors = np.empty(len(tilt), dtype=complex)
         self.factors.real, self.factors.imag = share - tilt * mean, -tilt
-        self.inflation = 1 / np.maximum(1 - weights * at.pooled(share + tilt * gap), 1e-9)
+        room = 1 - weights * at.pooled(share + tilt * gap)
+        self.alone = np.flatnonzero(room < 1e-7)
+        room[self.alone] = np.inf
+        self.inflation = 1 / room
 
     def fitted(self, sums: np.ndarray) -> np.ndarray:
         windows = self._windows(sums)
