@@ -88,3 +88,10 @@ slow = {{"numba", "pandas", "matplotlib", "scipy.stats", "scipy.optimize"}}
 sys.exit(" ".join(slow & set(sys.modules)) or 0)
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""
+
+
+@pytest.mark.parametrize("format", ["text", "json", "csv"])
+def test_no_warning_is_lost_or_said_twice(format):
+    for verb in ("check", "lm"):
+        result = run(verb, "weight ~ height", DAVIS, "--cluster", "sex", "--format", format)
+        assert " ".join((result.stdout + result.stderr).split()).count("With only 2 clusters") == 1

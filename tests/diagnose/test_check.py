@@ -186,3 +186,30 @@ def test_sensitivity_says_which_conclusions_change():
     assert list(slopes) == ["as given", "HC3", "robust", "without flagged rows"]
     assert_close(slopes["without flagged rows"]["estimate"], fit.without([11]).coef["height"])
     assert "height is no longer significant (HC3)" in table.notes[0]
+
+
+@pytest.mark.parametrize("wild", [[1e12], [9.97e36], [1e30, 1e12]])
+def test_a_vast_outlier_hides_nothing_and_is_measured_truly(wild):
+    data = planted("nonlinearity", 0)
+    data["y"][: len(wild)] = wild
+    found = ab.lm("y ~ x + z", data).check()
+    assert [concern.code for concern in found.concerns] == ["outlier", "nonlinearity"]
+    assert list(found["outlier"].rows) == list(range(len(wild)))
+    assert 0.5 < found["outlier"].statistic / wild[0] < 2
+
+
+@pytest.mark.parametrize(
+    "options", [{"vcov": "HC3"}, {"lags": 2}, {"cluster": "g"}, {"cluster": np.arange(200) % 20}]
+)
+def test_a_mending_formula_keeps_the_covariance(options):
+    data = planted("nonlinearity", 0) | {"g": np.arange(200) % 20}
+    fit = ab.lm("y ~ x + z", data, **options)
+    mended = eval(fit.check()["nonlinearity"].call, {"ab": ab, "fit": fit, "data": data})  # noqa: S307
+    assert mended.formula != fit.formula
+    assert_close(mended.se, ab.lm(mended.formula, data, **options).se)
+
+
+def test_a_binary_response_is_first_sent_to_a_logistic_model():
+    data, _ = sound(0)
+    first = ab.lm("I(y > 14.5) ~ x + z", data).check().concerns[0]
+    assert 'family="binomial"' in first.call

@@ -78,3 +78,19 @@ def test_the_report_in_a_browser(tmp_path, width=375):
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert page.locator("figure").count() == page.locator("figcaption").count() == 8
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+@pytest.mark.parametrize("kind", ["fit", "effects", "partial_residual"])
+@pytest.mark.parametrize(
+    ("unit", "step", "ticks"),
+    [
+        ("D", 25, ["2020", "2021", "2022"]),
+        ("s", 86_400, ["2020-01-01", "2020-01-09", "2020-01-17", "2020-01-25", "2020-02-02"]),
+    ],
+)
+def test_dates_are_labelled_as_dates(kind, unit, step, ticks):
+    when = np.datetime64("2020-01-01", unit) + step * np.arange(40)
+    fit = ab.lm("y ~ t", {"t": when, "y": np.sin(np.arange(40))})
+    shown = fit.chart(kind).panels[0].x.ticks
+    assert list(shown.values()) == ticks
+    assert list(shown) == np.array(ticks, dtype=f"datetime64[{unit}]").astype(float).tolist()

@@ -201,3 +201,53 @@ def test_fits_side_by_side_are_joined_by_term():
         "",
         "32",
     ]
+
+
+def test_type_3_without_an_intercept_does_not_depend_on_the_coding():
+    formula = "mpg ~ 0 + factor(cyl) + factor(gear)"
+    summed = ab.lm(formula, CARS, contrasts={"factor(gear)": "sum"})
+    assert_close(ab.lm(formula, CARS).anova(3)["sum_sq"], summed.anova(3)["sum_sq"])
+
+
+@pytest.mark.parametrize("left", ["sqrt(y)", "I(y^0.5)"])
+def test_a_root_of_counts_is_doubtful_only_where_the_predicted_root_is_negative(left):
+    x = np.linspace(0, 3, 100)
+    fit = ab.lm(f"{left} ~ x", {"x": x, "y": np.random.default_rng(0).poisson(0.5 + x**2)})
+    root = fit.predict({"x": [0.1]})
+    assert root[0] + fit.residuals.min() < 0 < root[0]
+    assert_close(fit.predict({"x": [0.1]}, original_scale=True), root**2 + np.mean(fit.residuals**2))
+    with pytest.warns(ab.AblineWarning, match="For 1 prediction"):
+        fit.predict({"x": [0.1, -9]}, original_scale=True)
+
+
+def test_clusters_that_are_a_factor_of_the_model_are_named_with_the_coefficients_they_spoil():
+    random = np.random.default_rng(0)
+    data = {"x": random.normal(size=120), "y": random.normal(size=120), "g": np.arange(120) % 12}
+    with pytest.warns(ab.AblineWarning, match=r"errors of \(Intercept\), factor\(g\)1, .* and 4 more miss"):
+        fit = ab.lm("y ~ x + factor(g)", data, cluster="g")
+    with pytest.warns(ab.AblineWarning, match="one cluster is essential"):
+        assert list(np.isfinite(fit.bootstrap(30)["std_error"])) == [False, True, *[False] * 11]
+
+
+@pytest.mark.parametrize("rows", [40, 300])
+def test_the_bootstrap_gives_no_interval_for_a_level_of_one_row(rows):
+    random = np.random.default_rng(0)
+    data = {"y": random.normal(size=rows), "g": ["c", *np.resize(["a", "b"], rows - 1)]}
+    with pytest.warns(ab.AblineWarning, match="variance of gc, for which one row"):
+        assert list(np.isnan(ab.lm("y ~ g", data).bootstrap(100)["conf_low"])) == [False, False, True]
+
+
+def test_resamples_solved_directly_are_those_of_refitting(monkeypatch):
+    fit = ab.lm("mpg ~ I(hp + 1e6) + factor(cyl) + offset(qsec)", CARS, weights="wt")
+    direct = fit.bootstrap(60)
+    monkeypatch.setattr(type(fit), "least_squares", False)
+    for column, values in fit.bootstrap(60).to_pandas().drop(columns="term").items():
+        assert_close(direct[column], values)
+
+
+@pytest.mark.filterwarnings("ignore:With 1 row")
+def test_the_bootstrap_refuses_a_fit_with_nothing_to_resample():
+    with pytest.raises(ab.AblineError, match="no coefficients"):
+        ab.lm("mpg ~ 0", CARS).bootstrap()
+    with pytest.raises(ab.AblineError, match="two rows"):
+        ab.lm("mpg ~ 0 + wt", CARS[:2]).without([0]).bootstrap()

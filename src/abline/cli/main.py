@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import sys
-import warnings
 
 import click
 
@@ -61,12 +60,10 @@ class Verbs(click.Group):
 
     def invoke(self, ctx: click.Context) -> None:
         from abline.present.text import printable
-        from abline.results.errors import AblineError, AblineWarning
+        from abline.results.errors import AblineError
 
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", AblineWarning)  # each is printed with its result
-                super().invoke(ctx)
+            super().invoke(ctx)
         except AblineError as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
             ctx.exit(USER_ERROR)

@@ -1,6 +1,11 @@
 """A command for each model family and each workflow."""
 
+import json
+import re
 import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +17,8 @@ from abline.cli.options import options_of
 from abline.data.read import open_path, read
 from abline.models.fit import Fit
 from abline.present.text import printable
-from abline.results.document import Document, Heading
-from abline.results.errors import AblineError
+from abline.results.document import Document, Heading, Text
+from abline.results.errors import AblineError, AblineWarning
 from abline.results.finding import Diagnosis
 from abline.results.result import Result
 from abline.results.table import Table
@@ -48,7 +53,7 @@ class Checked(Result):
 def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> click.Command:
     function = getattr(abline, FUNCTIONS.get(verb, verb))
     target = click.Path(dir_okay=False, path_type=Path)
-    parameters: list[click.Parameter] = [click.Argument(["formula"])] * takes_formula
+    parameters: list[click.Parameter] = [click.Argument(["formula"])] if takes_formula else []
     parameters += [click.Argument(["file"], type=click.Path(allow_dash=True, readable=False))]
     parameters += options_of(function, skip=1 + takes_formula)
     if is_model:
@@ -76,26 +81,67 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
         for output in filter(None, (plot, report)):
             if output.resolve() == Path(file).resolve():
                 raise AblineError(f"{output} is the data file. Choose another name for the output.")
-        result = function(*formula, open_path(sys.stdin.buffer if file == "-" else file, **reading), **given)
-        shown = result.check() if verb == "check" else result
-        if check and isinstance(result, Fit):
-            shown = Checked(result, result.check())
-        text = _formatted(shown, format)
-        if plot:
-            from abline.present.figure import save
+        with _gathered_warnings() as doubts:
+            source = open_path(sys.stdin.buffer if file == "-" else file, **reading)
+            result = function(*formula, source, **given)
+            shown = result.check() if verb == "check" else result
+            if check and isinstance(result, Fit):
+                shown = Checked(result, result.check())
+            text = _formatted(shown, format)
+            if plot:
+                from abline.present.figure import save
 
-            save(result.plot(*filter(None, [plot_kind])), plot)
-        if report:
-            result.report(report)
+                save(result.plot(*filter(None, [plot_kind])), plot)
+            if report:
+                result.report(report)
         click.echo(text, nl=not text.endswith("\n"))
-        if format == "csv" and isinstance(result, Fit):  # a CSV has no place for them
-            for note in shown.to_dict()["notes"]:
-                click.echo(f"Note: {printable(note)}", err=True)
+        for note in _unsaid(shown, format, text, doubts):
+            click.echo(f"Note: {printable(note)}", err=True)
 
     usage = "FILE is a table, a glob of tables, or - for standard input."
     return click.Command(
         verb, callback=run, params=parameters, help=f"{summary}\n\n{usage}", short_help=summary
     )
+
+
+@contextmanager
+def _gathered_warnings() -> Iterator[list[str]]:
+    """Keep abline's own warnings, and show any others as usual."""
+    gathered: list[str] = []
+    show = warnings.showwarning
+
+    def keep(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if issubclass(category, AblineWarning):
+            gathered.append(str(message))
+        else:
+            show(message, category, *place, **more)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", AblineWarning)
+        warnings.showwarning = keep
+        yield gathered
+
+
+def _unsaid(shown: Result, format: str, text: str, doubts: Sequence[str]) -> list[str]:
+    """The notes and warnings for which the output had no place."""
+    if format == "csv":
+        return list(dict.fromkeys([*_notes_of(shown), *doubts]))
+    said = _letters(json.dumps(json.loads(text), ensure_ascii=False) if format == "json" else repr(shown))
+    return [doubt for doubt in dict.fromkeys(doubts) if _letters(doubt) not in said]
+
+
+def _notes_of(result: Result) -> Sequence[str]:
+    if isinstance(result, Fit | Checked):
+        return result.to_dict()["notes"]
+    if isinstance(result, Table):
+        return result.notes
+    texts = [block for block in result.document().blocks if isinstance(block, Text)]
+    return [block.text for block in texts if block.tone in ("note", "warning")]
+
+
+def _letters(text: str) -> str:
+    """Without line breaks, quotes and escapes, which differ between formats."""
+    return re.sub(r"\W", "", text)
 
 
 def _formatted(result: Result, format: str) -> str:

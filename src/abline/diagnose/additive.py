@@ -16,9 +16,9 @@ from abline.diagnose.excerpt import Excerpt, excerpt
 from abline.diagnose.formulas import Workbench
 from abline.diagnose.general import collinearity, missing_rows, skipped
 from abline.diagnose.patterns import Pattern
-from abline.diagnose.trial import trial_of
+from abline.diagnose.trial import MOST_COLUMNS, Trial, trial_of
 from abline.models.fit import Fit
-from abline.models.linear import LinearFit
+from abline.models.linear import LinearFit, fit_linear
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
 from abline.results.wording import listing, number
@@ -33,6 +33,7 @@ RESIDUAL_CODES = (
     "autocorrelation",
 )
 LEAST_DF = 4
+FARTHEST = 1e6  # σ; beyond this an outlier costs the other rows' residuals their digits
 LARGE_SAMPLE = 100  # residual degrees of freedom from which tests hardly need normal errors
 METHODS = {
     "nonlinearity": (
@@ -91,11 +92,13 @@ def _residual_findings(fit: Fit, skip: Mapping[str, str]) -> dict[str, Finding]:
             else "There are too few rows for the residuals to show this."
         )
         return {code: skipped(code, reason) for code in RESIDUAL_CODES}
-    causes = find_causes(trial, skip)
+    causes = _causes(fit, rows, trial, skip)
     writer = _Writer(fit, rows, causes)
     order = [code for code in causes.order if code not in writer.cured[1:]]
     if "outlier" not in order:
         causes = replace(causes, bad=np.zeros_like(causes.bad))
+    if "non_normality" in order and _is_binary(fit, rows):  # the cause of every other pattern
+        order = ["non_normality", *(code for code in order if code != "non_normality")]
     outlier, cleaned = outlier_finding(fit, rows, causes)
     found = {"outlier": outlier} | {
         code: writer.finding(code, cleaned) for code in METHODS if code not in skip
@@ -119,6 +122,32 @@ def _residual_findings(fit: Fit, skip: Mapping[str, str]) -> dict[str, Finding]:
         code: found.get(code) or skipped(code, skip[code])
         for code in dict.fromkeys([*order, *RESIDUAL_CODES])
     }
+
+
+def _causes(fit: Fit, rows: Excerpt, trial: Trial, skip: Mapping[str, str]) -> Causes:
+    """If a vast outlier has swamped the residuals, look again from the fit without it, with it drawn in."""
+    causes = find_causes(trial, skip)
+    if not isinstance(fit, LinearFit) or fit.estimates.basis.rank > MOST_COLUMNS:
+        return causes
+    variance = fit.dispersion
+    while causes.bad.any() and np.abs(causes.outliers.distance).max() > FARTHEST:
+        cleaned = fit_linear(fit.sample.holding(rows.batch.take(np.flatnonzero(rows.drawn & ~causes.bad))))
+        if not 0 < cleaned.dispersion < variance / 2:
+            break
+        variance, residual = cleaned.dispersion, cleaned.residual(rows.batch)
+        excess = np.maximum(np.abs(residual) * trial.scale / (FARTHEST * np.sqrt(variance)), 1.0)
+        subject = replace(trial.subject, fitted=cleaned.linear_predictor(rows.batch))
+        causes = find_causes(replace(trial, subject=subject, y=residual / excess), skip)
+        causes = replace(
+            causes, outliers=replace(causes.outliers, distance=causes.outliers.distance * excess)
+        )
+    return causes
+
+
+def _is_binary(fit: Fit, rows: Excerpt) -> bool:
+    """Whether a logistic model could take the place of this fit."""
+    unweighted = isinstance(fit, LinearFit) and "weights" not in keywords_of(fit)
+    return unweighted and np.array_equal(np.unique(fit.observed(rows.batch)), [0, 1])
 
 
 def _at_the_ends(fit: Fit, rows: Excerpt, positions: Sequence[int]) -> bool:
@@ -241,12 +270,7 @@ class _Writer:
             else "with so few rows the tests may be off too"
         )
         parts = {"message": f"The residuals are {pattern.shape}. Prediction intervals will be wrong; {harm}."}
-        values = np.unique(self.fit.observed(self.rows.batch))
-        if (
-            isinstance(self.fit, LinearFit)
-            and set(values[:3]) == {0, 1}
-            and "weights" not in keywords_of(self.fit)
-        ):
+        if _is_binary(self.fit, self.rows):
             return parts | {
                 "advice": "A response of 0 and 1 calls for a logistic model:",
                 "call": model_call(self.fit, verb="glm", family="binomial"),
@@ -271,4 +295,8 @@ class _Writer:
                 "advice": "Look at the pattern, and model it with ab.gls:",
                 "call": 'fit.plot("diagnostics")',
             }
-        return {"message": f"{message} {effect}", "advice": advice, "call": f'fit.with_vcov("{kind}")'}
+        return {
+            "message": f"{message} {effect}".strip(),
+            "advice": advice,
+            "call": f'fit.with_vcov("{kind}")',
+        }

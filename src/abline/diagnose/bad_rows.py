@@ -63,10 +63,8 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
             f"{'Row' if len(lesser) == 1 else 'Rows'} {names} may stand out next, though far less."
         )
     advice = f"Check {'the row' if one else 'these rows'} against the source, and correct what is wrong. "
-    advice += "If the values are real, report both fits, or use ab.robust. To leave " + (
-        "it" if one else "them"
-    )
-    advice += " out (positions count from 0):"
+    advice += "If the values are real, report both fits, or use ab.robust. "
+    advice += f"To leave {'it' if one else 'them'} out (positions count from 0):"
     call = without_call(bad, "outlier") if cleaned else "fit.plot()"
     return Finding(
         "outlier", "concern", method, " ".join(sentences), *evidence, bad, advice=advice, call=call
@@ -139,9 +137,8 @@ def row_values(
     """The data of some bad rows, and of a spread of others."""
     others = others[:: len(others) // ROWS_FOR_RANGES + 1]
     taken = fit.sample.source.take([*bad, *others], fit.sample.design.columns)
-    return {name: c[: len(bad)] for name, c in taken.items()}, {
-        name: c[len(bad) :] for name, c in taken.items()
-    }
+    of_bad = {name: column[: len(bad)] for name, column in taken.items()}
+    return of_bad, {name: column[len(bad) :] for name, column in taken.items()}
 
 
 def named_rows(fit: Fit, bad: Sequence[int], values: dict[str, Column]) -> str:
@@ -150,7 +147,8 @@ def named_rows(fit: Fit, bad: Sequence[int], values: dict[str, Column]) -> str:
     rows = [
         f"{name} ({', '.join(f'{c} = {_shown(v, k)}' for c, v in shown)})" for k, name in enumerate(names)
     ]
-    rows += [count(len(bad) - len(rows), "other")] * (len(bad) > len(rows))
+    if len(bad) > len(rows):
+        rows.append(count(len(bad) - len(rows), "other"))
     return f"{'Row' if len(bad) == 1 else 'Rows'} {listing(rows)}"
 
 

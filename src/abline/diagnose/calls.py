@@ -33,8 +33,18 @@ def model_call(fit: Fit, formula: str | None = None, verb: str | None = None, **
     keywords = {name: literal(value) for name, value in (own | options).items() if value is not None}
     listed = "".join(f", {name}={text}" for name, text in (keywords | keywords_of(fit)).items())
     call = f"ab.{verb or fit.verb}({literal(formula or fit.formula)}, data{listed})"
-    omitted = fit.sample.specification.omit
-    return f"{call}.without({list(omitted)})" if omitted else call
+    if omitted := fit.sample.specification.omit:
+        call += f".without({list(omitted)})"
+    if fit.choice and verb in (None, fit.verb, "glm") and not options.keys() & fit.choice.arguments.keys():
+        call += _covariance_call(fit.choice.arguments)
+    return call
+
+
+def _covariance_call(arguments: Mapping[str, Any]) -> str:
+    if not isinstance(arguments["cluster"], str | None):  # an array cannot be spelt
+        return ".with_vcov(**fit.choice.arguments)"
+    given = ", ".join(f"{name}={literal(value)}" for name, value in arguments.items() if value is not None)
+    return f".with_vcov({given})"
 
 
 def spelt(
@@ -48,7 +58,7 @@ def spelt(
     design = fit.sample.design
     kept = [term for term in design.layout.terms if term.label not in drop]
     terms = [":".join((swaps or {}).get(name, name) for name in term.variables) for term in kept]
-    right = ["0"] * (not design.layout.intercept) + terms + [add] * bool(add) + list(design.offsets)
+    right = filter(None, ["" if design.layout.intercept else "0", *terms, add, *design.offsets])
     return f"{response or design.response} ~ {' + '.join(right) or '1'}"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from abline.data.columns import Column, Labels, Numbers
 from abline.data.memory import MemorySource
+from abline.diagnose.axes import numeric_axis
 from abline.diagnose.term_charts import chosen, jittered
 from abline.diagnose.view import View
 from abline.formula.contrasts import Factor
@@ -138,12 +139,8 @@ class _Predictor:
         labels, column = self.levels(name), self.view.columns[name]
         if labels is not None:
             return Axis(name, labels.levels, (-0.6, len(labels.levels) - 0.4))
-        if isinstance(column, Numbers) and column.unit != "number":
-            ticks = Numbers(
-                np.linspace(np.nanmin(column.values), np.nanmax(column.values), 4).round(), unit=column.unit
-            )
-            return Axis(name, {float(value): ticks.show(k) for k, value in enumerate(ticks.values)})
-        return Axis(name)
+        assert isinstance(column, Numbers)
+        return numeric_axis(name, column)
 
     def panels_by(self, by: str | None) -> list[tuple[str, np.ndarray, Setting]]:
         return [

@@ -104,7 +104,8 @@ def missing_rows(fit: Fit) -> Finding:
         )
     response = design.columns_of(RESPONSE) if RESPONSE in design.variables else []
     advice, call = "See what the missing rows have in common:", "ab.missing(data)"
-    if set(census.missing_by_column) - set(response) and not keywords_of(fit):
+    plain = not (keywords_of(fit) or fit.choice or fit.sample.specification.omit)
+    if plain and set(census.missing_by_column) - set(response):
         options = "".join(f", {name}={literal(v)}" for name, v in fit.options().items() if v is not None)
         advice = "Look at the pattern with ab.missing(data), and use those rows by multiple imputation:"
         call = f"ab.impute(data).fit(ab.{fit.verb}, {literal(fit.formula)}{options})"

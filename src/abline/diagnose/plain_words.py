@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from abline.data.columns import Numbers
+from abline.diagnose.axes import PER_DAY
 from abline.formula.layout import Term
-from abline.formula.syntax import Call
+from abline.formula.syntax import Call, Name
 from abline.models.fit import Fit
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing, number
@@ -25,15 +27,15 @@ def plain_words(fit: Fit) -> list[str]:
                 sentence for term in terms[: 4 * MOST_SENTENCES] for sentence in _about(fit, term, table)
             )
         )
-    rest = ["The table below has the rest."] * (len(sentences) > MOST_SENTENCES)
-    held = ", each with the other predictors held fixed" * (len(fit.sample.design.layout.terms) > 1)
-    caution = f"These are associations in this data{held}. By themselves they do not show causes."
-    return [
-        _overview(fit),
-        *sentences[:MOST_SENTENCES],
-        *rest,
-        *[caution] * bool(sentences and fit.verb != "iv"),
-    ]
+    words = [_overview(fit), *sentences[:MOST_SENTENCES]]
+    if len(sentences) > MOST_SENTENCES:
+        words.append("The table below has the rest.")
+    if sentences and fit.verb != "iv":
+        held = (
+            ", each with the other predictors held fixed" if len(fit.sample.design.layout.terms) > 1 else ""
+        )
+        words.append(f"These are associations in this data{held}. By themselves they do not show causes.")
+    return words
 
 
 def _overview(fit: Fit) -> str:
@@ -75,6 +77,9 @@ def _about(fit: Fit, term: Term, table: list[dict]) -> list[str]:
         ]
     if isinstance(node, Call) and node.function in DOUBLINGS and len(node.arguments) == 1:
         return [_sentence(fit, f"Doubling {node.arguments[0].text}", rows[0], DOUBLINGS[node.function])]
+    column = fit.sample.source.take([0], columns)[columns[0]] if isinstance(node, Name) else None
+    if isinstance(column, Numbers) and column.unit != "number":
+        return [_sentence(fit, f"One day later in {name}", rows[0], PER_DAY[column.unit])]
     return [_sentence(fit, f"One more unit of {name}", rows[0], 1.0)]
 
 

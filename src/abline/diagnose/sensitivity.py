@@ -41,6 +41,11 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
     if flagged:
         makers["without flagged rows"] = lambda: fit.refit(fit.sample.without(flagged))
         notes.append(f"The flagged rows: {listing(fit.sample.source.row_names(flagged[:9]) + flagged[9:])}.")
+    given = fit.choice.arguments if fit.choice else {}
+    if isinstance(fit, LinearFit) and (given.get("cluster") is not None or given.get("vcov") == "HAC"):
+        notes.append(
+            "HC3 and the robust fit treat the rows as independent: trust their estimates, not their tests."
+        )
     fits = {AS_GIVEN: fit}
     for name, make in makers.items():
         try:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from abline.data.columns import Labels
+from abline.diagnose.axes import numeric_axis
 from abline.diagnose.view import MOST_PANELS, View
 from abline.formula.layout import INTERCEPT
 from abline.inference.working import Working
@@ -163,7 +164,7 @@ def _partial_panel(
         *view.scatter(rows, x, part + residual, np.abs(residual)),
         Line(x[order], part[order], "ink", width=0.8),
     ]
-    return Panel(marks, Axis(name), up, title)
+    return Panel(marks, numeric_axis(name, column), up, title)
 
 
 def jittered(codes: np.ndarray) -> np.ndarray:

@@ -20,5 +20,7 @@ def sum_codings(layout: Layout) -> dict[str, str] | None:
     """The contrasts to refit with for Type III tests, or None if the fit's own give the same."""
     codings = {name: kind.contrast for name, kind in layout.factors.items()}
     crossed = {name for term in layout.terms if len(term.variables) > 1 for name in term.variables}
+    if not layout.intercept:  # one factor then stands for it, and is tested at the others' reference
+        crossed = set(codings)
     change = {name: "sum" for name, coding in codings.items() if coding == "treatment" and name in crossed}
     return codings | change if change else None

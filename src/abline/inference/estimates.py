@@ -90,6 +90,11 @@ class Estimates:
     def uses_z(self) -> bool:
         return bool(np.isinf(self.df).all())
 
+    @property
+    def covariance_notes(self) -> list[str]:
+        """A sentence that names the covariance, unless it is the model's own."""
+        return [f"With {self.covariance}."] if self.covariance else []
+
     def mixed(self, coordinates: np.ndarray) -> np.ndarray:
         """For rows in the basis's coordinates, rows whose inner products are their covariances."""
         out = np.dot(coordinates, self.mixing)

@@ -42,6 +42,21 @@ def inverse_of(response: Node, scope: Scope) -> Function:
     return partial(_applied, steps)
 
 
+def monotone_inverse_of(response: Node, scope: Scope) -> Function:
+    """Like `inverse_of`, but a negative root counts as zero, where squaring it would turn back up."""
+    steps: list[Function] = []
+    for step in _steps(response, scope) or ():
+        steps += [partial(np.maximum, 0.0), step] if _is_even(step) else [step]
+    return partial(_applied, steps)
+
+
+def _is_even(step: Function) -> bool:
+    """Whether this is a positive, even power."""
+    if isinstance(step, partial) and step.func is _root:
+        return bool(step.args[0] > 0 and step(np.float64(-1)) > 0)
+    return step is np.square
+
+
 def smeared(
     inverse: Function, predictions: np.ndarray, sample: Sample, residuals: Callable[[Batch], np.ndarray]
 ) -> np.ndarray:

@@ -16,6 +16,8 @@ from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference.estimates import Estimates, square_root
 from abline.inference.working import Working
+from abline.numerics.matrix import Matrix
+from abline.numerics.solution import Basis
 from abline.results.errors import AblineError, require_count
 from abline.results.wording import count, listing
 
@@ -86,11 +88,7 @@ def clustered(
     def sums(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         problem = working(batch)
         present, local = np.unique(batch[CLUSTER].codes, return_inverse=True)
-        totals = np.zeros((basis.rank, len(present)))
-        for rows in problem.matrix.blocks(basis.rank):
-            for total, column in zip(totals, basis.whiten(problem.matrix[rows]).T, strict=True):
-                total += np.bincount(local[rows], column * problem.scores[rows], len(present))
-        return present, totals.T
+        return present, _cluster_sums(basis, problem.matrix, problem.scores, local, len(present))
 
     totals = np.zeros((groups, basis.rank))
     for present, part in sample.map(sums):
@@ -101,9 +99,7 @@ def clustered(
     label = f"standard errors clustered{by}, {count(groups, 'cluster')}"
     mixing = np.asarray(np.linalg.qr(totals, mode="r")).T * np.sqrt(adjustment)
     new = replace(estimates, mixing=mixing, df=groups - 1, covariance=label)
-    warnings = [f"With only {groups} clusters, clustered standard errors tend to be too small."] * (
-        groups < FEW_CLUSTERS
-    )
+    warnings = few_clusters(groups, "clustered")
     # Residuals sum to zero within a level, so a coefficient made of whole clusters gets rounding noise.
     hollow = new.se < 1e-7 * estimates.se
     if hollow.any():
@@ -112,7 +108,49 @@ def clustered(
             f"The clusters cannot show the variance of {lost}: the model fits each cluster's mean."
         )
         new = replace(new, unknown=hollow)
+    if groups <= basis.rank and (partly := _of_cluster_means(basis, sample, working) & ~hollow).any():
+        warnings.append(
+            f"The model fits each cluster's mean, so the clustered standard errors of "
+            f"{listing(np.array(new.names)[partly])} miss the error in those means and are far too small. "
+            "Those of the other coefficients hold."
+        )
     return new, warnings
+
+
+def few_clusters(groups: int, method: str) -> list[str]:
+    if groups >= FEW_CLUSTERS:
+        return []
+    return [f"With only {groups} clusters, {method} standard errors tend to be too small."]
+
+
+def _of_cluster_means(basis: Basis, sample: Sample, working: WorkingOf) -> np.ndarray:
+    """If the model fits the mean of every cluster, which coefficients would move with one of those means."""
+    groups = len(sample.design.factor(CLUSTER).levels)
+
+    def sums(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        problem, codes = working(batch), batch[CLUSTER].codes
+        weights = np.ones(len(batch)) if problem.weights is None else problem.weights
+        return _cluster_sums(basis, problem.matrix, weights, codes, groups), np.bincount(
+            codes, weights, groups
+        )
+
+    # A cluster's indicator is among the columns if its projection on them keeps its whole length.
+    projections, sizes = sample.total(sums)
+    if not sizes.all() or not np.allclose(np.square(projections).sum(axis=1), sizes, rtol=1e-8, atol=0):
+        return np.zeros(len(basis.root), dtype=bool)
+    along = np.linalg.norm(basis.root @ (projections.T / np.sqrt(sizes)), axis=1)
+    return along > 1e-4 * np.linalg.norm(basis.root, axis=1)
+
+
+def _cluster_sums(
+    basis: Basis, matrix: Matrix, factors: np.ndarray, codes: np.ndarray, groups: int
+) -> np.ndarray:
+    """For each cluster, the sum of its whitened rows, each times its factor."""
+    totals = np.zeros((basis.rank, groups))
+    for rows in matrix.blocks(basis.rank):
+        for total, column in zip(totals, basis.whiten(matrix[rows]).T, strict=True):
+            total += np.bincount(codes[rows], column * factors[rows], groups)
+    return totals.T
 
 
 def with_clusters(sample: Sample, cluster: Any) -> Sample:

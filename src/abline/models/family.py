@@ -44,6 +44,7 @@ class Family(Result):
     kind: ClassVar[str]  # its name in a title
     default_chart: ClassVar[str] = "diagnostics"
     unit_residuals: ClassVar[bool] = False  # whether normalised residuals already have variance 1
+    least_squares: ClassVar[bool] = False  # whether the estimator is weighted least squares on `batch.x`
     cluster_kind: ClassVar[str] = "HC0"  # as vcovCL, which adjusts for the degrees of freedom in lm alone
 
     sample: Sample

@@ -90,8 +90,7 @@ class Fit(Family):
 
     def tidy(self, level: float = 0.95) -> Table:
         """A row for each coefficient, with its Wald test and interval."""
-        notes = [f"With {self.estimates.covariance}."] * bool(self.estimates.covariance)
-        return Table(self.estimates.tidy(level), notes=[*notes, *self.warnings])
+        return Table(self.estimates.tidy(level), notes=[*self.estimates.covariance_notes, *self.warnings])
 
     def glance(self) -> dict[str, Any]:
         """The statistics of the whole fit, by name."""
@@ -170,7 +169,8 @@ class Fit(Family):
             self.refuse("variance inflation factors", "it has no terms")
         factors, df = inflation_factors(self.estimates, layout)
         notes = [] if layout.intercept else ["Without an intercept these also reflect the columns' means."]
-        notes += ["Aliased columns are left out."] * bool(self.estimates.basis.aliases)
+        if self.estimates.basis.aliases:
+            notes.append("Aliased columns are left out.")
         return Table({"term": [term.label for term in layout.terms], "gvif": factors, "df": df}, notes=notes)
 
     def bootstrap(
@@ -180,6 +180,8 @@ class Fit(Family):
         from abline.inference.bootstrap import bootstrap
 
         estimator = self.estimator or self.refuse("bootstrap", "it cannot be refitted to other rows")
+        if not self.estimates.names:
+            self.refuse("bootstrap", "it has no coefficients")
         if cluster is None and self.choice:
             if self.choice.arguments["vcov"] == "HAC":
                 raise AblineError(
@@ -188,7 +190,14 @@ class Fit(Family):
                 )
             cluster = self.choice.arguments["cluster"]
         return bootstrap(
-            self.estimates, self.sample, lambda sample: estimator(sample).estimates, n, level, cluster, seed
+            self.estimates,
+            self.sample,
+            lambda sample: estimator(sample).estimates,
+            n,
+            level,
+            cluster,
+            seed,
+            self.residual if self.least_squares else None,
         )
 
     def check(self) -> Diagnosis:
@@ -213,8 +222,7 @@ class Fit(Family):
         return self.tidy()
 
     def to_dict(self) -> dict[str, Any]:
-        covariance = [f"With {self.estimates.covariance}."] * bool(self.estimates.covariance)
-        notes = [*covariance, *self.notes, *self.warnings]
+        notes = [*self.estimates.covariance_notes, *self.notes, *self.warnings]
         return {"coefficients": self.tidy().to_dict(), "fit": self.glance(), "notes": notes}
 
     def announced(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -80,9 +80,8 @@ def fit_linear(sample: Sample, first: FirstPass | None = None) -> LinearFit:
 
 
 def _first_pass(batch: Batch) -> FirstPass:
-    return Accumulator.of(*ordinary(batch)), 0.0 if batch.weights is None else float(
-        np.log(batch.weights).sum()
-    )
+    log_weights = 0.0 if batch.weights is None else float(np.log(batch.weights).sum())
+    return Accumulator.of(*ordinary(batch)), log_weights
 
 
 def _merged(a: FirstPass, b: FirstPass) -> FirstPass:
@@ -111,6 +110,7 @@ def _exactness(sample: Sample, solution: Solution, df: int) -> list[str]:
 class LinearFit(Fit):
     verb: ClassVar[str] = "lm"
     kind: ClassVar[str] = "Linear model"
+    least_squares: ClassVar[bool] = True
     cluster_kind: ClassVar[str] = "HC1"
 
     solution: Solution
@@ -186,10 +186,12 @@ class LinearFit(Fit):
         df, sum_sq = np.array(fit._sums_of_squares(type)).reshape(-1, 2).T
         with np.errstate(divide="ignore", invalid="ignore"):
             statistic = sum_sq / df / np.float64(fit.dispersion)
-        notes = ["A term with no degrees of freedom is aliased with others."] * (not df.all())
+        notes = [] if df.all() else ["A term with no degrees of freedom is aliased with others."]
         if fit.choice:
             statistic = np.array([test.statistic for test in testing.term_tests(fit, type)])
             notes.append(f"The tests are Wald tests with {fit.estimates.covariance}.")
+            if np.isnan(statistic[df > 0]).any():
+                notes.append("Where that covariance is singular or unknown, there is no test.")
         columns = {
             "term": [*(term.label for term in fit.sample.design.layout.terms), "Residuals"],
             "df": np.append(df, fit.df_residual).astype(int),
@@ -203,14 +205,7 @@ class LinearFit(Fit):
 
     def test_against(self, smaller: Self, largest: Self) -> Test:
         if self.choice:
-            test = super().test_against(smaller, largest)
-            return Test(
-                test.method,
-                test.statistic,
-                test.p_value,
-                test.df,
-                notes=[f"With {self.estimates.covariance}."],
-            )
+            return replace(super().test_against(smaller, largest), notes=self.estimates.covariance_notes)
         gain = max(smaller.solution.rss - self.solution.rss, 0.0)
         return wald_test(
             "F test",
@@ -258,10 +253,8 @@ class LinearFit(Fit):
         )
 
     def _sums_of_squares(self, type: int) -> list[tuple[int, float]]:
-        solution, unit = (
-            self.solution,
-            Estimates.of_solution(self.estimates.names, self.solution, 1.0, np.inf),
-        )
+        solution = self.solution
+        unit = Estimates.of_solution(self.estimates.names, solution, 1.0, np.inf)
         found = []
         for term, present, absent in comparisons(self.sample.design.layout, type):
             if type == 1:

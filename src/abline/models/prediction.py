@@ -11,7 +11,7 @@ from abline.formula.layout import Numeric
 from abline.formula.learn import as_expressions
 from abline.formula.sample import Rows, new_rows
 from abline.formula.syntax import Name
-from abline.inference.retransform import inverse_of, smeared
+from abline.inference.retransform import inverse_of, monotone_inverse_of, smeared
 from abline.models.family import Family
 from abline.numerics import tails
 from abline.results.errors import AblineError, require_choice, require_fraction, warn
@@ -33,10 +33,14 @@ def undone(fit: Family, mixture: np.ndarray, shares: np.ndarray) -> np.ndarray:
     means = smeared(inverse, values, fit.sample, fit.residual)
     # A monotone inverse keeps the mean between its values at the extreme residuals; a pole does not.
     ends = np.array(list(fit.sample.map(lambda batch: np.percentile(fit.residual(batch), [0, 100]))))
-    low, middle, high = (inverse(values + error) for error in (ends.min(), 0.0, ends.max()))
+    monotone = monotone_inverse_of(response, fit.sample.design.scope)
+    low, middle, high = (monotone(values + error) for error in (ends.min(), 0.0, ends.max()))
     with np.errstate(invalid="ignore", over="ignore"):
         unstable = np.isfinite(values) & ~(np.isfinite(means) & ((low - middle) * (middle - high) >= 0))
     unstable = unstable.reshape(mixture.shape).any(axis=0)
+    # Squaring a root plus its residual gives the right mean, so long as the predicted root is not negative.
+    centre = shares @ mixture
+    unstable |= ~np.isclose(monotone(centre), inverse(centre), rtol=1e-12, atol=0, equal_nan=True)
     if unstable.any():
         warn(
             f"For {count(int(unstable.sum()), 'prediction')}, adding the residuals leaves the range in which "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from abline.models.fit import Fit
-from abline.results.errors import AblineError
+from abline.results.errors import AblineError, require_count
 from abline.results.table import Table
 from abline.results.wording import number
 
@@ -21,6 +21,7 @@ def table(*fits: Fit, names: Sequence[str] | None = None, digits: int = 3) -> Ta
     """
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise AblineError("table takes fits, as in ab.table(first, second).")
+    require_count("digits", digits)
     names = [f"({k + 1})" for k in range(len(fits))] if names is None else list(names)
     if len({*names, "term"}) != len(fits) + 1 or len(names) != len(fits):
         raise AblineError(f"names must be {len(fits)} different headings, one for each fit.")

@@ -36,10 +36,9 @@ def linear_hypotheses(fit: Family, given: Sequence[Any]) -> Test:
     test = wald_test(
         f"Test of {listing(texts)}", wald_statistic(estimates, contrasts, targets), len(contrasts), df
     )
-    notes = [f"With {estimates.covariance}."] * bool(estimates.covariance)
-    notes += ["The covariance of these contrasts is singular or unknown, so there is no test."] * bool(
-        np.isnan(test.statistic)
-    )
+    notes = estimates.covariance_notes
+    if np.isnan(test.statistic):
+        notes.append("The covariance of these contrasts is singular or unknown, so there is no test.")
     if len(contrasts) > 1:
         return replace(test, notes=notes)
     value = float(contrasts[0] @ np.where(np.isnan(estimates.values), 0.0, estimates.values))
@@ -77,12 +76,7 @@ def wald_anova(fit: Family, type: int) -> Table:
         columns["df_residual"] = [df for _, df in degrees]
     columns |= {"statistic": [test.statistic for test in tests], "p_value": [test.p_value for test in tests]}
     title = f"Wald {'chi-squared' if fit.estimates.uses_z else 'F'} tests ({TITLES[type]})"
-    return Table(
-        columns,
-        title=title,
-        stars=True,
-        notes=[f"With {fit.estimates.covariance}."] * bool(fit.estimates.covariance),
-    )
+    return Table(columns, title=title, stars=True, notes=fit.estimates.covariance_notes)
 
 
 def wald_against(larger: Family, smaller: Family) -> Test:

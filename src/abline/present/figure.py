@@ -22,6 +22,7 @@ from abline.results.errors import AblineError, require_choice
 
 LONE_PANEL, GRID_PANEL = (6.4, 4.4), (4.0, 3.2)
 MOST_TICKS = 60
+SLANTED_TICKS_PER_INCH, UPRIGHT_TICKS_PER_INCH = 5, 8
 
 
 class DisplayedFigure(Figure):
@@ -124,10 +125,17 @@ def _draw_axis(drawn: DrawnAxis, axis: Axis, inches: float) -> None:
             drawn.set_major_formatter(ScalarFormatter(useOffset=False))
         return
     ticks = list(axis.ticks.items() if isinstance(axis.ticks, Mapping) else enumerate(axis.ticks))
-    ticks = ticks[:: max(1, math.ceil(len(ticks) / MOST_TICKS))]
+    room = MOST_TICKS
+    if isinstance(drawn, XAxis):
+        room = min(room, max(int(UPRIGHT_TICKS_PER_INCH * inches), 5))
+    ticks = ticks[:: max(1, math.ceil(len(ticks) / room))]
     texts = [text if len(text) <= 40 else f"{text[:19]}…{text[-20:]}" for _, text in ticks]
     crowded = isinstance(drawn, XAxis) and len(texts) * (max(map(len, texts), default=0) + 1) > 13 * inches
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: dict[str, Any] = {}
+    if crowded and len(texts) > SLANTED_TICKS_PER_INCH * inches:
+        slant = {"rotation": 90, "fontsize": FONT - 1.5}
+    elif crowded:
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     drawn.set_ticks([place for place, _ in ticks], [literal(text) for text in texts], **slant)
 
 

@@ -128,9 +128,10 @@ def _boxes(mark: chart.Boxes, ax: Axes) -> Any:
 
 @draw_mark.register
 def _shape(mark: chart.Shape, ax: Axes) -> Any:
-    return ax.fill(*_floats(mark.x, mark.y), facecolor=colour(mark.colour), edgecolor=colour("ink"), lw=0.9)[
-        0
-    ]
+    (shape,) = ax.fill(
+        *_floats(mark.x, mark.y), facecolor=colour(mark.colour), edgecolor=colour("ink"), lw=0.9
+    )
+    return shape
 
 
 @draw_mark.register
