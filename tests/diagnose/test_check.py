@@ -213,3 +213,14 @@ def test_a_binary_response_is_first_sent_to_a_logistic_model():
     data, _ = sound(0)
     first = ab.lm("I(y > 14.5) ~ x + z", data).check().concerns[0]
     assert 'family="binomial"' in first.call
+
+
+def test_influence_behind_an_outlier_says_so_and_its_call_leaves_out_both():
+    data = planted("outlier", 0)
+    data["y"][3] += 400 - data["x"][3]
+    data["x"][3] = 400
+    fit = ab.lm("y ~ x + z", data)
+    assert "influence" in fit.check() and "influenza" not in fit.check()
+    found = fit.check()["influence"]
+    assert found.message.startswith("Once the outliers are left out, row 4")
+    assert found.call == "fit.without([17]).without([3])"

@@ -94,3 +94,8 @@ def test_dates_are_labelled_as_dates(kind, unit, step, ticks):
     shown = fit.chart(kind).panels[0].x.ticks
     assert list(shown.values()) == ticks
     assert list(shown) == np.array(ticks, dtype=f"datetime64[{unit}]").astype(float).tolist()
+
+
+def test_a_bad_level_is_refused_rather_than_leaving_out_the_band():
+    with pytest.raises(ab.AblineError, match="level must be"):
+        ab.lm("weight ~ height", DAVIS).plot("fit", level=95)

@@ -251,3 +251,10 @@ def test_the_bootstrap_refuses_a_fit_with_nothing_to_resample():
         ab.lm("mpg ~ 0", CARS).bootstrap()
     with pytest.raises(ab.AblineError, match="two rows"):
         ab.lm("mpg ~ 0 + wt", CARS[:2]).without([0]).bootstrap()
+
+
+@pytest.mark.parametrize("units", [("D", "s"), ("s", "D")])
+def test_dates_and_datetimes_stand_for_each_other_in_new_data(units):
+    days = np.datetime64("2020-01-01") + np.arange(30)
+    fit = ab.lm("y ~ poly(t, 2)", {"t": days.astype(f"M8[{units[0]}]"), "y": np.sin(np.arange(30) / 9)})
+    assert_close(fit.predict({"t": days.astype(f"M8[{units[1]}]")}), fit.fitted)

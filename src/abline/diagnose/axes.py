@@ -3,9 +3,9 @@
 import numpy as np
 
 from abline.data.columns import Numbers
+from abline.formula.evaluate import PER_DAY
 from abline.results.chart import Axis
 
-PER_DAY = {"date": 1, "datetime": 86_400}
 LEAST_TICKS, MOST_TICKS = 3, 5
 
 

@@ -79,7 +79,7 @@ def _in_a_class_apart(order: np.ndarray, distances: np.ndarray) -> tuple[np.ndar
 
 
 def influence_finding(fit: Fit, rows: Excerpt | None, explained: bool) -> Finding:
-    """`explained` says that the outliers have been left out of this fit."""
+    """`explained` says that the outliers have been left out of this fit, so the call leaves them out too."""
     try:
         batch = (rows or excerpt(fit, 1)).batch
         deletion = fit.deletion(batch)
@@ -103,6 +103,8 @@ def influence_finding(fit: Fit, rows: Excerpt | None, explained: bool) -> Findin
     order = largest(scores, int((scores > 1).sum()))
     bad, one, alone = batch.positions[order].tolist(), len(order) == 1, leverage[order[0]] == 1
     named = named_rows(fit, bad, row_values(fit, bad[:ROWS_SHOWN], np.array([], dtype=int))[0])
+    if explained:
+        named = f"Once the outliers are left out, r{named[1:]}"
     message = (
         f"{named} {'has' if one else 'have'} leverage "
         f"{'' if one else 'up to '}{number(leverage[order].max(), 2)}"
@@ -124,7 +126,11 @@ def influence_finding(fit: Fit, rows: Excerpt | None, explained: bool) -> Findin
         "Check the values, gather more rows like these, or merge a rare level; or limit your claims to the "
         "rest:"
     )
-    call = without_call(bad, "influence") if refit is not None else 'fit.plot("influence")'
+    call = without_call(bad, "influence")
+    if explained:
+        call = f"{without_call(fit.sample.specification.omit, 'outlier')}{call.removeprefix('fit')}"
+    if refit is None:
+        call = 'fit.plot("influence")'
     statistic = float(leverage[order[0]] if alone else cooks.max())
     return Finding(
         "influence", "concern", method, message, threshold, statistic, rows=bad, advice=advice, call=call

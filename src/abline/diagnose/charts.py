@@ -9,7 +9,7 @@ from abline.diagnose import effect_charts, residual_charts, term_charts
 from abline.diagnose.view import View
 from abline.models.fit import Fit
 from abline.results.chart import Chart
-from abline.results.errors import AblineError, require_choice
+from abline.results.errors import AblineError, require_choice, require_fraction
 from abline.results.wording import listing
 
 OF_ROWS: dict[str, Callable[..., Chart]] = {
@@ -32,6 +32,8 @@ def fit_chart(fit: Fit, kind: str, view: View | None = None, **options: Any) -> 
     parameters = inspect.signature(draw).parameters
     takes = [name for name in parameters if name != "view"]
     options = {name: value for name, value in options.items() if value is not None}
+    if "level" in options and "level" in takes:
+        require_fraction("level", options["level"])
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     if not open_ended and (unknown := options.keys() - set(takes)):
         raise AblineError(

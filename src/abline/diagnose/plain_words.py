@@ -3,7 +3,7 @@
 import numpy as np
 
 from abline.data.columns import Numbers
-from abline.diagnose.axes import PER_DAY
+from abline.formula.evaluate import PER_DAY
 from abline.formula.layout import Term
 from abline.formula.syntax import Call, Name
 from abline.models.fit import Fit

@@ -19,6 +19,7 @@ from abline.results.errors import AblineError, suggestion
 
 # These yield to columns of the same name.
 FALLBACKS: dict[str, Value] = {"pi": np.pi, "T": True, "F": False, "True": True, "False": False}
+PER_DAY = {"date": 1, "datetime": 86_400}
 signature = cache(inspect.signature)
 
 
@@ -29,6 +30,7 @@ class Scope:
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # the user's own
     rules: Mapping[str, stateful.Rule] = field(default_factory=dict)  # learned, by the text of their call
     constants: Mapping[str, Value] = field(default_factory=dict)
+    units: Mapping[str, Any] = field(default_factory=dict)  # "date" or "datetime": what to read a column as
 
     def columns(self, *nodes: Node) -> list[str]:
         """The columns of the data that these expressions read."""
@@ -104,6 +106,8 @@ class Evaluator:
                 self.complete.add(node.name)
             elif (infinite := np.isinf(column.stored)).any():
                 self.faults.append(Fault(node, infinite))
+        if isinstance(column, Numbers) and (unit := self.scope.units.get(node.name)):
+            return Numbers(column.values * PER_DAY[unit] / PER_DAY[column.unit], unit=unit)
         return column
 
     def _call(self, node: Call) -> Value:

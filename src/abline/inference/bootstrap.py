@@ -38,6 +38,8 @@ def bootstrap(
     """A least-squares fit gives its `residual`, from which most resamples are solved directly."""
     require_count("n", n, least=20)
     require_fraction("level", level)
+    if seed is not None:
+        require_count("seed", seed, least=0)
     sample = sample if cluster is None else with_clusters(sample, cluster)
     batch, random = sample.collect("The bootstrap"), np.random.default_rng(seed)
     unit_of_row = np.arange(len(batch)) if cluster is None else batch[CLUSTER].codes

@@ -22,7 +22,7 @@ def table(*fits: Fit, names: Sequence[str] | None = None, digits: int = 3) -> Ta
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise AblineError("table takes fits, as in ab.table(first, second).")
     require_count("digits", digits)
-    names = [f"({k + 1})" for k in range(len(fits))] if names is None else list(names)
+    names = [f"({k + 1})" for k in range(len(fits))] if names is None else list(map(str, names))
     if len({*names, "term"}) != len(fits) + 1 or len(names) != len(fits):
         raise AblineError(f"names must be {len(fits)} different headings, one for each fit.")
     terms = list(dict.fromkeys(name for fit in fits for name in fit.estimates.names))

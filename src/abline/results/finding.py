@@ -91,6 +91,10 @@ class Diagnosis(Result):
     def __len__(self) -> int:
         return len(self.findings)
 
+    def __contains__(self, item: object) -> bool:
+        """Whether there is such a check, whatever it found."""
+        return any(item is finding or item == finding.code for finding in self.findings)
+
     def __getitem__(self, code: str) -> Finding:
         by_code = {finding.code: finding for finding in self.findings}
         if code not in by_code:
