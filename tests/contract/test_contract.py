@@ -155,8 +155,7 @@ def test_neither_the_library_nor_the_chunks_matter_and_the_data_is_untouched(cas
 def test_rows_can_be_left_out(case):
     without, dropped = case.fitted.without([2, 5]), case.fit(case.data.drop(index=[2, 5]))
     assert without.glance()["nobs"] == dropped.glance()["nobs"] and "2 on request" in str(without)
-    if case.verb != "gls":  # there the rows left out are gaps in time
-        assert_close(without.estimates.values, dropped.estimates.values, rtol=1e-5, atol=1e-8)
+    assert_close(without.estimates.values, dropped.estimates.values, rtol=1e-5, atol=1e-8)
 
 
 def test_checks_plot_and_page(case):

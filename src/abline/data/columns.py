@@ -49,7 +49,7 @@ class Numbers:
         """A level for each distinct value. Integers stay exact, so long identifiers do not collide."""
         present = ~self.missing
         codes = np.full(len(self), -1, dtype=np.intp)
-        distinct, codes[present] = np.unique(self.stored[present], return_inverse=True)
+        distinct, codes[present] = _distinct(self.stored[present])
         return Labels.of(codes, self._texts(distinct), "numeric" if self.unit == "number" else "text")
 
     def _texts(self, values: np.ndarray) -> list[str]:
@@ -147,6 +147,15 @@ class Chunk:
         pieces = -(-self.size // most)
         for piece in range(pieces):
             yield self[piece * self.size // pieces : (piece + 1) * self.size // pieces]
+
+
+def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse. Integers in a narrow range are counted, which beats sorting."""
+    if values.dtype.kind == "i" and values.size and int(values.max()) - int(values.min()) < values.size:
+        steps = values.astype(np.intp) - values.min()
+        used = np.bincount(steps) > 0
+        return np.flatnonzero(used) + values.min(), (np.cumsum(used) - 1)[steps]
+    return np.unique(values, return_inverse=True)
 
 
 def number_label(value: float) -> str:

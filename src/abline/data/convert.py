@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import sys
 from decimal import Decimal
+from functools import cache
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,13 @@ EPOCH = datetime.datetime(1970, 1, 1)
 
 def library_of(value: object) -> str:
     """The dataframe library that an object comes from, found without importing any."""
-    homes = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    kind: Any = type(value)
+    return _library_of_type(kind)
+
+
+@cache
+def _library_of_type(kind: Any) -> str:
+    homes = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((home for home in homes if home in ("pandas", "polars", "pyarrow", "dask")), "")
 
 
@@ -57,8 +64,12 @@ def to_floats(values: Any, name: str) -> np.ndarray:
     return floats
 
 
+class OpaqueColumn(AblineError):
+    """A column of lists, bytes or the like, which summaries of a whole table set aside."""
+
+
 def _unsupported(name: str, kind: object) -> AblineError:
-    return AblineError(
+    return OpaqueColumn(
         f"Column {name!r} holds {kind} values, which are not numbers, text, booleans or dates. Convert it "
         "first."
     )

@@ -15,6 +15,7 @@ from abline.results.errors import AblineError
 
 # A smaller table is copied, so its fits outlive any change to it. A larger one is read in place and watched.
 COPY_UP_TO_CELLS = 2_000_000
+HEAD_ROWS = 256
 # Short enough that BLAS sums it on one thread, and so always in the same order.
 PROBE = 1 + (np.arange(4096) ** 2 * 0.6180339887498949) % 1
 
@@ -71,18 +72,22 @@ class MemorySource(source.Source):
 
     @classmethod
     def of_pandas(cls, frame: Any) -> MemorySource:
-        small = frame.size <= COPY_UP_TO_CELLS
-        frame = frame.copy(deep=small)
-        if source.ROW_NAMES in frame.columns:
+        frame, keys = frame.copy(deep=False), frame.columns.tolist()
+        if source.ROW_NAMES in keys:
             frame = frame.set_index(source.ROW_NAMES)
-        keys = {str(key): key for key in frame.columns.tolist()}
-        index = frame.index
+            keys.remove(source.ROW_NAMES)
+        index, names = frame.index, [str(key) for key in keys]
+        key_of, small = dict(zip(names, keys, strict=True)), len(index) * len(keys) <= COPY_UP_TO_CELLS
         numbered = type(index).__name__ == "RangeIndex" and index.start == 0 and index.step == 1
         numbered = numbered or (index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index))))
-        names = [str(key) for key in frame.columns.tolist()]
-        return cls(
-            names, len(index), lambda name: frame[keys[name]], None if numbered else index, (), not small
-        )
+
+        def fetch(name: str) -> Column:
+            column = to_column(frame[key_of[name]], name)
+            if small and isinstance(column, Numbers):
+                return Numbers(column.stored.copy(), column.absent, column.unit)
+            return column
+
+        return cls(names, len(index), fetch, None if numbered else index, (), not small)
 
     @classmethod
     def of_polars(cls, frame: Any, labels: Any = None, notes: Sequence[str] = ()) -> MemorySource:
@@ -112,7 +117,8 @@ class MemorySource(source.Source):
             yield chunk
 
     def head(self, names: Sequence[str]) -> Chunk:
-        return Chunk({name: self.column(name) for name in names}, 0, self.size)[:256]
+        whole = Chunk({name: self.column(name) for name in names}, 0, self.size)
+        return whole if self.size <= HEAD_ROWS else whole[:HEAD_ROWS]
 
     def collect(self, names: Sequence[str], purpose: str = "This") -> dict[str, Column]:
         for _ in self.chunks(names) if self._watched else ():
@@ -163,8 +169,7 @@ def _require_same_index(columns: Mapping[str, Any]) -> None:
         if not index.equals(indexes[0][1]):
             raise AblineError(
                 f"The series {indexes[0][0]!r} and {name!r} have different indexes. Align them in a "
-                "DataFrame, "
-                "or pass .to_numpy() of each to match rows by position."
+                "DataFrame, or pass .to_numpy() of each to match rows by position."
             )
 
 

@@ -240,7 +240,9 @@ def _maximise(patterns: Patterns, names: Sequence[str]) -> tuple[np.ndarray, np.
             return first[0], first[1:], loglik
         second, loglik = step(first)
         bend = second - first - change
-        length = min(max(np.linalg.norm(change) / max(np.linalg.norm(bend), 1e-300), 1.0), longest)
+        length = float(
+            np.clip(np.linalg.norm(change) / np.maximum(np.linalg.norm(bend), 1e-300), 1.0, longest)
+        )
         leap, state = state + 2 * length * change + length**2 * bend, second
         if np.linalg.eigvalsh(leap[1:])[0] > 0 and (landing := step(leap))[1] >= loglik - 1e-12 * abs(loglik):
             state, longest = landing[0], longest * 4 if length == longest else longest

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from abline.data.columns import Labels
-from abline.data.convert import to_floats
+from abline.data.convert import OpaqueColumn, to_floats
 from abline.data.open import open_source
 from abline.data.source import Source
 from abline.results.errors import AblineError
@@ -72,7 +72,5 @@ def _numeric_names(source: Source) -> tuple[list[str], list[str]]:
 def _is_numeric(source: Source, name: str) -> bool:
     try:
         return not isinstance(source.head([name]).columns[name], Labels)
-    except AblineError as error:
-        if "which are not numbers" in str(error):  # lists, bytes and the like
-            return False
-        raise
+    except OpaqueColumn:
+        return False

@@ -106,7 +106,8 @@ class Evaluator:
                 self.complete.add(node.name)
             elif (infinite := np.isinf(column.stored)).any():
                 self.faults.append(Fault(node, infinite))
-        if isinstance(column, Numbers) and (unit := self.scope.units.get(node.name)):
+        unit = self.scope.units.get(node.name)
+        if unit and isinstance(column, Numbers) and column.unit not in (unit, "number"):
             return Numbers(column.values * PER_DAY[unit] / PER_DAY[column.unit], unit=unit)
         return column
 
@@ -200,10 +201,8 @@ def bind(
 
 
 def require_known_functions(node: Node, users: Mapping[str, Any]) -> None:
-    for call in node.walk():
-        if isinstance(call, Call) and not any(
-            call.function in t for t in (ROW_WISE, stateful.LEARNERS, users)
-        ):
+    for call in node.calls:
+        if not any(call.function in t for t in (ROW_WISE, stateful.LEARNERS, users)):
             bare = call.function.rpartition(".")[2]
             hint = suggestion(
                 "log" if bare == "ln" else bare, [*ROW_WISE, *stateful.LEARNERS, *users], "functions"

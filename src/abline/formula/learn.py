@@ -58,6 +58,10 @@ class Learner:
         self.idle = mentioned.keys() - self.predictors
         self.scope = self._scope()
         self.head = self.source.head(self.scope.columns(*self.variables.values()))
+        # Dates count days and datetimes seconds, so new data that gives one for the other is converted.
+        numbers = {name: column for name, column in self.head.columns.items() if isinstance(column, Numbers)}
+        if units := {name: column.unit for name, column in numbers.items() if column.unit != "number"}:
+            self.scope = replace(self.scope, units=units)
 
     def design(self, guessing: bool = False) -> Design:
         """With every level that the factors have, whether or not its rows turn out to be usable.
@@ -65,12 +69,13 @@ class Learner:
         `guessing` takes the levels of the table's head for all, which spares a pass unless one is missed.
         """
         for node in self.variables.values():
-            for call in node.walk():
-                if isinstance(call, Call):
-                    self._learn_call(call)
-        evaluator = Evaluator(self.head, self.scope)
+            for call in node.calls:
+                self._learn_call(call)
+        evaluator, columns = Evaluator(self.head, self.scope), self.head.columns
         samples = {
-            key: evaluator.column(node) for key, node in self.variables.items() if key not in self.idle
+            key: columns[node.name] if isinstance(node, Name) else evaluator.column(node)
+            for key, node in self.variables.items()
+            if key not in self.idle
         }
         self._check_roles(samples)
         factors = {key: as_labels(value) for key, value in samples.items() if self._is_factor(key, value)}
@@ -94,14 +99,16 @@ class Learner:
         )
 
     def _scope(self) -> Scope:
-        functions = dict(self.specification.functions or {})
+        functions = self.specification.functions or {}
+        if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
+            raise AblineError("functions must map names to functions, such as {'f': f}.")
         for node in self.variables.values():
             require_known_functions(node, functions)
         known, lone = set(self.source.names), {n.name for n in self.variables.values() if isinstance(n, Name)}
         unknown = [name for name in names_in(*self.variables.values()) if name not in known]
         constants = {name: FALLBACKS[name] for name in unknown if name in FALLBACKS and name not in lone}
         self.source.require(name for name in unknown if name not in constants)
-        return Scope(functions, {}, constants)
+        return Scope(dict(functions), {}, constants)
 
     def _learn_call(self, call: Call) -> None:
         if call.function in self.scope.functions:

@@ -25,6 +25,11 @@ class Node:
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(node.name for node in self.walk() if isinstance(node, Name)))
 
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        """Inner ones first."""
+        return tuple(node for node in self.walk() if isinstance(node, Call))
+
     def walk(self) -> Iterator[Node]:
         """Every node of the tree, children before their parent."""
         for child in self.children:

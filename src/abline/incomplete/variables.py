@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from abline.data.columns import Column, Labels
-from abline.data.convert import to_floats
+from abline.data.convert import OpaqueColumn, to_floats
 from abline.data.open import open_source
 from abline.data.source import Source
 from abline.results.errors import AblineError
@@ -180,8 +180,6 @@ def _own_copy(column: Column) -> Column:
 def _is_opaque(source: Source, name: str) -> bool:
     try:
         source.head([name])
-    except AblineError as error:
-        if "which are not numbers" not in str(error):
-            raise
+    except OpaqueColumn:
         return True
     return False

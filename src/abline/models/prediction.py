@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from abline.data.columns import Numbers
-from abline.data.source import Source
 from abline.formula.design import WEIGHTS, Batch
 from abline.formula.layout import Numeric
 from abline.formula.learn import as_expressions
@@ -18,7 +16,7 @@ from abline.models.family import Family
 from abline.numerics import tails
 from abline.results.errors import AblineError, require_choice, require_fraction, warn
 from abline.results.table import Table
-from abline.results.wording import count, listing
+from abline.results.wording import count
 
 
 def predict(fit: Family, new: Any, original_scale: bool) -> np.ndarray:
@@ -89,26 +87,7 @@ def interval(fit: Family, new: Any, kind: str, level: float, weights: Any) -> Ta
 def _rows(fit: Family, new: Any) -> Rows:
     if isinstance(new, Rows):
         return new
-    return fit.sample if new is None else _in_fitted_units(fit, new_rows(fit.prediction_design(), new))
-
-
-def _in_fitted_units(fit: Family, rows: Rows) -> Rows:
-    """Dates count days and datetimes seconds, so one given for the other must be converted."""
-    given = _time_units(rows.source, rows.design.columns)
-    if not given:
-        return rows
-    try:
-        fitted = _time_units(fit.sample.source, list(given))
-    except AblineError:  # the fit's file has gone
-        warn(f"The fit's data cannot be read to confirm that it had the same type of {listing(given)}.")
-        return rows
-    units = {name: unit for name, unit in fitted.items() if unit != given[name]}
-    return replace(rows, design=replace(rows.design, scope=replace(rows.design.scope, units=units)))
-
-
-def _time_units(source: Source, names: list[str]) -> dict[str, str]:
-    columns = source.head(names).columns.items()
-    return {name: c.unit for name, c in columns if isinstance(c, Numbers) and c.unit != "number"}
+    return fit.sample if new is None else new_rows(fit.prediction_design(), new)
 
 
 def for_each_row(fit: Family, new: Any, task: Any, width: int) -> np.ndarray:

@@ -25,7 +25,7 @@ def table(*fits: Fit, names: Sequence[str] | None = None, digits: int = 3) -> Ta
     names = [f"({k + 1})" for k in range(len(fits))] if names is None else list(map(str, names))
     if len({*names, "term"}) != len(fits) + 1 or len(names) != len(fits):
         raise AblineError(f"names must be {len(fits)} different headings, one for each fit.")
-    terms = list(dict.fromkeys(name for fit in fits for name in fit.estimates.names))
+    terms = list(dict.fromkeys(name for fit in fits for name in fit.reported()))
     statistics = [fit.statistics() for fit in fits]
     shown = [key for key in STATISTICS if any(key in own for own in statistics)]
     columns = {

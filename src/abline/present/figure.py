@@ -41,6 +41,8 @@ class DisplayedFigure(Figure):
 def draw(chart: Chart, ax: Axes | None = None) -> Figure:
     if ax is None:
         return _new_figure(chart)
+    if not isinstance(ax, Axes):
+        raise AblineError(f"ax must be Matplotlib axes, not {type(ax).__name__}.")
     if len(chart.panels) != 1:
         raise AblineError(f"This plot has {len(chart.panels)} panels, so it cannot go into one ax.")
     _legend(ax, _draw_panel(ax, chart.panels[0], chart.title))

@@ -118,7 +118,10 @@ class GlsFit(CorrelatedFit):
         return [Text(f"{sigma}\n{self.likelihood_line().text}")]
 
     def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
-        kinds = {**super().own_charts(), "autocorrelation": partial(autocorrelation.chart, self)}
+        kinds: dict[str, Callable[..., Chart]] = {
+            **super().own_charts(),
+            "autocorrelation": partial(autocorrelation.chart, self),
+        }
         return (
             kinds
             if self.plotted_groups

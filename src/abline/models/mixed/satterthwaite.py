@@ -22,7 +22,7 @@ def single_df(coordinates: np.ndarray, doubts: np.ndarray) -> np.ndarray:
     """For each row, a contrast in the basis's coordinates. NaN for a row of zeros."""
     with np.errstate(divide="ignore", invalid="ignore"):
         units = coordinates / np.hypot.reduce(coordinates, axis=1, initial=0.0, keepdims=True)
-        return 2 / sum(np.einsum("ij,ij->i", units @ doubt, units) ** 2 for doubt in doubts)
+        return 2 / np.asarray(sum(np.einsum("ij,ij->i", units @ doubt, units) ** 2 for doubt in doubts))
 
 
 def with_df(estimates: Estimates, doubts: np.ndarray) -> Estimates:

@@ -65,6 +65,7 @@ def serial_correlation(fit: MixedFit, batch: Batch) -> tuple[float, int]:
         return np.nan, 0
     roots = np.ones(len(batch)) if batch.weights is None else np.sqrt(batch.weights)
     working = fit.given_others(batch)
+    assert working.weights is not None
     residuals, fixed = working.scores / roots, working.matrix.to_array() * (working.weights / roots)[:, None]
 
     def explained(sign: int) -> float:

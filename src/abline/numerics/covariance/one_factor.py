@@ -47,7 +47,7 @@ class OneFactor:
             for later in range(place + 1, k):
                 work[later, later:] -= row[later] * row[later:]
         whitened = work[:, k:]
-        products = sum(rows @ rows.T for rows in whitened)
+        products = np.sum([rows @ rows.T for rows in whitened], axis=0)
         scores = np.einsum("ial,icl->acl", whitened[:, :k], whitened[:, k:])
         trace = products[:k, :k] @ roots[0]
         return Solved(log_determinant, self.within + products[k:, k:], [scores], [trace], _Blocks(spread))
