@@ -1,5 +1,6 @@
 """Linear models and their checks, with coefficients and standard errors, from a pandas frame."""
 
+import compileall
 import subprocess
 import sys
 import tracemalloc
@@ -60,6 +61,8 @@ def small():
 
 
 def cold():
+    compileall.compile_dir(Path(ab.__file__).parent, quiet=1)  # as pip does, unless the install is editable
+
     def timed(*arguments):
         return best_time(
             lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
