@@ -14,7 +14,7 @@ from abline.data.columns import Chunk, Column, Labels, concatenate
 from abline.results.errors import AblineError, suggestion
 
 T = TypeVar("T")
-CHUNK_ROWS = 32_768
+CHUNK_ROWS = 131_072
 MANY_LEVELS = 4096
 ROW_NAMES = "(row)"  # a column of this name labels the rows of a table that has no index, and is no variable
 

@@ -276,6 +276,8 @@ def _joined_values(parts: Sequence[Any]) -> Any:
 def _batches(design: Design, chunk: Chunk) -> Iterator[tuple[Batch, Census]]:
     """A wide model takes a chunk in several batches, so that memory does not grow with the width."""
     step = max(BATCH_CELLS // (1 + sum(layout.dense_width for layout in design.layouts.values())), 1024)
+    # Sparse columns cost nothing until a task whitens them.
+    step = min(step, max(4 * BATCH_CELLS // (1 + len(design.layout.names)), 16_384))
     if chunk.size <= step:
         return iter([design.apply(chunk)])
     return (design.apply(chunk[first : first + step]) for first in range(0, chunk.size, step))

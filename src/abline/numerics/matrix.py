@@ -10,7 +10,7 @@ import numpy as np
 
 from abline.numerics.double_double import DoubleDouble, Extended, extended, rounded
 
-BLOCK_ROWS = 8192
+BLOCK_ROWS = 16_384
 BLOCK_CELLS = 1 << 21
 ROW_PADDING = 8  # rows a power of two apart would compete for the same cache lines
 # Relative error of a stored number. It covers text files with 15 significant digits.
