@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -64,12 +64,6 @@ class Estimates:
         return cls(
             tuple(names), values, np.where(np.isnan(values), 0.0, values), basis, mixing, df, "", blind
         )
-
-    def moved_to(self, centred: np.ndarray) -> Estimates:
-        """Other coefficients, given about the basis's origin, with the same covariance."""
-        values = np.where(self.basis.kept, centred, np.nan)
-        values[:1] -= self.basis.origin @ centred
-        return replace(self, values=values, centred=centred)
 
     @cached_property
     def spread(self) -> np.ndarray:
