@@ -88,3 +88,19 @@ def test_thousands_of_terms():
     random = np.random.default_rng(0)
     data = {f"x{k}": random.normal(size=3) for k in range(3000)}
     assert len(sample_of("x0 ~ " + " + ".join(list(data)[1:]), data).design.layout.names) == 3000
+
+
+def test_a_row_beyond_the_breaks_is_counted_as_left_out():
+    fit = ab.lm("y ~ cut(k, c(1, 2, 4))", DATA)
+    assert fit.glance()["nobs"] == (DATA["k"] > 1).sum()
+    assert f"{(DATA['k'] == 1).sum()} of {len(DATA)} rows left out" in str(fit)
+
+
+@pytest.mark.parametrize(
+    "left", ["qlogis(a/10)", "atanh(a/10)", "bcPower(a, 0.3)", "bcPower(a, 0)", "scale(a)"]
+)
+def test_an_exact_fit_goes_back_to_the_original_scale(left):
+    data = DATA.assign(z=ab.lm(f"{left} ~ 1", DATA).residuals)
+    with pytest.warns(ab.AblineWarning):
+        fit = ab.lm(f"{left} ~ z", data)
+    assert_close(fit.predict(data, original_scale=True), DATA["a"], rtol=1e-9)

@@ -1,6 +1,7 @@
 # R's model.matrix for generated formulas. Each column is recorded as its inner product with a probe.
 source("tests/reference/common.R")
 library(splines)
+bcPower <- car::bcPower
 set.seed(1)
 n <- 48
 d <- data.frame(
@@ -36,7 +37,14 @@ written <- c(
   "I(0.0001*a)", "I(-a^2)", "I(2^-b)", "I(a**2)", "factor(k, levels = c(4, 2, 3, 1))", "ordered(k)", "factor(dose.mg)",
   "I(k %in% c(1, 3))", "I(o >= 'M')", "ifelse(a > 5, 'up', 'down')", "factor(ok)", "as.numeric(ok)", "factor(k):g",
   "pmax(a, 3, b) + log1p(a) + log10(a) + log2(a) + sin(2*pi*a) + cos(b)", "factor(k)*factor(dose.mg)",
-  "relevel(factor(k), ref = '3')", "is.na(ifelse(a > 5, NA, a))", "a + offset(b)", "factor(k):factor(dose.mg):a"
+  "relevel(factor(k), ref = '3')", "is.na(ifelse(a > 5, NA, a))", "a + offset(b)", "factor(k):factor(dose.mg):a",
+  "cut(a, 3)", "cut(b, c(-Inf, 0, 0.5, Inf))", "cut(k, c(1, 2, Inf), include.lowest = TRUE)", "cut(a*1000, 4):h",
+  "cut(k, 1:4, right = FALSE, include.lowest = TRUE)", "cut(a, c(9, 0, 4), labels = c('low', 'high'))",
+  "cut(a, 5, labels = FALSE)", "cut(a, quantile(a), include.lowest = TRUE, ordered_result = TRUE)",
+  "cut(a + 1000, seq(1000, 1010, by = 2.5))", "cut(b, 2, dig.lab = 5)", "I(a > quantile(a, 0.8))",
+  "ns(a, knots = quantile(a, c(0.3, 0.6)))", "I(a/sum(a)) + I(b/var(b))", "as.integer(b) + trunc(3*b)",
+  "as.character(k*4)", "acos(a/10) + atanh(a/10) + sinh(b) + cosh(b) + qlogis(a/10) + plogis(b)",
+  "bcPower(a, 0.5) + bcPower(a, 0)"
 )
 generated <- replicate(420, paste0(sample(c("", "0 + "), 1, prob = c(4, 1)), grow(sample(2:3, 1))))
 cases <- list(data = raw)

@@ -20,6 +20,18 @@ from abline.results.errors import AblineError, suggestion
 # These yield to columns of the same name.
 FALLBACKS: dict[str, Value] = {"pi": np.pi, "T": True, "F": False, "True": True, "False": False}
 PER_DAY = {"date": 1, "datetime": 86_400}
+INSTEAD = {
+    "s": "Smooth terms are for gam; here, use ns(x, df = 4).",
+    "offset": "An offset must stand as a term of its own.",
+    "interaction": "Write a:b for the combinations of two factors.",
+    "logit": "The log odds are qlogis(p).",
+    "rcs": "A restricted cubic spline is ns(x, df = 4).",
+    "Error": "Error strata are random effects: use mixed, with a term such as (1 | subject).",
+    "Q": "A name with spaces or signs goes in backticks: `net yield`.",
+    **dict.fromkeys(
+        ("rank", "lag", "diff", "cumsum"), "Its value in a row depends on other rows: make it a column first."
+    ),
+}
 signature = cache(inspect.signature)
 
 
@@ -201,17 +213,26 @@ def bind(
 
 
 def require_known_functions(node: Node, users: Mapping[str, Any]) -> None:
+    known = [*ROW_WISE, *stateful.LEARNERS, *users]
     for call in node.calls:
-        if not any(call.function in t for t in (ROW_WISE, stateful.LEARNERS, users)):
-            bare = call.function.rpartition(".")[2]
-            hint = suggestion(
-                "log" if bare == "ln" else bare, [*ROW_WISE, *stateful.LEARNERS, *users], "functions"
-            )
-            if call.function == "s":
-                hint = "Smooth terms are for gam; here, use ns(x, df = 4)."
-            if call.function == "offset":
-                hint = "An offset must stand as a term of its own."
+        if call.function not in users and _names_a_coding(call):
             raise AblineError(
-                f"Unknown function {call.function!r} in {call.text[:200]}. {hint} "
-                f"Your own function goes in functions={{{call.function!r}: ...}}."
+                f"In {node.text[:200]}: a factor's coding goes in contrasts={{'g': 'sum'}}, and its "
+                "reference level in relevel(g, ref = 'b')."
             )
+        if call.function not in known:
+            unknown = f"Unknown function {call.function!r} in {call.text[:200]}."
+            if call.function in INSTEAD:
+                raise AblineError(f"{unknown} {INSTEAD[call.function]}")
+            bare = call.function.rpartition(".")[2]
+            hint = suggestion("log" if bare == "ln" else bare, known, "functions")
+            raise AblineError(
+                f"{unknown} {hint} Your own function goes in functions={{{call.function!r}: ...}}."
+            )
+
+
+def _names_a_coding(call: Call) -> bool:
+    """As in R's C(g, contr.sum) or patsy's C(g, Sum). Levels are constants, so a bare name is no level."""
+    if call.function == "factor" and call.keywords[:2] == (None, None):
+        return isinstance(call.arguments[1], Name)
+    return call.function in ("Sum", "Treatment", "Helmert") or call.function.startswith("contr.")

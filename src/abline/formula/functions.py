@@ -17,6 +17,7 @@ from abline.formula.values import (
     as_floats,
     as_labels,
     constants,
+    finite_constants,
     flag,
     label_of,
     missing_in,
@@ -24,10 +25,12 @@ from abline.formula.values import (
     whole_number,
 )
 from abline.numerics.double_double import DoubleDouble
-from abline.numerics.yeo_johnson import yeo_johnson
+from abline.numerics.yeo_johnson import power_of_log, yeo_johnson
+
+LONGEST_SEQUENCE = 10_000
 
 
-def _elementwise(function: np.ufunc) -> Callable[[Value], Value]:
+def _elementwise(function: Callable[[Any], Any]) -> Callable[[Value], Value]:
     return lambda x: function(as_floats(x))
 
 
@@ -120,38 +123,53 @@ def _yeo_johnson(x: Value, power: Value) -> Value:
     return yeo_johnson(power, as_floats(x))
 
 
+def _box_cox(x: Value, power: Value) -> Value:
+    if not isinstance(power, float):
+        raise Misuse("the power must be a number")
+    return power_of_log(power, np.log(as_floats(x)))
+
+
+def _as_character(x: Value) -> Value:
+    return replace(as_labels(x), order="text", ordered=False, logical=False)
+
+
 def _is_na(x: Value) -> Value:
     return truth(missing_in(x), False)
 
 
-MATHEMATICS = {
-    "abs": np.abs,
+def _sequence(start: Value, to: Value, by: Value = 1.0) -> Value:
+    first, last, step = finite_constants((start, to, by), "its arguments")
+    if not 0 <= (last - first) / step <= LONGEST_SEQUENCE:
+        raise Misuse(f"by must lead from the first number to the last in at most {LONGEST_SEQUENCE:,} steps")
+    values = first + step * np.arange(int((last - first) / step + 1e-10) + 1)
+    return tuple((np.minimum if step > 0 else np.maximum)(values, last).tolist())
+
+
+def _logit(p: Any) -> Any:
+    return np.log(p) - np.log1p(-p)
+
+
+def _logistic(x: Any) -> Any:
+    return np.exp(-np.logaddexp(0, -x))
+
+
+SAME_IN_NUMPY = "abs log2 log10 log1p exp expm1 sqrt sin cos tan sinh cosh tanh floor trunc sign"
+MATHEMATICS: dict[str, Callable[[Any], Any]] = {name: getattr(np, name) for name in SAME_IN_NUMPY.split()} | {
     "ceiling": np.ceil,
     "asin": np.arcsin,
+    "acos": np.arccos,
     "atan": np.arctan,
     "asinh": np.arcsinh,
-} | {
-    name: getattr(np, name)
-    for name in (
-        "log2",
-        "log10",
-        "log1p",
-        "exp",
-        "expm1",
-        "sqrt",
-        "sin",
-        "cos",
-        "tan",
-        "tanh",
-        "floor",
-        "sign",
-    )
+    "atanh": np.arctanh,
+    "qlogis": _logit,
+    "plogis": _logistic,
 }
 ROW_WISE: dict[str, Callable[..., Value]] = {name: _elementwise(f) for name, f in MATHEMATICS.items()} | {
     "I": lambda x: x,
     "log": _log,
     "round": _round,
     "yjPower": _yeo_johnson,
+    "bcPower": _box_cox,
     "pmin": _extreme(np.minimum),
     "pmax": _extreme(np.maximum),
     "ifelse": _ifelse,
@@ -161,7 +179,10 @@ ROW_WISE: dict[str, Callable[..., Value]] = {name: _elementwise(f) for name, f i
     "ordered": _ordered,
     "relevel": _relevel,
     "as.numeric": _as_numeric,
+    "as.integer": lambda x: np.trunc(as_floats(_as_numeric(x))),
+    "as.character": _as_character,
     "cbind": _cbind,
+    "seq": _sequence,
     "c": _combine,
 }
 
@@ -172,14 +193,10 @@ def call_users(
     """Call one of `functions=` on plain arrays, which it may change as it likes."""
 
     def plain(value: Value) -> Any:
+        if isinstance(value, Labels) and value.logical:
+            return as_floats(value) if value.missing.any() else value.codes > 0
         if isinstance(value, Labels):
-            return (
-                value.texts()
-                if not value.logical
-                else as_floats(value)
-                if value.missing.any()
-                else value.codes > 0
-            )
+            return value.texts()
         return as_floats(value).copy() if isinstance(value, Numbers | np.ndarray | DoubleDouble) else value
 
     result = function(*map(plain, arguments), **{name: plain(value) for name, value in options.items()})

@@ -126,6 +126,8 @@ class _Parser:
         if token.kind in ("quoted", "string"):
             inside = re.sub(r"\\([\\`'\"])", r"\1", token.text[1:-1])
             return Name(inside) if token.kind == "quoted" else Literal(inside)
+        if self.next.text == self.tokens[min(self.place + 1, len(self.tokens) - 1)].text == ":":
+            self.fail(f"a function needs no package, so leave out {token.text}::")
         if self.next.text == "(":
             return self.call(token.text)
         if token.text in CONSTANTS:

@@ -11,13 +11,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from abline.formula.values import Columns, Misuse, Value, finite_constants, flag, whole_number
+from abline.formula.intervals import MOST_DIGITS, Intervals, even_breaks, interval_names
+from abline.formula.values import (
+    Columns,
+    Misuse,
+    Value,
+    constants,
+    finite_constants,
+    flag,
+    label_of,
+    whole_number,
+)
 from abline.numerics import splines
 from abline.numerics.double_double import Extended, extended, rounded
 from abline.numerics.quantiles import MapParts, quantiles
 
 MOST_DEGREE = 50
 MOST_SPLINE_DF = 1000
+MOST_INTERVALS = 5000
 
 Rule: TypeAlias = Callable[[Extended], Value]
 
@@ -64,8 +75,69 @@ def _median(x: Observed) -> Rule:
     return partial(_constant, quantiles(x.map_parts, [0.5])[0])
 
 
-def _standardised(centre: float, spread: float, x: Extended) -> Value:
-    return (x - centre) / spread
+def _variance(x: Observed) -> Rule:
+    count, mean = x.count_and_mean()
+    return partial(_constant, x.spread_about(mean, count) ** 2)
+
+
+def _several(values: tuple, x: Extended) -> Value:
+    return values
+
+
+def _quantile(x: Observed, probs: Value = (0.0, 0.25, 0.5, 0.75, 1.0)) -> Rule:
+    shares = finite_constants(probs, "probs")
+    if not 0 < len(shares) <= MOST_INTERVALS or not np.all((shares >= 0) & (shares <= 1)):
+        raise Misuse("probs must be numbers from 0 to 1")
+    found = quantiles(x.map_parts, shares)
+    return partial(_constant, found[0]) if len(found) == 1 else partial(_several, tuple(found.tolist()))
+
+
+def _breaks(x: Observed, breaks: Value) -> np.ndarray:
+    if len(constants(breaks)) == 1:
+        low, high = x.range()
+        return even_breaks(low, high, whole_number(constants(breaks)[0], "breaks", 2, MOST_INTERVALS))
+    if not constants(breaks) or not all(
+        isinstance(at, float) and not np.isnan(at) for at in constants(breaks)
+    ):
+        raise Misuse("breaks must be a count or numbers, such as c(0, 18, 65, Inf)")
+    distinct = np.unique(constants(breaks))
+    if len(distinct) < len(constants(breaks)):
+        raise Misuse("some breaks are the same. Give fewer")
+    return distinct
+
+
+def _cut(
+    x: Observed,
+    breaks: Value,
+    labels: Value = None,
+    include_lowest: Value = False,
+    right: Value = True,
+    dig_lab: Value = 3.0,
+    ordered_result: Value = False,
+) -> Rule:
+    edges = _breaks(x, breaks)
+    side, closed = flag(right, "right"), flag(include_lowest, "include.lowest")
+    if labels is None:
+        names = interval_names(edges, side, closed, whole_number(dig_lab, "dig.lab", 1, MOST_DIGITS))
+    else:
+        names = tuple(map(label_of, constants(labels)))
+        if labels is not False and len(names) != len(edges) - 1:
+            raise Misuse(f"there are {len(edges) - 1} intervals, but {len(names)} labels")
+    return Intervals(
+        edges, side, closed, None if labels is False else names, flag(ordered_result, "ordered_result")
+    )
+
+
+@dataclass(frozen=True)
+class Standardised:
+    centre: float
+    spread: float
+
+    def __call__(self, x: Extended) -> Value:
+        return (x - self.centre) / self.spread
+
+    def undo(self, z: np.ndarray) -> np.ndarray:
+        return self.centre + self.spread * z
 
 
 def _scale(x: Observed, center: Value = True, scale: Value = True) -> Rule:
@@ -75,7 +147,7 @@ def _scale(x: Observed, center: Value = True, scale: Value = True) -> Rule:
     spread = finite_constants(scale, "scale")[0] if spread is None else spread
     if not spread:
         raise Misuse("a constant cannot be scaled")
-    return partial(_standardised, float(centre), float(spread))
+    return Standardised(float(centre), float(spread))
 
 
 def _raw_powers(degree: int, x: Extended) -> Value:
@@ -173,7 +245,11 @@ LEARNERS: dict[str, Callable[..., Rule]] = {
     "ns": _ns,
     "mean": _mean,
     "sd": _sd,
+    "var": _variance,
+    "sum": lambda x: partial(_constant, x.total(np.sum)),
     "median": _median,
+    "quantile": _quantile,
+    "cut": _cut,
     "min": lambda x: partial(_constant, x.range()[0]),
     "max": lambda x: partial(_constant, x.range()[1]),
 }

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from abline.data.columns import Chunk
 from abline.formula.design import Batch
 from abline.formula.evaluate import Evaluator, Scope
+from abline.formula.functions import MATHEMATICS
 from abline.formula.sample import Sample
+from abline.formula.stateful import Standardised
 from abline.formula.syntax import Call, Chain, Group, Name, Node, Unary, names_in
 from abline.formula.values import as_floats
 from abline.numerics.yeo_johnson import undo_yeo_johnson
@@ -28,6 +30,8 @@ INVERSES: dict[str, Function] = {
     "exp": np.log,
     "sqrt": np.square,
     "asinh": np.sinh,
+    "atanh": np.tanh,
+    "qlogis": MATHEMATICS["plogis"],
 }
 
 
@@ -36,8 +40,8 @@ def inverse_of(response: Node, scope: Scope) -> Function:
     steps = _steps(response, scope)
     if steps is None:
         raise AblineError(
-            f"original_scale cannot undo {response.text}. It undoes logarithms, roots, reciprocals, powers "
-            "and arithmetic with constants, applied to one column."
+            f"original_scale cannot undo {response.text}. It undoes logarithms, logits, roots, powers, "
+            "scale() and arithmetic with constants, applied to one column."
         )
     return partial(_applied, steps)
 
@@ -111,6 +115,10 @@ def _root(power: float, values: np.ndarray) -> np.ndarray:
     return np.maximum(values, 0) ** (1 / power)
 
 
+def _undo_box_cox(power: float, values: np.ndarray) -> np.ndarray:
+    return np.exp(np.log1p(np.maximum(power * values, -1)) / power if power else values)
+
+
 def _steps(node: Node, scope: Scope) -> list[Function] | None:
     def varies(part: Node) -> bool:
         return any(name not in scope.constants for name in names_in(part))
@@ -132,6 +140,10 @@ def _steps(node: Node, scope: Scope) -> list[Function] | None:
             step = partial(np.power, constant(base))
         case Call("yjPower", (inner, power), (None, _)) if not varies(power):
             step = partial(undo_yeo_johnson, constant(power))
+        case Call("bcPower", (inner, power), (None, _)) if not varies(power):
+            step = partial(_undo_box_cox, constant(power))
+        case Call("scale", (inner, *_), (None, *_)) if node.text in scope.rules:
+            step = cast(Standardised, scope.rules[node.text]).undo
         case Chain(operands, (*earlier, sign)):
             left, right = Chain(operands[:-1], tuple(earlier)) if earlier else operands[0], operands[-1]
             if varies(left) != varies(right):

@@ -22,22 +22,28 @@ STEP = 6e-6  # the cube root of the rounding error, which suits central differen
 DERIVATIVES: dict[str, Callable[[Any, Any], Any]] = {
     "I": lambda x, f: 1.0,
     "abs": lambda x, f: np.sign(x),
+    "acos": lambda x, f: -1 / np.sqrt(1 - x * x),
     "asin": lambda x, f: 1 / np.sqrt(1 - x * x),
     "asinh": lambda x, f: 1 / np.hypot(1, x),
     "atan": lambda x, f: 1 / (1 + x * x),
+    "atanh": lambda x, f: 1 / (1 - x * x),
     "cos": lambda x, f: -np.sin(x),
+    "cosh": lambda x, f: np.sinh(x),
     "exp": lambda x, f: f,
     "expm1": lambda x, f: np.exp(x),
     "log": lambda x, f: 1 / x,
     "log10": lambda x, f: 1 / (x * np.log(10)),
     "log1p": lambda x, f: 1 / (1 + x),
     "log2": lambda x, f: 1 / (x * np.log(2)),
+    "plogis": lambda x, f: 0.25 / np.cosh(x / 2) ** 2,
+    "qlogis": lambda x, f: 1 / (x * (1 - x)),
     "sin": lambda x, f: np.cos(x),
+    "sinh": lambda x, f: np.cosh(x),
     "sqrt": lambda x, f: 0.5 / f,
     "tan": lambda x, f: 1 + f * f,
     "tanh": lambda x, f: 1 / np.cosh(x) ** 2,
 }
-STEPS = ("ceiling", "floor", "round", "sign", "is.na")
+STEPS = ("ceiling", "floor", "round", "trunc", "as.integer", "sign", "is.na")
 CORNERS = ("abs", "ifelse", "pmin", "pmax")
 # Of a, b and the result f: with respect to a, and to b.
 OPERATORS: dict[str, tuple[Callable[[Any, Any, Any], Any], Callable[[Any, Any, Any], Any]]] = {
