@@ -160,7 +160,7 @@ def test_heavy_tails_are_pointed_out():
         ({"a": "dist ~ sped"}, "'a' failed.*Did you mean 'speed'"),
         ({"a": SVR()}, "formula="),
         ({"a": 3}, "'a' is int"),
-        ({"a": "sin(dist) ~ speed"}, "cannot undo"),
+        ({"a": "I(dist / mean(dist)) ~ speed"}, "cannot undo"),
         ({"a": lambda train: ab.lm("dist ~ speed", dataset("cars"))}, "whole table, held-out rows included"),
         ({"a": "dist ~ 1", "b": lambda train: lambda new: [0]}, "1 predictions for 50 rows"),
         ({"a": lambda train: ab.ace("log(dist) ~ speed", train)}, "cannot undo log"),
