@@ -1,10 +1,13 @@
 """Workbooks, Parquet, Arrow, and the files of Stata, SPSS and SAS."""
 
+import gzip
 import sys
 from datetime import date, datetime
 
+import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyreadstat
 import pytest
 import xlsxwriter
@@ -86,3 +89,56 @@ def test_sas_transport_files_and_the_extra_that_they_need(tmp_path, monkeypatch)
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(ab.AblineError, match=r"abline\[stats-files\]"):
         ab.read(path)
+
+
+DOSES = ["none", "low", "unused", "high"]
+
+
+def dosed(levels=DOSES):
+    doses = pd.Categorical(["high"] * 4 + ["low", "low", "none"] * 4, categories=levels)
+    return pd.DataFrame({"y": np.arange(16.0) ** 1.5, "dose": doses})
+
+
+def save_stream(frame, path):
+    table = pa.table(frame)
+    with pa.ipc.new_stream(path, table.schema) as writer:
+        writer.write_table(table, max_chunksize=3)
+
+
+@pytest.mark.parametrize("small_cells", [0, 1000])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda frame, path: frame.to_parquet(path, row_group_size=3),
+        lambda frame, path: frame.to_feather(path, chunksize=3),
+        lambda frame, path: path.write_bytes(gzip.compress(frame.to_parquet())),
+        save_stream,
+    ],
+)
+def test_a_saved_categorical_keeps_its_order(tmp_path, monkeypatch, save, small_cells):
+    monkeypatch.setattr("abline.data.stored.SMALL_CELLS", small_cells)
+    save(dosed(), tmp_path / "doses")
+    assert dict(ab.lm("y ~ dose", tmp_path / "doses").coef) == pytest.approx(
+        dict(ab.lm("y ~ dose", dosed()).coef)
+    )
+
+
+def test_files_that_disagree_on_the_order_sort_as_text(tmp_path):
+    dosed().to_parquet(tmp_path / "a.parquet")
+    dosed(DOSES[::-1]).to_parquet(tmp_path / "b.parquet")
+    assert list(ab.lm("y ~ dose", tmp_path).coef.keys()) == ["(Intercept)", "doselow", "dosenone"]
+
+
+def test_a_note_says_when_the_order_cannot_be_read(tmp_path, monkeypatch):
+    dosed().to_parquet(tmp_path / "a.parquet")
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert "The levels of dose sort as text" in str(ab.lm("y ~ dose", tmp_path / "a.parquet"))
+
+
+def test_a_categorical_with_gaps_is_read_from_parquet_and_explained_in_arrow(tmp_path):
+    frame = dosed().assign(dose=lambda table: table["dose"].mask(table.index == 5))
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_feather(tmp_path / "a.arrow")
+    assert ab.read(tmp_path / "a.parquet")["dose"].null_count() == 1
+    with pytest.raises(ab.AblineError, match="Save it as Parquet"):
+        ab.read(tmp_path / "a.arrow")

@@ -65,6 +65,8 @@ def explaining_polars(name: str) -> Iterator[None]:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).strip().partition("\n")[0].rstrip(".")
+        if "dictionary key must fit" in reason:
+            reason = "polars fails on a pandas categorical with missing values in Arrow. Save it as Parquet"
         raise AblineError(f"{name} cannot be read: {reason}.") from error
 
 

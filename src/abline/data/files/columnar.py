@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
@@ -13,6 +14,7 @@ from abline.data.query import Query, by_name
 from abline.data.source import ROW_NAMES
 from abline.data.stored import explaining_polars, name_of, require_in_every_file
 from abline.results.errors import AblineError
+from abline.results.wording import listing
 
 PANDAS_INDEX = "__index_level_0__"
 
@@ -21,7 +23,8 @@ class Columnar(Query):
     """The files may differ in the order of their columns, and in the width of their types."""
 
     def __init__(self, files: Sequence[File], kind: str) -> None:
-        self.files, self.name = files, name_of(files)
+        self.files, self.name, self.kind = files, name_of(files), kind
+        self._categoricals: dict[str, Any] = {}
         self.scans, self.schemas, rows = [], [], 0
         for file in files:
             with explaining_polars(file.name):
@@ -39,9 +42,15 @@ class Columnar(Query):
 
     @property
     def notes(self) -> list[str]:
-        return ["The index that pandas saved names the rows, and is not a variable."] * (
-            any(ROW_NAMES in schema for schema in self.schemas)
-        )
+        notes = []
+        if any(ROW_NAMES in schema for schema in self.schemas):
+            notes.append("The index that pandas saved names the rows, and is not a variable.")
+        if self._categoricals and not find_spec("pyarrow"):
+            notes.append(
+                f"The levels of {listing(self._categoricals)} sort as text. To keep an order that pandas or "
+                "R saved: pip install pyarrow"
+            )
+        return notes
 
     def selected(self, names: Sequence[str]) -> pl.LazyFrame:
         types = {name: self._common_type(name) for name in names}
@@ -68,6 +77,8 @@ class Columnar(Query):
         require_in_every_file(name, self.schemas, self.files)  # type: ignore[arg-type]
         holders = {schema[name]: file for schema, file in zip(self.schemas, self.files, strict=True)}
         types: list[Any] = [dtype for dtype in holders if dtype != pl.Null] or [pl.Null]
+        if all(isinstance(dtype, pl.Categorical) for dtype in holders) and name != ROW_NAMES:
+            return self._categorical(name, types[0])
         if len(types) == 1:
             return types[0]
         if all(isinstance(dtype, pl.Enum) for dtype in types):
@@ -82,6 +93,16 @@ class Columnar(Query):
         if _kind(types[0]) == "number":
             return pl.Int64 if all(dtype.is_integer() for dtype in types) else pl.Float64
         return types[0]
+
+    def _categorical(self, name: str, unordered: Any) -> Any:
+        if name not in self._categoricals:
+            levels = None
+            if find_spec("pyarrow"):
+                from abline.data.files.level_order import saved_levels
+
+                levels = saved_levels(self.files, self.kind, name)
+            self._categoricals[name] = pl.Enum(levels) if levels else unordered
+        return self._categoricals[name]
 
 
 def _scan(file: File, kind: str) -> pl.LazyFrame:
