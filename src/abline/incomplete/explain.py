@@ -23,8 +23,7 @@ from abline.results.table import Table
 
 CAVEAT = (
     "Data can show that absence depends on other columns. They cannot show that values are missing at "
-    "random: "
-    "whether absence also depends on the missing value itself is beyond any test."
+    "random: whether absence also depends on the missing value itself is beyond any test."
 )
 MOST_COEFFICIENTS = 200
 
@@ -100,9 +99,8 @@ def _logistic(target: Variable, others: Sequence[Variable], taken: Sequence[str]
     kept = [terms[k] for k in strongest(response.block, [term.block for term in terms], room)]
     if len(kept) < len(terms):
         notes.append(
-            "There are too many columns for the rows, so the logistic fit has only the most correlated, "
-            "and its "
-            f"p-values are too small. It lacks {names_of([term for term in terms if term not in kept])}."
+            "There are too many columns for the rows, so the logistic fit has only the most correlated, and "
+            f"its p-values are too small. It lacks {names_of([term for term in terms if term not in kept])}."
         )
     formula = f"{quoted(response.name)} ~ {' + '.join(quoted(term.name) for term in kept) or 1}"
     with warnings.catch_warnings():

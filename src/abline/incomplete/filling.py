@@ -71,8 +71,7 @@ def fill(variables: Variables, settings: Settings) -> Filling:
     if chains.drifting:
         warnings.append(
             f"After {count(chains.iterations, 'iteration')} the imputations of {names_of(chains.drifting)} "
-            "were "
-            "still drifting, so they have not converged. Look at plot('trace'), and raise iterations=."
+            "were still drifting, so they have not converged. Look at plot('trace'), and raise iterations=."
         )
     fills = {
         v: [Fill(v.absent, row) for row in chains.donors[v]] for v in variables.all if v in chains.donors

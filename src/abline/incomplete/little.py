@@ -69,9 +69,8 @@ def _statistic(blocks: dict[Variable, np.ndarray]) -> tuple[float, int]:
 def _reading(p_value: float) -> str:
     if p_value < 0.05:
         return (
-            "The means differ between the patterns, so the gaps are not completely random, and the "
-            "complete rows "
-            "may mislead."
+            "The means differ between the patterns, so the gaps are not completely random, and the complete "
+            "rows may mislead."
         )
     return (
         "The means do not clearly differ between the patterns. That does not show that the gaps are random."

@@ -104,16 +104,15 @@ class _Planner:
             if pairs := never_together(present, [variable.name for variable in incomplete]):
                 found.append(
                     f"No row has {listing(pairs, last='or')}. They are imputed as if unrelated given the "
-                    "other "
-                    "columns, which the data cannot confirm: do not estimate their relation."
+                    "other columns, which the data cannot confirm: do not estimate their relation."
                 )
         if self.crowded:
             found.append(
                 f"There are too many columns for the rows that have {names_of(self.crowded)} "
                 f"({count(len(used), 'column')}, and as few as "
                 f"{count(min(len(v.present) for v in self.crowded), 'row')}). Each is imputed from the "
-                "columns "
-                "most correlated with it, which weakens its relation to the rest. Choose with columns=."
+                "columns most correlated with it, which weakens its relation to the rest. Choose with "
+                "columns=."
             )
         return found
 

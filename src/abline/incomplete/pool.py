@@ -291,8 +291,8 @@ def _require_alike(fits: Sequence[Any]) -> None:
         odd = sorted(set().union(*names) - set(names[0]).intersection(*names))
         raise AblineError(
             "The fits do not have the same coefficients in the same order "
-            f"({listing(odd) or 'the order differs'})"
-            ", so they cannot be pooled. Give their factors the same levels, merging rare ones."
+            f"({listing(odd) or 'the order differs'}), so they cannot be pooled. Give their factors the same "
+            "levels, merging rare ones."
         )
     if not any(np.isfinite(fit.estimates.se).any() for fit in fits):
         raise AblineError(

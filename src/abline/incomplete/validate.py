@@ -21,8 +21,7 @@ LEGEND = (
     "score judges the whole distribution of the filled values, and lower is better: the continuous ranked "
     "probability score in standard deviations, or half the Brier score for labels. rmse is the error of the "
     "average filled value, in standard deviations; it favours guesses that vary too little, so see spread, "
-    "the "
-    "standard deviation of filled values over that of the true ones, which should be near 1."
+    "the standard deviation of filled values over that of the true ones, which should be near 1."
 )
 
 

@@ -133,8 +133,7 @@ class BoxCox(Result):
         power, (lowest, highest) = profile.best, profile.powers.limits
         if profile.runs_off:
             raise AblineError(
-                f"The likelihood rises without end as the power {'falls' if power < 1 else 'grows'}, "
-                "so "
+                f"The likelihood rises without end as the power {'falls' if power < 1 else 'grows'}, so "
                 f"{name} has no best power. The model may fit its most extreme rows exactly: use fewer terms."
             )
         low, high = profile.interval(float(tails.critical(level, np.inf)) ** 2 / 2)

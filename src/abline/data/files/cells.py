@@ -62,8 +62,8 @@ def require_no_units(cells: Cells, names: Sequence[str], reading: Reading) -> No
         raise AblineError(
             f"The first row of data, {cells.place(0)}, has words where the others have numbers, such as "
             f"{shown(word)} in column {name!r}. If it gives units, use "
-            f"{option('skip', [*reading.skip, line])}"
-            f"; if it holds the column names, {option('header', line)}."
+            f"{option('skip', [*reading.skip, line])}; if it holds the column names, "
+            f"{option('header', line)}."
         )
 
 

@@ -180,8 +180,7 @@ def _concurvity(fit: GamFit, among_plain: Finding) -> Finding:
         "concern",
         method,
         f"The other terms can imitate up to {worst:.0%} of {listing(high)}. The separate curves are "
-        "unstable, "
-        "and a real effect can look like none; predictions within the data are not harmed.",
+        "unstable, and a real effect can look like none; predictions within the data are not harmed.",
         threshold,
         worst,
         terms=high,

@@ -116,8 +116,7 @@ def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
     worst = int(np.argmax(np.abs(groups.residual / deviations)))
     message = (
         f"The fitted means are off: where they average {number(groups.expected[worst], 3)}, the responses "
-        "average "
-        f"{number(groups.observed[worst], 3)}."
+        f"average {number(groups.observed[worst], 3)}."
     )
     advice, call = "Look at the shape, and add a curve or an interaction:", 'fit.plot("calibration")'
     if link := _better_link(cleaned):

@@ -63,9 +63,8 @@ def _weakness(fit: IvFit) -> Finding:
         "concern",
         method,
         f"The excluded instruments ({listing(excluded_names(fit.sample, fit.first))}) {what}: the "
-        "first-stage F is "
-        f"{f}. The estimates lean towards those of ordinary least squares, and their intervals are too "
-        "narrow.",
+        f"first-stage F is {f}. The estimates lean towards those of ordinary least squares, and their "
+        "intervals are too narrow.",
         threshold,
         evidence.weakest,
         terms=weak or names,
@@ -139,8 +138,7 @@ def _curvature(fit: IvFit) -> Finding:
         "concern",
         method,
         f"{what} {listing(pattern.terms) or 'the predicted values'} explains {pattern.size:.0%} of the "
-        "residual "
-        "variance, so the equation has the wrong form.",
+        "residual variance, so the equation has the wrong form.",
         *evidence,
         terms=pattern.terms,
         advice="Add it as a predictor and an instrument; an endogenous curve needs its own instrument:",

@@ -48,8 +48,7 @@ def _entanglement(fit: NonlinearFit) -> Finding:
         "concern",
         method,
         f"The estimates of {listing(pair)} have a correlation of {harmful.max():.4f} in size: a change in "
-        "one "
-        "makes up for a change in the other, and their symmetric intervals may mislead.",
+        "one makes up for a change in the other, and their symmetric intervals may mislead.",
         threshold,
         float(harmful.max()),
         terms=pair,

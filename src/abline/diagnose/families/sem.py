@@ -149,8 +149,7 @@ def _outliers(fit: SemFit, positions: np.ndarray, distances: np.ndarray, widths:
     flagged = positions[far][np.argsort(adjusted[far], kind="stable")][:MOST_ROWS_NAMED].tolist()
     message = (
         f"{count(len(flagged), 'row stands', 'rows stand')} apart from the rest and can distort the "
-        "covariances: "
-        f"{listing(fit.sample.source.row_names(flagged))}."
+        f"covariances: {listing(fit.sample.source.row_names(flagged))}."
     )
     advice = "Check the values for errors, and see whether the conclusions hold without them:"
     return Finding(

@@ -221,7 +221,6 @@ def _doubts(frame: Frame, choice: Choice, family: Distribution, batch: Batch, df
     if family.discrete and not np.allclose(counts, np.rint(counts), rtol=0, atol=1e-3):
         doubts.append(
             f"The counts in {text} are not whole numbers, so the {family.name} standard errors and "
-            "likelihood "
-            f"do not apply. Use family='quasi{family.name}'."
+            f"likelihood do not apply. Use family='quasi{family.name}'."
         )
     return doubts

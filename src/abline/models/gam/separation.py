@@ -34,8 +34,7 @@ def with_separation(
         return replace(estimates, unknown=np.ones_like(unbounded)), [
             f"Separation: {culprits} can fit {design.response} perfectly in every row, so the size of the "
             "coefficients and curves is arbitrary, and there are no standard errors or tests. Lower k, "
-            "remove "
-            "terms, or gather more rows."
+            "remove terms, or gather more rows."
         ]
     if not unbounded.any():
         return estimates, []

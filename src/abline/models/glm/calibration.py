@@ -79,7 +79,6 @@ def calibration_chart(fit: GlmFit) -> Chart:
         title=f"Calibration of {fit.sample.design.response}",
         reading=(
             "Rows are grouped by their fitted values. In a good fit the points stay within their bars; a "
-            "curve "
-            "about the line points to another link or a missing term."
+            "curve about the line points to another link or a missing term."
         ),
     )

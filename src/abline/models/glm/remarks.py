@@ -37,9 +37,9 @@ def warnings(sample: Sample, maximum: Maximum, record: Record) -> list[str]:
     if not record.converged:
         mend = "Raise max_iterations, or try" if record.iterations > record.max_iterations else "Try"
         found.append(
-            f"The fit did not converge in {count(record.iterations - 1, 'iteration')}: these coefficients "
-            "do not "
-            f"maximise the likelihood, and have no standard errors. {mend} another link or a simpler model."
+            f"The fit did not converge in {count(record.iterations - 1, 'iteration')}: these coefficients do "
+            f"not maximise the likelihood, and have no standard errors. {mend} another link or a simpler "
+            "model."
         )
     elif record.on_edge:
         other = "family='poisson' with vcov='HC0'" if distribution.link.name == "log" else "the default link"
@@ -58,8 +58,7 @@ def warnings(sample: Sample, maximum: Maximum, record: Record) -> list[str]:
         quasi = "quasibinomial" if isinstance(distribution, Binomial) else "quasipoisson"
         found.append(
             f"{FRACTIONAL}, so the {distribution.name} variance that these standard errors assume may not "
-            "hold. "
-            f"Use vcov='HC0' or family={quasi!r}."
+            f"hold. Use vcov='HC0' or family={quasi!r}."
         )
     return found
 

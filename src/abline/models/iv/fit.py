@@ -144,9 +144,8 @@ class IvFit(Fit):
             *sentences,
             "That is a causal effect only if nothing but "
             f"{listing(endogenous_names(self.sample, self.first))} links "
-            f"{listing(excluded_names(self.sample, self.first))} to {self.sample.design.response}, given "
-            "the other "
-            "predictors. The data cannot show this.",
+            f"{listing(excluded_names(self.sample, self.first))} to {self.sample.design.response}, given the "
+            "other predictors. The data cannot show this.",
         ]
 
     def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
@@ -202,8 +201,7 @@ class IvFit(Fit):
         if self.evidence.weak:
             warnings.append(
                 f"{WEAKNESS} (first-stage F = {number(self.evidence.weakest, 3)}, below {WEAK:g}), so the "
-                "estimates "
-                "lean towards ordinary least squares and their intervals are too narrow. Use "
+                "estimates lean towards ordinary least squares and their intervals are too narrow. Use "
                 "anderson_rubin()."
             )
         return replace(self, warnings=tuple(warnings))

@@ -99,9 +99,8 @@ def _split(formula: Formula) -> tuple[Formula, Node]:
     right = formula.right
     if not isinstance(right, Chain) or set(right.operators) != {"|"} or len(right.operands) > 3:
         raise AblineError(
-            "iv needs the instruments after a bar, as in y ~ x + w | z + w, where z is the instrument for "
-            "x and "
-            "w is exogenous."
+            "iv needs the instruments after a bar, as in y ~ x + w | z + w, where z is the instrument for x "
+            "and w is exogenous."
         )
     predictors, *rest = right.operands
     if len(rest) == 2:

@@ -176,8 +176,7 @@ def _require_identified(sample: Sample, first: FirstStage) -> None:
     if first.rank >= sample.census.used:
         raise AblineError(
             f"With {count(sample.census.used, 'row')}, the instruments fit everything exactly, which is "
-            "ordinary "
-            "least squares. Use fewer instruments."
+            "ordinary least squares. Use fewer instruments."
         )
     if len(excluded) < len(endogenous):
         idle = excluded_names(sample, first, redundant=True)
@@ -201,6 +200,5 @@ def _unrelated(sample: Sample, first: FirstStage) -> AblineError:
     how = f"{listing(endogenous)}{' apart from each other' * (len(endogenous) > 1)}"
     return AblineError(
         f"The model is not identified: the excluded instruments ({listing(excluded_names(sample, first))}) "
-        "do not "
-        f"move {how} at all. Find other instruments."
+        f"do not move {how} at all. Find other instruments."
     )

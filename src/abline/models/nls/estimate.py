@@ -211,8 +211,7 @@ def _doubts(names: tuple[str, ...], point: Point, rss: float, df: int) -> list[s
     if not point.free.all():
         doubts.append(
             f"At a bound, and so without a standard error: {listing(np.array(names)[~point.free])}. The "
-            "other "
-            "standard errors take that as known."
+            "other standard errors take that as known."
         )
     if point.corner:
         doubts.append(

@@ -28,15 +28,13 @@ def maximise(problem: Problem) -> State:
     if best is None:
         raise AblineError(
             "The model cannot imply a positive definite covariance matrix. Check its fixed values: a "
-            "variance "
-            "may be fixed at zero or below, or a covariance too high."
+            "variance may be fixed at zero or below, or a covariance too high."
         )
     sizes = np.abs(problem.span @ (best.point - problem.start)) * (problem.cells.kind != MEAN)
     raise AblineError(
         f"The fit did not converge: {_names(problem, sizes >= 0.1 * sizes.max())} grow without settling. The "
         "data hardly determine them: a factor's indicators may be nearly uncorrelated, or its first one "
-        "weak. "
-        "Simplify the model, or put the strongest indicator first."
+        "weak. Simplify the model, or put the strongest indicator first."
     )
 
 
@@ -46,9 +44,8 @@ def covariance_root(problem: Problem, state: State, observed: bool) -> np.ndarra
     root, flat = _inverse_root(information)
     if flat.size:
         raise AblineError(
-            f"These data do not identify {_involved(problem, flat)}: other values fit as well. A factor "
-            "with two "
-            "indicators must correlate with another variable, and a factor's variance must not be zero."
+            f"These data do not identify {_involved(problem, flat)}: other values fit as well. A factor with "
+            "two indicators must correlate with another variable, and a factor's variance must not be zero."
         )
     if observed and root.size:
         # Differences along directions of equal expected information need no tuning of the step.
@@ -80,8 +77,7 @@ def _require_identified(problem: Problem) -> None:
     if flat.size:
         raise AblineError(
             f"The model is not identified: {_involved(problem, flat)} can change without changing the fit, "
-            "so "
-            f"it needs {count(flat.shape[1], 'more constraint')}. Fix or equate some of them"
+            f"so it needs {count(flat.shape[1], 'more constraint')}. Fix or equate some of them"
             + (
                 ". Each latent variable needs a fixed loading or variance, and three indicators or two and a "
                 "relation to another variable."

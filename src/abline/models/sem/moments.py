@@ -83,8 +83,7 @@ def learn_sample(structure: Structure, data: object, missing: str) -> tuple[Samp
     if ordinal := [name for name in factors if name not in structure.predictors]:
         raise AblineError(
             f"{listing(ordinal)} holds labels, but indicators and outcomes must be numbers. Ordinal models "
-            "are not "
-            "supported; convert it to scores if treating it as continuous is reasonable."
+            "are not supported; convert it to scores if treating it as continuous is reasonable."
         )
     needed = structure.observed if missing == "listwise" else dict.fromkeys([*structure.given, *factors])
     formula = parse_formula(f"~ {' + '.join(map(quoted, needed)) or 1}")

@@ -84,8 +84,7 @@ def plain_words(fit: SemFit) -> list[str]:
         sizes = [own["standardized"] for row, own in pairs if row.operator == "=~" and row.left == latent]
         sentences.append(
             f"{latent} is measured by {listing(structure.indicators(latent))}, with standardized loadings "
-            "from "
-            f"{number(min(sizes), 2)} to {number(max(sizes), 2)}."
+            f"from {number(min(sizes), 2)} to {number(max(sizes), 2)}."
         )
     sentences += [
         f"One standard deviation more of {row.right} goes with {number(abs(own['standardized']), 2)} of one "

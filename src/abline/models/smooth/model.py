@@ -155,9 +155,8 @@ def _coarseness(near: Neighbourhoods, span: float, predictor: str) -> list[str]:
         return []
     return [
         f"One straight piece of the curve covers {skipped:,} of {count(len(near.x), 'row')}, because they "
-        "lie "
-        f"in a small part of the range of {predictor}. Transform {predictor}, as by a logarithm, or lower "
-        "delta."
+        f"lie in a small part of the range of {predictor}. Transform {predictor}, as by a logarithm, or "
+        "lower delta."
     ]
 
 
@@ -166,8 +165,7 @@ def _require_one_predictor(design: Design) -> None:
     if len(kinds) != 1 or design.offsets or not design.layout.intercept:
         raise AblineError(
             f"smooth takes one predictor and nothing else, as in y ~ x, not {design.formula}. For several, "
-            "use "
-            "gam: y ~ s(x) + s(z)."
+            "use gam: y ~ s(x) + s(z)."
         )
     ((name, kind),) = kinds
     if not isinstance(kind, Numeric) or len(kind.suffixes) > 1:

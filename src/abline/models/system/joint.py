@@ -148,7 +148,6 @@ def _inverse(covariance: np.ndarray, equations: Sequence[Equation]) -> np.ndarra
     if values[0] < DEPENDENT:
         raise AblineError(
             f"The residuals of {listing(names[np.abs(vectors[:, 0]) > 1e-4])} are linearly dependent, as "
-            "when "
-            "shares add up to one or there are too few rows. Drop one of these equations."
+            "when shares add up to one or there are too few rows. Drop one of these equations."
         )
     return (vectors / values) @ vectors.T / scales

@@ -103,8 +103,7 @@ class EquationFit(Fit):
         return [
             Text(
                 f"Residual standard error: {number(found['sigma'])} on "
-                f"{count(found['df_residual'], 'degree')} of "
-                f"freedom,  R-squared: {number(found['r2'])}"
+                f"{count(found['df_residual'], 'degree')} of freedom,  R-squared: {number(found['r2'])}"
             )
         ]
 

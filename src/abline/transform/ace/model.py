@@ -131,8 +131,7 @@ def _forms(method: str, design: Design, asked: Mapping[Form, Any]) -> list[Form]
     if crossed or design.offsets or not design.layout.terms:
         raise AblineError(
             f"{method} takes a plain sum of predictors, as in y ~ x + z, not {design.formula}. For a "
-            "product, "
-            "add I(x * z)."
+            "product, add I(x * z)."
         )
     kinds = dict(
         zip(variable_names(design), (design.kinds[key] for key in variable_keys(design)), strict=True)

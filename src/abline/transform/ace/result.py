@@ -151,9 +151,8 @@ class Transformations(Result):
         panels.append(Panel([Points(right, left), Rule(slope=1)], *axes, title))
         reading = (
             "Each curve is a variable's transformation, over the points that it was fitted to. One that "
-            "looks "
-            "like a logarithm, root or square suggests that term for lm. The last panel should be an even "
-            "band about its line."
+            "looks like a logarithm, root or square suggests that term for lm. The last panel should be an "
+            "even band about its line."
         )
         return Chart(panels, self._title, reading, share_y=True)
 

@@ -153,8 +153,7 @@ class _Scores:
             raise AblineError(
                 "No held-out row can be predicted by every model: each has a level or a cell that occurs "
                 f"nowhere else{f' (see {listing(splitter.retained)})' * bool(splitter.retained)}. Remove "
-                "that "
-                "term, or make it a random effect."
+                "that term, or make it a random effect."
             )
         squared, absolute = losses[:, :, scored] / times[scored]
         units = np.unique(splitter.units[times[splitter.rows] > 0], return_inverse=True)[1]
@@ -211,8 +210,7 @@ def _row_notes(size: int, splitter: Splitter, scores: _Scores) -> list[str]:
     if splitter.retained:
         notes.append(
             f"Where a level of {listing(splitter.retained)} would have been absent from a training set, a "
-            "row "
-            "or group that has it stayed in training, for all the models."
+            "row or group that has it stayed in training, for all the models."
         )
     if scores.undetermined:
         notes.append("Where one model could not predict a held-out row, it was scored for none.")
@@ -231,8 +229,7 @@ def _doubts(contenders: list[Contender], splitter: Splitter, scores: _Scores, fi
     if len(scores.units) < (1 - TOLERATED_UNSCORED) * len(splitter.rows):
         doubts.append(
             f"Only {len(scores.units):,} of {count(len(splitter.rows), 'row')} could be scored, so the "
-            "errors "
-            "may not be typical."
+            "errors may not be typical."
         )
     squared = np.sort(scores.squared[np.argmin(scores.rmse)])
     worst = len(squared) // 100 + 1

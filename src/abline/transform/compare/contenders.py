@@ -166,8 +166,7 @@ def _trainer(name: str, model: Any, table: Subsets, functions: Functions) -> Cal
     if not callable(model):
         raise AblineError(
             f"The model {name!r} is {type(model).__name__}. Give a formula, a fit, a function from a table "
-            "to "
-            "a fit, a scikit-learn estimator, or a pair of a formula and an estimator."
+            "to a fit, a scikit-learn estimator, or a pair of a formula and an estimator."
         )
     return lambda rows: model(table.for_users(rows))
 
