@@ -78,6 +78,8 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
             name.removeprefix(READING): given.pop(name) for name in list(given) if name.startswith(READING)
         }
         formula, check = [given.pop("formula")] if takes_formula else [], given.pop("check", False)
+        if plot_kind and not plot:
+            raise AblineError("--plot-kind needs --plot, with the file to draw in.")
         for output in filter(None, (plot, report)):
             if output.resolve() == Path(file).resolve():
                 raise AblineError(f"{output} is the data file. Choose another name for the output.")

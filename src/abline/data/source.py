@@ -62,7 +62,7 @@ class Source(ABC):
     def require(self, names: Iterable[str]) -> None:
         known = set(self.names)
         for name in names:
-            if name not in known:
+            if not isinstance(name, str) or name not in known:
                 raise AblineError(
                     f"The data has no column {name!r}. {suggestion(name, self.names, 'columns')}"
                 )

@@ -13,7 +13,7 @@ from abline.dependence.numeric_table import numeric_table
 from abline.numerics.threads import map_threads
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points
 from abline.results.document import Document, remarks
-from abline.results.errors import AblineError, require_count, require_fraction
+from abline.results.errors import AblineError, require_count, require_fraction, require_seed
 from abline.results.result import Result
 from abline.results.table import Table
 from abline.results.wording import count
@@ -82,6 +82,7 @@ def n_factors(
         level: The share of them that a factor must beat.
         seed: For the shuffles.
     """
+    require_seed(seed)
     require_fraction("level", level)
     require_count("permutations", permutations, least=round(level / (1 - level)))
     table = numeric_table(data, columns, least=2, purpose="The number of factors")

@@ -10,7 +10,7 @@ from abline.data.columns import Labels
 from abline.data.convert import OpaqueColumn, to_floats
 from abline.data.open import open_source
 from abline.data.source import Source
-from abline.results.errors import AblineError
+from abline.results.errors import AblineError, name_list
 from abline.results.wording import count, listing
 
 
@@ -53,7 +53,7 @@ def numeric_table(
 
 
 def _chosen(source: Source, columns: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(map(str, [columns] if isinstance(columns, str) else columns)))
+    names = name_list("columns", columns)
     source.require(names)
     return names
 

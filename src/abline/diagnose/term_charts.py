@@ -11,7 +11,7 @@ from abline.formula.layout import INTERCEPT
 from abline.inference.working import Working
 from abline.models.fit import Fit
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule, Segments
-from abline.results.errors import AblineError, suggestion
+from abline.results.errors import AblineError, name_list, suggestion
 
 MOST_COEFFICIENTS = 60
 MOST_BY_DEFAULT = 12
@@ -25,7 +25,7 @@ def chosen(
     if terms is None:
         left_out = f" These are the first {most} of {len(available):,}; choose others with terms=."
         return list(available[:most]), left_out * (len(available) > most)
-    terms = [terms] if isinstance(terms, str) else list(terms)
+    terms = name_list("terms", terms)
     for term in terms:
         if term not in available:
             raise AblineError(f"This plot has no term {term!r}. {suggestion(term, available, 'terms')}")
@@ -78,7 +78,9 @@ def added_variable(view: View, by: str | None, terms: Sequence[str] | None = Non
         for name, value in zip(estimates.names, estimates.values, strict=True)
         if name != INTERCEPT and np.isfinite(value)
     ]
-    names, left_out = chosen(usable or view.fit.refuse("added-variable plot", "it has no predictors"), terms)
+    names, left_out = chosen(
+        usable or view.fit.refuse("added-variable plot", "it has no predictor with a finite estimate"), terms
+    )
     panels = []
     for name in names:
         column = estimates.names.index(name)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from abline.data.columns import Chunk, Labels
+from abline.data.convert import library_of
 from abline.data.open import open_source
 from abline.data.source import Source
 from abline.formula.design import Batch, Census, Design, RowError, UnseenLevel
@@ -235,7 +236,8 @@ class Sample(Rows):
 
 def new_rows(design: Design, data: Any) -> Rows:
     """Other data under a learned design, usually one from `design.for_prediction()`."""
-    source = open_source(data)
+    one_row = library_of(data) == "pandas" and data.ndim == 1  # as from table.iloc[0]
+    source = open_source(data.to_dict() if one_row and data.index.inferred_type == "string" else data)
     source.require(design.columns)
     return Rows(design, source)
 

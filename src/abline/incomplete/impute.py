@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -15,7 +16,7 @@ from abline.incomplete.imputation_charts import CHARTS
 from abline.incomplete.variables import Variables
 from abline.results.chart import Chart
 from abline.results.document import Document, Page, Section, Text, remarks
-from abline.results.errors import require_choice, require_count, warn
+from abline.results.errors import AblineError, require_choice, require_count, require_seed, warn
 from abline.results.result import Result
 from abline.results.table import Table
 from abline.results.wording import count
@@ -52,6 +53,7 @@ def impute(
         columns: The columns to fill and to predict from. The default is all; others pass through unchanged.
         seed: Fixes the draws. None gives new ones each time.
     """
+    require_seed(seed)
     require_choice("method", method, tuple(METHODS))
     require_count("m", m)
     require_count("donors", donors)
@@ -101,6 +103,8 @@ class Imputation(Result):
 
     def dataset(self, k: int) -> Any:
         """A new copy of one filled table, counted from 0."""
+        if not (isinstance(k, Integral) and -self.m <= k < self.m):
+            raise AblineError(f"k must be a whole number from 0 to {self.m - 1}, not {k!r}.")
         return tables.completed(self.original, {v.name: each[k] for v, each in self.filling.fills.items()})
 
     def fit(self, model: Callable[..., Fit], formula: Any, **options: Any) -> Fit:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from abline.numerics import tails
 from abline.numerics.solution import Basis
 from abline.results.chart import Chart
 from abline.results.document import Block, Page, Section, Text
-from abline.results.errors import AblineError, require_choice, require_fraction
+from abline.results.errors import AblineError, require_choice
 from abline.results.finding import Diagnosis
 from abline.results.hypothesis_test import Test
 from abline.results.seam import reach
@@ -153,19 +153,11 @@ class PooledFit(Fit):
         predictor = _same_rows([_predictor(fit, source, False) for fit in self.fits]).mean(axis=0)[:, 0]
         return np.where(np.isnan(each), np.nan, self.fits[0].inverse_link(predictor))
 
-    def interval(
-        self,
-        new: Any = None,
-        kind: Literal["confidence", "prediction"] = "confidence",
-        level: float = 0.95,
-        weights: Any = None,
-    ) -> Table:
+    def interval_table(self, new: Any, kind: str, level: float, weights: Any) -> Table:
         """Each row's prediction, pooled by Rubin's rules: `estimate lower upper`."""
-        require_choice("kind", kind, ("confidence", "prediction"))
-        require_fraction("level", level)
         source, parts = None if new is None else open_source(new), []
         for fit in self.fits:
-            own, part = fit.interval(source, kind, level, weights), _predictor(fit, source, True)
+            own, part = fit.interval_table(source, kind, level, weights), _predictor(fit, source, True)
             if kind == "prediction":
                 reach = (own["upper"] - own["lower"]) / 2
                 part[:, 1] = np.square(reach / tails.critical(level, np.min(fit.estimates.df)))

@@ -11,7 +11,14 @@ from abline.data.columns import Labels, Numbers
 from abline.incomplete.filling import METHODS, MULTIPLE, Settings, fill
 from abline.incomplete.variables import Variable, Variables, names_of
 from abline.results.chart import Axis, Boxes, Chart, Panel
-from abline.results.errors import AblineError, require_choice, require_count, require_fraction
+from abline.results.errors import (
+    AblineError,
+    name_list,
+    require_choice,
+    require_count,
+    require_fraction,
+    require_seed,
+)
 from abline.results.table import Table
 
 IMPUTATIONS = 5
@@ -33,7 +40,8 @@ def validate(
     repeats: int,
     seed: int | None,
 ) -> Table:
-    methods = list(METHODS if methods is None else [methods] if isinstance(methods, str) else methods)
+    require_seed(seed)
+    methods = name_list("methods", METHODS if methods is None else methods)
     for method in methods:
         require_choice("Each method", method, tuple(METHODS))
     require_fraction("share", share)

@@ -14,7 +14,7 @@ from abline.data.columns import Column, Labels
 from abline.data.convert import OpaqueColumn, to_floats
 from abline.data.open import open_source
 from abline.data.source import Source
-from abline.results.errors import AblineError
+from abline.results.errors import AblineError, name_list
 from abline.results.wording import listing
 
 MOST_LEVELS = 200
@@ -116,10 +116,10 @@ class Variables:
     @classmethod
     def read(cls, data: Any, purpose: str, columns: Sequence[str] | None = None) -> Variables:
         source = open_source(data)
-        names = list(source.names if columns is None else [columns] if isinstance(columns, str) else columns)
+        names = name_list("columns", source.names if columns is None else columns)
         source.require(names)
         opaque = [name for name in names if _is_opaque(source, name)]
-        names = [name for name in dict.fromkeys(names) if name not in opaque]
+        names = [name for name in names if name not in opaque]
         source.require_room(4 * len(names), purpose)
         found = tuple(
             Variable(name, column.tidied() if isinstance(column, Labels) else _own_copy(column))

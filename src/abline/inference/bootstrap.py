@@ -11,7 +11,7 @@ from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference.estimates import Estimates
 from abline.inference.sandwich import CLUSTER, few_clusters, with_clusters
-from abline.results.errors import AblineError, require_count, require_fraction, warn
+from abline.results.errors import AblineError, require_count, require_fraction, require_seed, warn
 from abline.results.table import Table
 from abline.results.wording import count, listing
 
@@ -38,8 +38,7 @@ def bootstrap(
     """A least-squares fit gives its `residual`, from which most resamples are solved directly."""
     require_count("n", n, least=20)
     require_fraction("level", level)
-    if seed is not None:
-        require_count("seed", seed, least=0)
+    require_seed(seed)
     sample = sample if cluster is None else with_clusters(sample, cluster)
     batch, random = sample.collect("The bootstrap"), np.random.default_rng(seed)
     unit_of_row = np.arange(len(batch)) if cluster is None else batch[CLUSTER].codes

@@ -18,7 +18,7 @@ from abline.models import prediction, testing
 from abline.models.family import Family
 from abline.results.chart import Chart
 from abline.results.document import Document, Page, remarks
-from abline.results.errors import AblineError, require_choice, warn
+from abline.results.errors import AblineError, require_choice, require_fraction, warn
 from abline.results.finding import Diagnosis
 from abline.results.hypothesis_test import Test
 from abline.results.named import Named
@@ -111,6 +111,8 @@ class Fit(Family):
         kind: Literal["confidence", "prediction"] = "confidence",
         level: float = 0.95,
         weights: Any = None,
+        *,
+        original_scale: bool = False,
     ) -> Table:
         """Predictions with intervals: `estimate lower upper`.
 
@@ -119,8 +121,12 @@ class Fit(Family):
             kind: `confidence` covers the mean, and `prediction` a new observation.
             level: The coverage.
             weights: For prediction intervals of a weighted fit: a column of `new`, an array or a number.
+            original_scale: Undo a transformation on the left. `estimate` is then the median, not the mean.
         """
-        return prediction.interval(self, new, kind, level, weights)
+        require_choice("kind", kind, ("confidence", "prediction"))
+        require_fraction("level", level)
+        table = self.interval_table(new, kind, level, weights)
+        return prediction.undone_interval(self, table) if original_scale else table
 
     def test(self, *hypotheses: str) -> Test:
         """Test linear hypotheses jointly, such as `"height = 1"` and `"2*a - b = c"`."""
@@ -272,6 +278,10 @@ class Fit(Family):
         """The same model, options and covariance on another Sample, without raising warnings."""
         fit = (self.estimator or self.refuse("way to be refitted"))(sample)
         return fit.under_covariance(**self.choice.arguments) if self.choice else fit
+
+    def interval_table(self, new: Any, kind: str, level: float, weights: Any) -> Table:
+        """`interval`, on the scale of the formula's left side."""
+        return prediction.interval(self, new, kind, level, weights)
 
     def for_anova(self, type: int) -> Self:
         """This fit or, for Type III, the same in sum coding."""

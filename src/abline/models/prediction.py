@@ -14,9 +14,11 @@ from abline.formula.syntax import Name
 from abline.inference.retransform import inverse_of, monotone_inverse_of, smeared
 from abline.models.family import Family
 from abline.numerics import tails
-from abline.results.errors import AblineError, require_choice, require_fraction, warn
+from abline.results.errors import AblineError, warn
 from abline.results.table import Table
 from abline.results.wording import count
+
+FIRST_STEP = 1e-6  # of the way to an interval's end, to see which way the inverse moves
 
 
 def predict(fit: Family, new: Any, original_scale: bool) -> np.ndarray:
@@ -50,8 +52,6 @@ def undone(fit: Family, mixture: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def interval(fit: Family, new: Any, kind: str, level: float, weights: Any) -> Table:
-    require_choice("kind", kind, ("confidence", "prediction"))
-    require_fraction("level", level)
     rows, notes = _rows(fit, new), []
     if (
         kind == "prediction"
@@ -82,6 +82,22 @@ def interval(fit: Family, new: Any, kind: str, level: float, weights: Any) -> Ta
 
     estimate, lower, upper = for_each_row(fit, rows, bounds, 3).T
     return Table({"estimate": estimate, "lower": lower, "upper": upper}, notes=notes)
+
+
+def undone_interval(fit: Family, table: Table) -> Table:
+    """Quantiles pass through a monotone inverse. An end past its pole, as zero is for 1/y, is infinite."""
+    response, scope = fit.sample.design.formula.response, fit.sample.design.scope
+    if response is None or isinstance(response, Name):
+        return table
+    inverse_of(response, scope)  # raises if there is none
+    inverse, centre = monotone_inverse_of(response, scope), table["estimate"]
+    estimate, ends = inverse(centre), np.array([table["lower"], table["upper"]])
+    with np.errstate(invalid="ignore"):
+        heading = np.sign(inverse(centre + FIRST_STEP * (ends - centre)) - estimate)
+        past = (np.abs(heading) == 1) & ~(heading * (inverse(ends) - estimate) >= 0)
+        lower, upper = np.sort(np.where(past, heading * np.inf, inverse(ends)), axis=0)
+    note = f"{response.text} is undone. With symmetric errors, estimate is the median, and not the mean."
+    return Table({"estimate": estimate, "lower": lower, "upper": upper}, notes=[*table.notes, note])
 
 
 def _rows(fit: Family, new: Any) -> Rows:

@@ -9,7 +9,14 @@ from abline.results.errors import AblineError, require_count
 from abline.results.table import Table
 from abline.results.wording import number
 
-STATISTICS = {"nobs": "Rows", "r2": "R²", "adj_r2": "Adjusted R²", "sigma": "Residual SE", "aic": "AIC"}
+STATISTICS = {
+    "nobs": "Rows",
+    "r2": "R²",
+    "adj_r2": "Adjusted R²",
+    "sigma": "Residual SE",
+    "loglik": "Log likelihood",
+    "aic": "AIC",
+}
 
 
 def table(*fits: Fit, names: Sequence[str] | None = None, digits: int = 3) -> Table:
@@ -28,6 +35,8 @@ def table(*fits: Fit, names: Sequence[str] | None = None, digits: int = 3) -> Ta
     terms = list(dict.fromkeys(name for fit in fits for name in fit.reported()))
     statistics = [fit.statistics() for fit in fits]
     shown = [key for key in STATISTICS if any(key in own for own in statistics)]
+    if all("r2" in own for own in statistics) and "loglik" in shown:
+        shown.remove("loglik")
     columns = {
         "term": [*(label for term in terms for label in (term, "")), *(STATISTICS[key] for key in shown)]
     }

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from abline.present.output import write_whole
+from abline.present.output import output_path, write_whole
 from abline.present.page import TEMPLATES
 from abline.results.errors import AblineError
 from abline.transform.explore import Frame, Slider
@@ -20,7 +20,7 @@ SIGNATURE = b'<meta name="generator" content="abline explore">'
 
 
 def write_explorer(slider: Slider, path: str | PathLike[str]) -> Path:
-    _require_replaceable(Path(path).expanduser())
+    _require_replaceable(output_path(path))
     script = files("abline.present").joinpath("templates/explorer.js").read_text(encoding="utf-8")
     content = {
         "stops": [_frame(frame) for frame in slider.stops],

@@ -15,6 +15,10 @@ class AblineError(ValueError):
     """A fault that the user can mend. The message names the cause and the mend."""
 
 
+class NoSuchMember(AblineError, AttributeError):
+    """Asked of a result that is like a fit but is not one. `hasattr` is false for it."""
+
+
 class AblineWarning(UserWarning):
     """Something that makes a reported number doubtful."""
 
@@ -52,6 +56,18 @@ def require_fraction(option: str, value: object) -> None:
 def require_count(option: str, value: object, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise AblineError(f"{option} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_seed(seed: object) -> None:
+    if seed is not None:
+        require_count("seed", seed, least=0)
+
+
+def name_list(option: str, value: object) -> list[str]:
+    """One name or several, each once."""
+    if not isinstance(value, Iterable):
+        raise AblineError(f"{option} must be a name or a list of names, not {value!r}.")
+    return [value] if isinstance(value, str) else list(dict.fromkeys(map(str, value)))
 
 
 def require_package(module: str, purpose: str, extra: str | None = None) -> ModuleType:

@@ -14,6 +14,8 @@ from abline.results.seam import reach
 from abline.results.wording import listing
 
 if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -80,6 +82,14 @@ class Result:
 
     def to_csv(self) -> str:
         return reach("to_csv")(self.main_table())
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The table that `to_csv` writes, as a pandas frame."""
+        return self.main_table().to_pandas()
+
+    def to_polars(self) -> pl.DataFrame:
+        """The table that `to_csv` writes, as a polars frame."""
+        return self.main_table().to_polars()
 
     def to_json(self) -> str:
         return reach("to_json")(self.to_dict())

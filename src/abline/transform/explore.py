@@ -21,7 +21,7 @@ from abline.numerics.shapiro_wilk import MOST_VALUES, shapiro_wilk
 from abline.results import wording
 from abline.results.chart import Chart
 from abline.results.document import Document, Text
-from abline.results.errors import warn
+from abline.results.errors import require_seed, warn
 from abline.results.result import Result
 from abline.results.seam import reach
 from abline.results.table import Table
@@ -53,6 +53,7 @@ def explore(
         functions: Your own functions for the formula, by name.
         seed: For the rows that are drawn and tested when there are very many.
     """
+    require_seed(seed)
     sample = Sample.learn(Specification(parse_formula(formula), weights, None, functions), data)
     batch = sample.collect("explore")
     best = BoxCox.of(sample, batch, family or ("boxcox" if batch.y.min() > 0 else "yeo_johnson"), 0.95)

@@ -15,7 +15,7 @@ from abline.dependence.copulas import charts
 from abline.dependence.copulas.margin import HIGHEST, LOWEST, Margin
 from abline.results.chart import Chart
 from abline.results.document import Document, Text
-from abline.results.errors import AblineError, require_choice, require_count
+from abline.results.errors import AblineError, require_choice, require_count, require_seed
 from abline.results.named import Named
 from abline.results.result import Result
 from abline.results.table import Table
@@ -83,6 +83,7 @@ class Copula(Result):
 
     def sample(self, n: int, seed: int | None = 0) -> np.ndarray:
         """An array of `n` rows (u, v), strictly inside the square."""
+        require_seed(seed)
         require_count("n", n)
         return np.clip(np.column_stack(self.draw(n, np.random.default_rng(seed))), LOWEST, HIGHEST)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abline.results.chart import Axis, Band, Chart, Line, Mark, Panel, Points, Rule, Segments
-from abline.results.errors import AblineError
+from abline.results.errors import AblineError, name_list
 from abline.results.wording import number, p_value
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def _chart(
     fit: GamFit, wanted: Sequence[str] | str | None, level: float, residuals: bool, title: str, reading: str
 ) -> Chart:
     tests = {row["term"]: row for row in fit.smooths().to_dict()}
-    labels = list(tests)[:MOST_PANELS] if wanted is None else [wanted] if isinstance(wanted, str) else wanted
+    labels = list(tests)[:MOST_PANELS] if wanted is None else name_list("terms", wanted)
     if not 0 < len(labels) <= MOST_PANELS:
         raise AblineError(f"terms must name from 1 to {MOST_PANELS} curves.")
     if wanted is None and len(tests) > MOST_PANELS:

@@ -27,7 +27,7 @@ from abline.numerics.double_double import rounded
 from abline.numerics.matrix import Matrix
 from abline.results.chart import Chart
 from abline.results.document import Block, Text
-from abline.results.errors import AblineError, require_fraction, suggestion
+from abline.results.errors import AblineError, require_choice, require_fraction, suggestion
 from abline.results.hypothesis_test import Test
 from abline.results.table import Table
 from abline.results.wording import number
@@ -154,6 +154,7 @@ class GamFit(Fit):
 
     def anova(self, type: int = 2) -> Table:
         """Wald tests of the other terms, of type 1, 2 or 3 and given the curves; then those of `smooths`."""
+        require_choice("type", type, (1, 2, 3))
         fit = self.for_anova(type) if self.sample.design.layout.terms else self
         tests, smooths = testing.term_tests(fit, type), fit.smooths()
         plain = {

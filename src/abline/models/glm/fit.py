@@ -29,7 +29,7 @@ from abline.models.glm.separation import Separation
 from abline.numerics.scatter import scatter
 from abline.results.chart import Chart
 from abline.results.document import Block
-from abline.results.errors import AblineError, require_choice, require_count, warn
+from abline.results.errors import AblineError, require_choice, require_seed, warn
 from abline.results.hypothesis_test import Test
 from abline.results.named import Named
 from abline.results.table import Table
@@ -89,7 +89,7 @@ class GlmFit(Fit):
             seed: Those of counts are randomised within each count's share of probability.
         """
         require_choice("kind", kind, ("response", "deviance", "pearson", "quantile"))
-        require_count("seed", seed, least=0)
+        require_seed(seed)
         if kind == "quantile" and not self.has_quantile_residuals:
             self.refuse(
                 "quantile residuals here", "they need a likelihood, and counts that are whole numbers"
@@ -123,16 +123,10 @@ class GlmFit(Fit):
             )
         return means
 
-    def interval(
-        self,
-        new: Any = None,
-        kind: Literal["confidence", "prediction"] = "confidence",
-        level: float = 0.95,
-        weights: Any = None,
-    ) -> Table:
+    def interval_table(self, new: Any, kind: str, level: float, weights: Any) -> Table:
         if kind == "prediction" and not self.is_linear:
             return prediction_interval(self, new, level, weights)
-        return super().interval(new, kind, level, weights)
+        return super().interval_table(new, kind, level, weights)
 
     def test(self, *hypotheses: str) -> Test:
         texts = [text for item in hypotheses for text in (item if isinstance(item, list | tuple) else [item])]

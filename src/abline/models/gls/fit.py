@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -56,15 +56,9 @@ class GlsFit(CorrelatedFit):
         """The residuals, made independent and of variance 1 if the model is right."""
         return self.sample.per_row(self._standardised)
 
-    def interval(
-        self,
-        new: Any = None,
-        kind: Literal["confidence", "prediction"] = "confidence",
-        level: float = 0.95,
-        weights: Any = None,
-    ) -> Table:
+    def interval_table(self, new: Any, kind: str, level: float, weights: Any) -> Table:
         """As for lm. A prediction interval is for a row whose error is independent of those fitted."""
-        return CorrelatedFit.interval(
+        return CorrelatedFit.interval_table(
             replace(self, for_new_rows=kind == "prediction"), new, kind, level, weights
         )
 

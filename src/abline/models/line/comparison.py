@@ -10,7 +10,7 @@ from abline.models.line.charts import comparison_chart
 from abline.models.line.methods import METHODS, Straight
 from abline.models.line.points import Scatter, learn_points
 from abline.models.line.uncertainty import line_estimates
-from abline.results.errors import AblineError, require_fraction, warn
+from abline.results.errors import AblineError, require_fraction, require_seed, warn
 from abline.results.table import Table
 
 NO_LINE = Straight(np.nan, np.nan, np.nan)
@@ -37,6 +37,7 @@ def lines(
         seed: For the bootstrap behind the intervals.
         functions: Your own functions for the formula, by name.
     """
+    require_seed(seed)
     require_fraction("level", level)
     sample = learn_points(formula, data, functions)
     points, found, warnings = Scatter.of(sample), {}, []

@@ -19,7 +19,7 @@ from abline.models.line.uncertainty import coefficient_table, line_estimates
 from abline.models.remarks import residual_summary
 from abline.results.chart import Chart
 from abline.results.document import Block, Text
-from abline.results.errors import require_choice
+from abline.results.errors import require_choice, require_seed
 from abline.results.table import Table
 from abline.results.wording import count, number
 
@@ -43,6 +43,7 @@ def line(
         seed: For the bootstrap behind the standard errors. The line itself does not depend on it.
         functions: Your own functions for the formula, by name.
     """
+    require_seed(seed)
     require_choice("method", method, list(METHODS))
     return fit_line(learn_points(formula, data, functions), method, seed).announced()
 

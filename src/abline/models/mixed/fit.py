@@ -97,6 +97,7 @@ class MixedFit(CorrelatedFit):
         level: float = 0.95,
         weights: Any = None,
         *,
+        original_scale: bool = False,
         population: bool = False,
     ) -> Table:
         """Predictions with intervals that allow for the error in both fixed and random effects.
@@ -106,12 +107,13 @@ class MixedFit(CorrelatedFit):
             kind: `confidence` covers the mean in the row's groups, known or new, and `prediction` a new row.
             level: The coverage.
             weights: For prediction intervals of a weighted fit: a column of `new`, an array or a number.
+            original_scale: Undo a transformation on the left. `estimate` is then the median, not the mean.
             population: Cover the mean over all groups, or a row of a new one; `new` then needs no groups.
         """
         fit = self
         if population or self.scope != "own":
             fit = replace(self, scope="new" if kind == "prediction" else "mean")
-        return CorrelatedFit.interval(fit, new, kind, level, weights)
+        return CorrelatedFit.interval(fit, new, kind, level, weights, original_scale=original_scale)
 
     def augment(self) -> Table:
         """As for lm, with the variance components held. `cooks_d` and `dffits` are for the fixed effects.

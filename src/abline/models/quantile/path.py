@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from abline.models.quantile.fit import QuantileFit
 from abline.numerics.solution import Basis
 from abline.results.chart import Chart
 from abline.results.document import Block, Document, remarks
-from abline.results.errors import AblineError, require_choice, warn
+from abline.results.errors import AblineError, NoSuchMember, require_choice, warn
 from abline.results.hypothesis_test import Test
 from abline.results.result import Result
 from abline.results.table import Table, UnknownName
@@ -38,9 +38,27 @@ class QuantilePath(Result):
     @property
     def coef(self) -> Table:
         """A row for each quantile, with a column for each coefficient."""
-        values = np.array([fit.estimates.values for fit in self.fits])
-        names = [f"`{name}`" if name == "tau" else name for name in self.fits[0].estimates.names]
-        return Table({"tau": self.taus, **dict(zip(names, values.T, strict=True))})
+        return self._by_tau([fit.estimates.values for fit in self.fits])
+
+    @property
+    def se(self) -> Table:
+        """The standard errors, laid out as `coef` is."""
+        return self._by_tau([fit.estimates.se for fit in self.fits])
+
+    @property
+    def fitted(self) -> np.ndarray:
+        """A row for each row of data, and a column for each quantile."""
+        return np.column_stack([fit.fitted for fit in self.fits])
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """The response less `fitted`."""
+        return np.column_stack([fit.residuals for fit in self.fits])
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_") or not hasattr(QuantileFit, name):
+            raise AttributeError(f"'QuantilePath' object has no attribute {name!r}")
+        raise NoSuchMember(f"{name} is for one quantile. Choose it, as in path[{self.taus[0]:g}].{name}")
 
     def __getitem__(self, tau: float) -> QuantileFit:
         for fit in self.fits:
@@ -53,6 +71,10 @@ class QuantilePath(Result):
 
     def __len__(self) -> int:
         return len(self.fits)
+
+    def summary(self) -> QuantilePath:
+        """What `print` shows."""
+        return self
 
     def tidy(self, level: float = 0.95) -> Table:
         """A row for each coefficient at each `tau`."""
@@ -79,9 +101,16 @@ class QuantilePath(Result):
             warn(f"The quantiles cross in {count(crossed, 'row')}. rearrange=True puts them in order.")
         return values
 
-    def interval(self, new: Any = None, level: float = 0.95) -> Table:
+    def interval(
+        self,
+        new: Any = None,
+        level: float = 0.95,
+        *,
+        kind: Literal["confidence"] = "confidence",
+        original_scale: bool = False,
+    ) -> Table:
         """Each quantile's predictions with confidence intervals: `tau row estimate lower upper`."""
-        tables = [fit.interval(new, level=level) for fit in self.fits]
+        tables = [fit.interval(new, kind, level, original_scale=original_scale) for fit in self.fits]
         return self._stacked([{"row": np.arange(len(t)), **{name: t[name] for name in t}} for t in tables])
 
     def with_vcov(
@@ -89,6 +118,11 @@ class QuantilePath(Result):
     ) -> QuantilePath:
         """The same fits with another covariance."""
         return QuantilePath(tuple(fit.with_vcov(vcov, cluster=cluster, lags=lags) for fit in self.fits))
+
+    def without(self, rows: Sequence[int]) -> QuantilePath:
+        """Fit again without these rows, given as positions from 0."""
+        fits = tuple(fit.refit(fit.sample.without(rows)) for fit in self.fits)
+        return QuantilePath(fits).announced(None, None, None)
 
     def anova(self) -> Table:
         """Test that each term's effect is the same at every quantile, and then that all are."""
@@ -149,6 +183,10 @@ class QuantilePath(Result):
             text if len(taus) == len(self) else f"At tau = {listing(taus)}: {text}"
             for text, taus in about.items()
         ]
+
+    def _by_tau(self, rows: Sequence[np.ndarray]) -> Table:
+        names = [f"`{name}`" if name == "tau" else name for name in self.fits[0].estimates.names]
+        return Table({"tau": self.taus, **dict(zip(names, np.transpose(rows), strict=True))})
 
     def _stacked(self, tables: Sequence[Any], notes: Sequence[str] = ()) -> Table:
         columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

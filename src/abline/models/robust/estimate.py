@@ -25,7 +25,7 @@ from abline.numerics.losses import HALF_BREAKDOWN, NORMAL_MAD, Bisquare, Huber, 
 from abline.numerics.m_estimation import Minimum, descend
 from abline.numerics.matrix import Matrix
 from abline.numerics.whitened import Block, rotated, total
-from abline.results.errors import AblineError, require_choice, require_count
+from abline.results.errors import AblineError, require_choice, require_seed
 from abline.results.wording import count, listing
 
 LOSSES: dict[str, Loss] = {"mm": Bisquare(4.685061), "huber": Huber(), "bisquare": Bisquare()}
@@ -63,8 +63,7 @@ def robust(
         functions: Your own functions for the formula, by name. Each must work row by row.
     """
     _loss(method, tuning)
-    if seed is not None:
-        require_count("seed", seed, least=0)
+    require_seed(seed)
     sample, held = learn_and_hold(Specification(parse_formula(formula), weights, contrasts, functions), data)
     return fit_robust(sample, method, seed, tuning, held).announced(vcov, cluster, lags)
 

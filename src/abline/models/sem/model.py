@@ -25,7 +25,7 @@ def sem(
     model: str,
     data: Any,
     *,
-    missing: Literal["listwise", "ml"] = "listwise",
+    missing: Literal["listwise", "complete", "ml"] = "listwise",
     std_lv: bool = False,
     fixed_x: bool = True,
     meanstructure: bool = False,
@@ -36,15 +36,16 @@ def sem(
         model: Statements in lavaan's syntax, on lines or between semicolons: `f =~ a + b + c` for indicators,
             `y ~ f` for a regression, `a ~~ b` for a covariance, and `ab := a * b` for a function of labels.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
-        missing: `listwise` uses the complete rows. `ml` is full-information maximum likelihood, which uses
-            every value and allows them to be missing at random.
+        missing: `listwise`, or `complete`, uses the complete rows. `ml` is full-information maximum
+            likelihood, which uses every value and allows them to be missing at random.
         std_lv: Scale latent variables by a variance of 1, not by a first loading of 1.
         fixed_x: Condition on the observed variables that only predict. Otherwise their moments are estimated,
             and `ml` can use the rows that lack them.
         meanstructure: Estimate intercepts too. `ml`, or any `~ 1`, implies it.
     """
     missing = "ml" if missing == "fiml" else missing  # type: ignore[comparison-overlap]
-    require_choice("missing", missing, ("listwise", "ml"))
+    require_choice("missing", missing, ("listwise", "complete", "ml"))
+    missing = "listwise" if missing == "complete" else missing
     for name, value in (("std_lv", std_lv), ("fixed_x", fixed_x), ("meanstructure", meanstructure)):
         require_choice(name, value, (True, False))
     options = {"missing": missing, "std_lv": std_lv, "fixed_x": fixed_x, "meanstructure": meanstructure}

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -182,15 +182,9 @@ class LinearSmoothFit(SmoothFit):
         found = super().statistics()
         return found | {"edf": edf, "df_residual": df_residual, "sigma": math.sqrt(self.dispersion)}
 
-    def interval(
-        self,
-        new: Any = None,
-        kind: Literal["confidence", "prediction"] = "confidence",
-        level: float = 0.95,
-        weights: Any = None,
-    ) -> Table:
+    def interval_table(self, new: Any, kind: str, level: float, weights: Any) -> Table:
         """Predictions with pointwise intervals, which leave out the bias of smoothing."""
-        table = super().interval(new, kind, level, weights)
+        table = super().interval_table(new, kind, level, weights)
         return Table({name: table[name] for name in table}, notes=[*table.notes, BAND_NOTE])
 
     def interval_variance(self, batch: Batch, noise: np.ndarray | float) -> tuple[np.ndarray, Any]:

@@ -21,7 +21,7 @@ from abline.models.smooth.fits import KernelFit, LowessFit, ModeFit, SmoothFit, 
 from abline.numerics.conditional_mode import ConditionalMode, likeliest_bandwidths
 from abline.numerics.kernel_mean import KernelMean
 from abline.numerics.lowess import Neighbourhoods, lowess
-from abline.results.errors import AblineError, require_choice, require_count
+from abline.results.errors import AblineError, require_choice, require_count, require_seed
 from abline.results.wording import count, listing, number
 
 MOST_ITERATIONS = 100
@@ -66,6 +66,7 @@ def smooth(
         seed: For the sample of rows on which mode chooses its bandwidths.
         functions: Your own functions for the formula, by name. Each must work row by row.
     """
+    require_seed(seed)
     settings = Settings(method, span, bandwidth, y_bandwidth, iterations, delta, seed)
     sample = Sample.learn(Specification(parse_formula(formula), weights, functions=functions), data)
     _require_one_predictor(sample.design)

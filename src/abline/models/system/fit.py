@@ -93,9 +93,13 @@ class SystemFit(Fit):
         kind: Literal["confidence", "prediction"] = "confidence",
         level: float = 0.95,
         weights: Any = None,
+        *,
+        original_scale: bool = False,
     ) -> Table:
         """For each row in turn, a line for each equation: `equation estimate lower upper`."""
-        table = self._stacked(lambda fit: fit.interval(new, kind, level, weights))
+        table = self._stacked(
+            lambda fit: fit.interval(new, kind, level, weights, original_scale=original_scale)
+        )
         order = np.arange(len(table)).reshape(len(self.equations), -1).T.ravel()
         return Table({name: table[name][order] for name in table}, notes=table.notes)
 

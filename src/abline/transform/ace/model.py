@@ -13,7 +13,15 @@ from abline.formula.parser import parse_formula
 from abline.formula.sample import Sample
 from abline.formula.specification import Specification
 from abline.formula.syntax import quoted
-from abline.results.errors import AblineError, require_count, require_fraction, suggestion, warn
+from abline.results.errors import (
+    AblineError,
+    name_list,
+    require_count,
+    require_fraction,
+    require_seed,
+    suggestion,
+    warn,
+)
 from abline.results.wording import number
 from abline.transform.ace.alternate import (
     Form,
@@ -54,6 +62,7 @@ def ace(
         seed: For the assignment of rows to folds.
         functions: Your own functions for the formula, by name. Each must work row by row.
     """
+    require_seed(seed)
     forms: dict[Form, Any] = {"monotone": monotone, "linear": linear, "categorical": categorical}
     specification = Specification(parse_formula(formula), weights, functions=functions, response="any")
     return _transformations("ACE", Sample.learn(specification, data), forms, folds, tolerance, seed)
@@ -88,6 +97,7 @@ def avas(
         seed: For the assignment of rows to folds.
         functions: Your own functions for the formula, by name. Each must work row by row.
     """
+    require_seed(seed)
     forms: dict[Form, Any] = {"monotone": monotone, "linear": linear, "categorical": categorical}
     specification = Specification(parse_formula(formula), weights, functions=functions, response="any")
     return _transformations("AVAS", Sample.learn(specification, data), forms, folds, tolerance, seed)
@@ -143,8 +153,8 @@ def _forms(method: str, design: Design, asked: Mapping[Form, Any]) -> list[Form]
             )
     forms: dict[str, Form] = {name: "categorical" for name, kind in kinds.items() if isinstance(kind, Factor)}
     for form, names in asked.items():
-        for given in [names] if isinstance(names, str) else names:
-            name = given if given in kinds else quoted(str(given))
+        for given in name_list(form, names):
+            name = given if given in kinds else quoted(given)
             if name not in kinds:
                 raise AblineError(
                     f"{form} names {given!r}, which is not in the formula. "

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from abline.data.columns import Labels
-from abline.data.open import open_source
 from abline.formula.contrasts import Factor
 from abline.formula.design import RESPONSE, Batch, Design
 from abline.formula.sample import Sample, new_rows
 from abline.formula.values import Columns
+from abline.models.fit import Fit
 from abline.numerics.double_double import rounded
 from abline.numerics.lowess import Polyline
 from abline.numerics.supersmoother import Abscissae, supersmooth
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule
 from abline.results.document import Document, Text, remarks
-from abline.results.errors import AblineError
+from abline.results.errors import AblineError, NoSuchMember
 from abline.results.result import Result
 from abline.results.table import Table
 from abline.results.wording import count, number
@@ -80,6 +80,27 @@ class Transformations(Result):
         )
         return Table(dict(zip(variable_names(self.sample.design), values.T, strict=True)))
 
+    @property
+    def fitted(self) -> np.ndarray:
+        """The predictions for the data's own rows."""
+        return self.predict()
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """The response less `fitted`."""
+        return -self.fitted + self.sample.per_row(lambda batch: as_numbers(batch, [RESPONSE])[0])
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_") or not hasattr(Fit, name):
+            raise AttributeError(f"'Transformations' object has no attribute {name!r}")
+        raise NoSuchMember(
+            f"{self.method} finds shapes, and has no {name}. Put what its plot suggests into lm, or use gam."
+        )
+
+    def summary(self) -> Transformations:
+        """What `print` shows."""
+        return self
+
     def predict(self, new: Any = None) -> np.ndarray:
         """The mean response, from a smooth of it against the sum of the transformed predictors.
 
@@ -87,7 +108,7 @@ class Transformations(Result):
             new: A table with the predictors. Beyond the data, transformations and predictions stay level.
         """
         design, functions, back = self.sample.design, self.solution.functions[1:], self._way_back
-        rows = self.sample if new is None else new_rows(design.for_prediction(), open_source(new))
+        rows = self.sample if new is None else new_rows(design.for_prediction(), new)
         keys = variable_keys(design)[1:]
         return rows.per_row(
             lambda batch: back(

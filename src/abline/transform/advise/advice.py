@@ -21,7 +21,7 @@ from abline.formula.syntax import Name
 from abline.models.linear import LinearFit, fit_linear
 from abline.results.chart import Axis, Chart, Labels, Panel, Points, Rule, Segments
 from abline.results.document import Block, Document, Page, Section, Text, remarks
-from abline.results.errors import AblineError, AblineWarning, require_choice, warn
+from abline.results.errors import AblineError, AblineWarning, require_choice, require_seed, warn
 from abline.results.result import Result
 from abline.results.table import Table
 from abline.results.wording import listing
@@ -59,6 +59,7 @@ def advise(
         functions: Your own functions for the formula, by name.
         seed: For the folds behind `rmse` and `mae`, and for the sample that is searched in a long table.
     """
+    require_seed(seed)
     sample = Sample.learn(Specification(parse_formula(formula), weights, contrasts, functions), data)
     _require_searchable(sample)
     batch, design = sample.collect("advise"), sample.design

@@ -11,7 +11,7 @@ import numpy as np
 
 from abline.data.convert import to_column
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
-from abline.results.errors import AblineError, require_choice, require_count, warn
+from abline.results.errors import AblineError, require_choice, require_count, require_seed, warn
 from abline.results.table import Table
 from abline.results.wording import count, listing, number
 from abline.transform.compare.contenders import Contender, Target, enter
@@ -54,6 +54,7 @@ def compare(
         functions: Your own functions for the formulas, by name.
         seed: For the splits.
     """
+    require_seed(seed)
     require_choice("method", method, ("cv", "bootstrap"))
     require_count("folds", folds, least=2)
     repeats = (1 if method == "cv" else RESAMPLES) if repeats is None else repeats

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from abline.data.open import open_source
 from abline.data.source import Source
 from abline.results.chart import Axis, Chart, Panel
 from abline.results.document import Block, Document, remarks
-from abline.results.errors import AblineError, require_choice, suggestion
+from abline.results.errors import AblineError, name_list, require_choice, suggestion
 from abline.results.table import Table
 from abline.results.wording import count, listing
 from abline.transform.describe.distribution import bar_panel, numeric_panels
@@ -39,7 +39,7 @@ def describe(data: Any, columns: Sequence[str] | None = None) -> Description:
         columns: The variables. The default is all of them.
     """
     source = open_source(data)
-    names = _chosen(columns, source.names)
+    names = name_list("columns", source.names if columns is None else columns)
     source.require(names)
     refusals = {name: why for name in names if columns is None and (why := _unreadable(source, name))}
     names = [name for name in names if name not in refusals]
@@ -48,11 +48,6 @@ def describe(data: Any, columns: Sequence[str] | None = None) -> Description:
     collected = source.collect(names, "describe")
     notes = [*source.notes, *(f"Left out. {why}" for why in refusals.values())]
     return Description([_variable(name, collected[name]) for name in names], notes)
-
-
-def _chosen(columns: Iterable[str] | None, every: Iterable[str]) -> list[str]:
-    names = every if columns is None else [columns] if isinstance(columns, str) else columns
-    return list(dict.fromkeys(map(str, names)))
 
 
 def _unreadable(source: Source, name: str) -> str:
@@ -167,7 +162,7 @@ class Description(Table):
     def chart(self, kind: str = "all", columns: Sequence[str] | None = None) -> Chart:
         """`all`, `histogram`, `box` or `qq`, of as many of the variables as fit. Factors get bars."""
         require_choice("kind", kind, ("all", *READINGS))
-        names = _chosen(columns, self._panels)
+        names = name_list("columns", self._panels if columns is None else columns)
         for name in names:
             if name not in self._panels:
                 hint = suggestion(name, self._panels, "variables")
