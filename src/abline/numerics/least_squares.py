@@ -113,7 +113,7 @@ def _relative_error(solution: Solution) -> float:
     ).any():
         return np.inf
     variances = np.einsum("ij,ij->i", basis.root, basis.root)
-    reach = (basis.root @ whitener.T) ** 2 @ squares[:p]
+    reach = np.square(basis.root @ (whitener.T * np.sqrt(squares[:p]))).sum(axis=1)
     size = squares[:p] @ slopes**2 + squares[p:]
     scale = np.maximum(solution.coefficients**2, NEGLIGIBLE**2 * np.outer(variances, rss))
     of_coefficients = np.sqrt((np.outer(reach, size) / scale).max(initial=1))
