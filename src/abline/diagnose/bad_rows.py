@@ -63,7 +63,8 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
             f"{'Row' if len(lesser) == 1 else 'Rows'} {names} may stand out next, though far less."
         )
     advice = f"Check {'the row' if one else 'these rows'} against the source, and correct what is wrong. "
-    advice += "If the values are real, report both fits, or use ab.robust. "
+    instead = ", or use ab.robust" if fit.verb in ("lm", "ridge") else ""  # it has no groups or curves
+    advice += f"If the values are real, report both fits{instead}. "
     advice += f"To leave {'it' if one else 'them'} out (positions count from 0):"
     call = without_call(bad, "outlier") if cleaned else "fit.plot()"
     return Finding(

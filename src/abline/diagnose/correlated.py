@@ -12,6 +12,7 @@ from abline.diagnose.calls import literal
 from abline.diagnose.causes import find_causes
 from abline.diagnose.conclusions import quiet_refit
 from abline.diagnose.excerpt import excerpt
+from abline.diagnose.remedies import METHODS
 from abline.diagnose.trial import trial_of
 from abline.formula.design import Batch
 from abline.models.correlated.fit import CorrelatedFit
@@ -35,7 +36,7 @@ def usual_findings(fit: Own, skip: Mapping[str, str], near: Neighbourhoods) -> t
     cleaned = cast("Own | None", quiet_refit(fit, found["outlier"].rows))
     if cleaned is None:
         return found, fit
-    again = {own.code: own for own in additive.findings(cleaned, skip) if own.code in additive.METHODS}
+    again = {own.code: own for own in additive.findings(cleaned, skip) if own.code in METHODS}
     return found | again, cleaned
 
 

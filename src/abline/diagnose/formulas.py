@@ -97,3 +97,14 @@ def curved_formulas(fit: Fit, curve: Pattern) -> list[str]:
         swaps += [f"ns({name}, df = {k})" for k in dict.fromkeys((3, df))]
         formulas += [spelt(fit, add=f"I({name}^2)"), *(spelt(fit, swaps={name: swap}) for swap in swaps)]
     return formulas
+
+
+def formula_as_tested(fit: Fit, curve: Pattern) -> str | None:
+    """The formula with the curve or interaction that the test found, for fits that are slow to try out."""
+    if not curve.terms or not set(curve.terms) <= set(fit.sample.design.layout.kinds):
+        return None
+    name, (shape, _, df) = curve.terms[0], curve.shape.partition(" ")
+    if shape == "spline":
+        return fit.whole_formula(spelt(fit, swaps={name: f"ns({name}, df = {df})"}))
+    added = {"square": f"I({name}^2)", "log": f"log({name})", "interaction": ":".join(curve.terms)}
+    return fit.whole_formula(spelt(fit, add=added[shape]))

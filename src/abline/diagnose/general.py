@@ -86,10 +86,8 @@ def _aliasing(fit: Fit) -> Finding:
 
 
 def _without_terms(fit: Fit, labels: list[str]) -> str:
-    design = fit.sample.design
-    if fit.formula != str(design.formula) or len(design.layouts) > 1:  # the formula has further parts
-        return "fit.vif()"
-    return model_call(fit, spelt(fit, drop=labels))
+    formula = fit.whole_formula(spelt(fit, drop=labels))
+    return model_call(fit, formula) if formula else "fit.vif()"
 
 
 def missing_rows(fit: Fit) -> Finding:

@@ -41,11 +41,8 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
     if flagged:
         makers["without flagged rows"] = lambda: fit.refit(fit.sample.without(flagged))
         notes.append(f"The flagged rows: {listing(fit.sample.source.row_names(flagged[:9]) + flagged[9:])}.")
-    given = fit.choice.arguments if fit.choice else {}
-    if isinstance(fit, LinearFit) and (given.get("cluster") is not None or given.get("vcov") == "HAC"):
-        notes.append(
-            "HC3 and the robust fit treat the rows as independent: trust their estimates, not their tests."
-        )
+    if isinstance(fit, LinearFit) and _for_dependent_rows(fit):
+        notes.append("HC3 treats the rows as independent, so its tests show only what that would claim.")
     fits = {AS_GIVEN: fit}
     for name, make in makers.items():
         try:
@@ -74,17 +71,24 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
     )
 
 
+def _for_dependent_rows(fit: Fit) -> dict[str, Any]:
+    """The fit's arguments to `with_vcov`, if they are for clusters or a series."""
+    given = fit.choice.arguments if fit.choice else {}
+    return given if given.get("cluster") is not None or given.get("vcov") == "HAC" else {}
+
+
 def _robust(fit: LinearFit, notes: list[str]) -> Fit:
     from abline.models.robust import fit_robust
 
     if len(fit.estimates.names) > ROBUST_COLUMNS:
         raise AblineError(f"It is left out for models of more than {ROBUST_COLUMNS} columns.")
     if fit.sample.census.used <= ROBUST_ROWS:
-        return fit_robust(fit.sample)
+        robust, given = fit_robust(fit.sample), _for_dependent_rows(fit)
+        return robust.under_covariance(**given) if given else robust
     rows = excerpt(fit, ROBUST_ROWS)
     notes.append(
-        f"The robust fit is to {count(int(rows.drawn.sum()), 'row')} drawn at random, so its intervals are "
-        "wider."
+        f"The robust fit is to {count(int(rows.drawn.sum()), 'row')} drawn at random, and takes them as "
+        "independent, so only its estimates can be compared."
     )
     return fit_robust(fit.sample.holding(rows.batch.take(np.flatnonzero(rows.drawn))))
 

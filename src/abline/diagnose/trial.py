@@ -132,7 +132,7 @@ def trial_of(fit: Fit, rows: Excerpt) -> Trial:
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
-    centred = values - values.mean()
-    return (
-        centred / centred.std() if np.ptp(values) > 1e-14 * np.abs(values).max() else np.zeros_like(centred)
-    )
+    if not (span := np.ptp(values)) > 1e-14 * np.abs(values).max():
+        return np.zeros(values.shape)
+    centred = (values - values.mean()) / span  # so that its squares neither overflow nor vanish
+    return centred / centred.std()

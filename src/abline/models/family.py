@@ -153,6 +153,11 @@ class Family(Result):
         """The variance of a new observation about its mean, for prediction intervals."""
         return self.dispersion
 
+    def whole_formula(self, plain: str) -> str | None:
+        """This fit's formula with other fixed terms. None if it has parts that would then be lost."""
+        design = self.sample.design
+        return plain if self.formula == str(design.formula) and len(design.layouts) == 1 else None
+
     def interval_variance(self, batch: Batch, noise: np.ndarray | float) -> tuple[np.ndarray, Any]:
         """The variance of each prediction's error, given a new row's `noise`, and its degrees of freedom."""
         return self.estimates.variances(self.gradient(batch)) + noise, np.min(self.estimates.df)

@@ -8,6 +8,7 @@ import numpy as np
 from abline.diagnose import additive, patterns
 from abline.diagnose.excerpt import excerpt
 from abline.diagnose.general import skipped
+from abline.diagnose.remedies import METHODS
 from abline.diagnose.symptoms import as_symptom
 from abline.diagnose.trial import MOST_COLUMNS, Trial, trial_of
 from abline.models.fit import Fit
@@ -128,7 +129,7 @@ def _curvature(fit: IvFit) -> Finding:
     )
     if isinstance(pattern, str):
         return skipped(code, pattern)
-    method, size = additive.METHODS[code]
+    method, size = METHODS[code]
     evidence = f"p < {patterns.LEVEL} and {size}", pattern.statistic, pattern.p_value
     if not pattern.matters:
         return Finding(code, "clear", method, "No curve in the exogenous variables is missing.", *evidence)

@@ -9,6 +9,7 @@ from abline.diagnose.calls import model_call, spelt, without_call
 from abline.diagnose.conclusions import effect_of, quiet_refit
 from abline.diagnose.excerpt import excerpt, largest
 from abline.diagnose.general import collinearity, missing_rows, skipped
+from abline.diagnose.remedies import SOUND
 from abline.diagnose.trial import Trial, trial_of
 from abline.formula.design import Batch
 from abline.models.quantile import QuantileFit
@@ -83,7 +84,7 @@ def _autocorrelation(fit: QuantileFit, trial: Trial) -> Finding:
         "autocorrelation",
         "clear",
         "correlation of the sides that neighbouring rows are on",
-        additive.SOUND["autocorrelation"],
+        SOUND["autocorrelation"],
         f"p < {patterns.LEVEL} and its size is {patterns.CORRELATION} or more",
         run.statistic,
         run.p_value,

@@ -93,7 +93,9 @@ def separation_story(sample: Sample, distribution: Distribution, separation: Sep
         for chosen, fate in ((np.isinf(limits), "infinite"), (np.isnan(limits), "undetermined (NaN)"))
         if chosen.any()
     ]
-    rest = " The other coefficients are estimated from the other rows." * (not separation.unidentified.all())
+    rest = " The other coefficients are estimated from the other rows." * (
+        not complete and not separation.unidentified.all()
+    )
     return f"There is {kind} separation: {cause}, so {', and '.join(fates)}.{rest}"
 
 

@@ -158,6 +158,9 @@ class MixedFit(CorrelatedFit):
     def groupings(self) -> Sequence[Groups]:
         return [factor.groups for factor in self.effects.factors]
 
+    def whole_formula(self, plain: str) -> str:
+        return " + ".join([plain, *(term.text for term in self.model.terms)])
+
     def options(self) -> dict[str, Any]:
         return {} if self.reml else {"reml": False}
 
