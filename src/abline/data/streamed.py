@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
-from typing import Any, TypeVar
+from contextlib import closing
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ import polars as pl
 from abline.data import source
 from abline.data.columns import Chunk, Column, Labels
 from abline.data.convert import physical_codes, to_column
+from abline.data.cores import sparing_cores
 from abline.data.fingerprint import Fingerprint, Watch
 from abline.data.memory import MemorySource
 from abline.data.progress import progress
@@ -22,7 +23,6 @@ from abline.data.stored import Stored
 
 T = TypeVar("T")
 UNMET = -2
-FEW_COLUMNS = 64
 
 
 def source_of(table: Stored) -> Source:
@@ -64,7 +64,7 @@ class StreamedSource(Source):
             yield from map(task, chunks)
 
     def reduce(self, task: Callable[[Chunk], T], merge: Callable[[T, T], T], names: Sequence[str]) -> T:
-        with _leaving_cores(names), closing(self._pass(names, in_order=False)) as chunks:
+        with sparing_cores(len(names)), closing(self._pass(names, in_order=False)) as chunks:
             return functools.reduce(merge, map(task, chunks))
 
     def head(self, names: Sequence[str]) -> Chunk:
@@ -146,18 +146,6 @@ class _Coder:
             self.levels += tuple(new.cast(pl.String))
             codes = self.lookup.take(keys)
         return Labels(codes, self.levels)
-
-
-def _leaving_cores(names: Sequence[str]) -> AbstractContextManager[Any]:
-    """BLAS gains nothing from threads on few columns, and its idle threads spin on the reader's cores."""
-    return _thread_pools().limit(limits=1, user_api="blas") if len(names) <= FEW_COLUMNS else nullcontext()
-
-
-@functools.cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _variables(table: Stored) -> list[str]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from abline.data.columns import Chunk, Labels
 from abline.data.convert import library_of
+from abline.data.cores import FEW_COLUMNS, sparing_cores
 from abline.data.open import open_source
 from abline.data.source import Source
 from abline.formula.design import Batch, Census, Design, RowError, UnseenLevel
@@ -25,6 +26,7 @@ from abline.numerics.least_squares import TOLERANCE, Accumulate, least_squares
 from abline.numerics.matrix import Matrix
 from abline.numerics.precise_solve import OutOfRange
 from abline.numerics.solution import Solution
+from abline.numerics.threads import map_threads
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing
 
@@ -64,11 +66,13 @@ class Rows:
 
     def reduce(self, task: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
         """The merged results of `task`. `merge(earlier, later)` must be associative."""
-        return (
-            reduce(merge, map(task, self.held))
-            if self.held is not None
-            else self._survey(task, merge, False)[1]
-        )
+        if self.held is None:
+            return self._survey(task, merge, False)[1]
+        width = sum(len(layout.names) for layout in self.design.layouts.values())
+        if len(self.held) == 1 or width > FEW_COLUMNS:
+            return reduce(merge, map(task, self.held))
+        with sparing_cores(width):
+            return reduce(merge, map_threads(task, self.held, len(self.held[0])))
 
     def total(self, task: Callable[[Batch], Any]) -> Any:
         """The sum over batches of a number, an array, or each of a tuple of them."""

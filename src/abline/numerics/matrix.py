@@ -177,14 +177,16 @@ class Matrix:
         step = min(max(BLOCK_CELLS // max(cells_a_row, 1), 256), BLOCK_ROWS)
         return (slice(first, min(first + step, self.rows)) for first in range(0, self.rows, step))
 
-    def dense_blocks(self, origin: np.ndarray | None) -> Iterator[tuple[slice, Any]]:
+    def dense_blocks(
+        self, origin: np.ndarray | None, dtype: type = np.float64
+    ) -> Iterator[tuple[slice, Any]]:
         """Dense columns × rows, each block in the buffer of the last."""
         columns = [rounded(column) for column in self.dense]
         shifts = [0.0] * len(columns) if origin is None else origin[list(self.dense_at)].tolist()
         buffer = None
         for rows in self.blocks(len(columns)):
             if buffer is None:
-                buffer = np.empty((len(columns), rows.stop + ROW_PADDING))
+                buffer = np.empty((len(columns), rows.stop + ROW_PADDING), dtype)
             block = buffer[:, : rows.stop - rows.start]
             for line, column, shift in zip(block, columns, shifts, strict=True):
                 np.subtract(column[rows], shift, out=line)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 S = TypeVar("S")
@@ -17,4 +18,6 @@ def map_threads(task: Callable[[S], T], items: Sequence[S], size: int) -> list[T
     if workers < 2 or size < THREADS_FROM:
         return [task(item) for item in items]
     with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(task, items))
+        # The context carries np.errstate.
+        running = [pool.submit(copy_context().run, task, item) for item in items]
+        return [each.result() for each in running]

@@ -102,16 +102,17 @@ def climb(problem: Problem, point: Point, until_collapse: bool = False) -> Point
 
 
 def approach(problem: Problem, point: Point, share: float) -> Point:
-    """Three cheap steps from the fit to a `share` of the weight, of which only the second takes
-    the information.
+    """Three cheap steps from the fit to a `share` of the weight. Only the second takes the information.
 
     Nothing checks them: `climb` must follow.
     """
     if point.whitening or not problem.distribution.canonical:
         return point
     whitener, root = rounded(point.frame.whitener), math.sqrt(share) * point.rotation
-    for informed in (False, True, False):
-        gradient, information = quick_sweep(problem, rounded(point.centred), point.frame.origin, informed)
+    for informed, precision in ((False, np.float32), (True, np.float32), (False, np.float64)):
+        gradient, information = quick_sweep(
+            problem, rounded(point.centred), point.frame.origin, informed, precision
+        )
         if informed and np.isfinite(information).all():
             fresh = _inverse_root(whitener.T @ information @ whitener)
             root = root if fresh is None else fresh

@@ -44,33 +44,41 @@ def sweep(problem: Problem, centred: Extended, origin: np.ndarray, whitener: Ext
     return Sums(*problem.total(of_rows))
 
 
-def quick_sweep(problem: Problem, centred: np.ndarray, origin: np.ndarray, informed: bool) -> tuple[Any, Any]:
-    """The gradient without the deviance and, if `informed`, the information to about five digits."""
+def quick_sweep(
+    problem: Problem, centred: np.ndarray, origin: np.ndarray, informed: bool, precision: type
+) -> tuple[Any, Any]:
+    """The gradient without the deviance and, if `informed`, the information. Dense rows use `precision`."""
     distribution = problem.distribution
 
-    def of_block(rows: Rows, eta: np.ndarray, x: Any) -> tuple[Any, Any]:
-        scores, weights = distribution.scoring(rows.y, eta + rows.offset)
+    def scoring(rows: Rows, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        eta += rows.offset
+        scores, weights = distribution.scoring(rows.y.astype(eta.dtype, copy=False), eta)
         if np.ndim(rows.prior):
-            scores, weights = scores * rows.prior, weights * rows.prior
-        if isinstance(x, Matrix):
-            return x.transpose_times(scores, origin), x.cross_products(weights, origin) if informed else 0.0
+            prior = rows.prior.astype(eta.dtype, copy=False)
+            return scores * prior, weights * prior
+        return scores, weights
+
+    def of_block(rows: Rows, x: np.ndarray) -> tuple[Any, Any]:
+        scores, weights = scoring(rows, centred.astype(precision) @ x)
+        gradient = (x @ scores).astype(float)
         if not informed:
-            return x @ scores, 0.0
-        single = x.astype(np.float32)
-        single *= np.sqrt(weights.astype(np.float32))
-        return x @ scores, (single @ single.T).astype(float)
+            return gradient, 0.0
+        x *= np.sqrt(weights)
+        return gradient, (x @ x.T).astype(float)
 
     def of_rows(rows: Rows) -> tuple[Any, Any]:
-        if rows.x.sparse:
-            return of_block(rows, rows.x.times(centred, origin), rows.x)
-        parts = [of_block(rows.take(some), eta, x) for some, eta, x in _blocks(rows.x, centred, origin)]
+        x = rows.x
+        if x.sparse:
+            scores, weights = scoring(rows, x.times(centred, origin))
+            return x.transpose_times(scores, origin), x.cross_products(weights, origin) if informed else 0.0
+        parts = [of_block(rows.take(some), block) for some, block in x.dense_blocks(origin, precision)]
         return sum(part[0] for part in parts), sum(part[1] for part in parts)
 
     return problem.total(of_rows)
 
 
 def _blocks(
-    x: Matrix, centred: Extended, origin: np.ndarray, whitener: Extended | None = None
+    x: Matrix, centred: Extended, origin: np.ndarray, whitener: Extended | None
 ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Runs of rows, their x'β, and their columns × rows in a buffer that may be overwritten."""
     if whitener is None:
