@@ -15,6 +15,7 @@ from abline.results.errors import AblineError
 
 # A smaller table is copied, so its fits outlive any change to it. A larger one is read in place and watched.
 COPY_UP_TO_CELLS = 2_000_000
+TAKE_UP_TO_COLUMNS = 8
 HEAD_ROWS = 256
 # Short enough that BLAS sums it on one thread, and so always in the same order.
 PROBE = 1 + (np.arange(4096) ** 2 * 0.6180339887498949) % 1
@@ -72,7 +73,7 @@ class MemorySource(source.Source):
 
     @classmethod
     def of_pandas(cls, frame: Any) -> MemorySource:
-        frame, keys = frame.copy(deep=False), frame.columns.tolist()
+        keys = frame.columns.tolist()
         if source.ROW_NAMES in keys:
             frame = frame.set_index(source.ROW_NAMES)
             keys.remove(source.ROW_NAMES)
@@ -80,9 +81,11 @@ class MemorySource(source.Source):
         key_of, small = dict(zip(names, keys, strict=True)), len(index) * len(keys) <= COPY_UP_TO_CELLS
         numbered = type(index).__name__ == "RangeIndex" and index.start == 0 and index.step == 1
         numbered = numbered or (index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index))))
+        # Either keeps the columns as they are now. Of a few, taking all costs less than looking up some.
+        kept = dict(frame.items()) if len(keys) <= TAKE_UP_TO_COLUMNS else frame.copy(deep=False)
 
         def fetch(name: str) -> Column:
-            column = to_column(frame[key_of[name]], name)
+            column = to_column(kept[key_of[name]], name)
             if small and isinstance(column, Numbers):
                 return Numbers(column.stored.copy(), column.absent, column.unit)
             return column
