@@ -265,6 +265,18 @@ def test_check_mends_concurvity_and_overdispersion():
     assert mended(ab.gam("Ozone ~ s(Temp)", data, "poisson"), data, "overdispersion").dispersion > 5
 
 
+def test_overdispersion_is_that_of_the_glm_when_there_is_no_smooth():
+    random = np.random.default_rng(0)
+    x = random.uniform(size=300)
+    data = {"x": x, "y": random.poisson(np.exp(x)), "times": random.integers(3, 8, 300)}
+    ours, theirs = (
+        next(f for f in fit("y ~ x", data, "poisson", weights="times").check() if f.code == "overdispersion")
+        for fit in (ab.gam, ab.glm)
+    )
+    assert ours.status == theirs.status == "clear"
+    assert ours.statistic == pytest.approx(theirs.statistic)
+
+
 def test_the_bootstrap_and_clusters_give_about_the_usual_errors():
     fit = ab.gam("y ~ s(x) + z", wave(80))
     assert_close(fit.bootstrap(100)["std_error"][1], fit.se["z"], rtol=0.25)

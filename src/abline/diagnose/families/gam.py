@@ -9,20 +9,20 @@ import numpy as np
 from abline.diagnose import additive, patterns
 from abline.diagnose.calls import model_call, spelt
 from abline.diagnose.excerpt import excerpt
+from abline.diagnose.families.dispersion import Responses, dispersion_finding
 from abline.diagnose.general import skipped
 from abline.diagnose.trial import orthonormal
 from abline.formula.design import Batch
 from abline.models.gam.fit import GamFit
 from abline.models.gam.terms import MOST_KNOTS, SmoothTerm, learn_smooths
 from abline.models.glm.families import Binomial
-from abline.models.glm.response import outcome
+from abline.models.glm.record import tally
 from abline.numerics import tails
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
-from abline.results.wording import listing, number
+from abline.results.wording import listing
 
 CONCURVITY = 0.9  # as a variance inflation factor of 10
-OVERDISPERSION = 1.5
 ROWS_A_KNOT = 4
 
 
@@ -198,30 +198,15 @@ def _separation(fit: GamFit) -> Finding:
 
 
 def _overdispersion(fit: GamFit) -> Finding:
-    method, threshold = (
-        "Pearson's chi-squared",
-        f"p < {patterns.LEVEL} and the ratio is {OVERDISPERSION} or more",
-    )
-    if fit.family.free_dispersion:
-        return Finding(
-            "overdispersion", "clear", method, f"The dispersion, {number(fit.scale, 3)}, is allowed for."
-        )
-    if isinstance(fit.family, Binomial) and not fit.sample.total(lambda b: (y := outcome(b).y) @ (1 - y)):
-        return skipped("overdispersion", "A response of 0 and 1 cannot show it.")
-    df = fit.statistics()["df_residual"]
-    pearson = float(fit.sample.total(lambda batch: np.square(fit.normalised_residual(batch)).sum()))
-    ratio, p_value = pearson / df, float(tails.chi_squared_tail(pearson, df))
-    message = f"The variance is {number(ratio, 3)} times what the {fit.family.name} family allows"
-    if p_value >= patterns.LEVEL or ratio < OVERDISPERSION:
-        return Finding("overdispersion", "clear", method, f"{message}.", threshold, ratio, p_value)
-    return Finding(
-        "overdispersion",
-        "concern",
-        method,
-        f"{message}, so the curves follow noise, the bands are too narrow and the p-values too small.",
-        threshold,
-        ratio,
-        p_value,
+    _, fractional, mixed = fit.sample.total(lambda batch: tally(batch, fit.family, 0.0))
+    responses = Responses(fit.family, isinstance(fit.family, Binomial) and not mixed, bool(fractional))
+    found = dispersion_finding(fit, responses, fit)
+    if found.status != "concern":
+        return found
+    harm = "the curves follow noise, the bands are too narrow and the p-values too small"
+    return replace(
+        found,
+        message=f"{found.message}, so {harm}.",
         advice="Estimate the dispersion too:",
         call=model_call(fit, family=f"quasi{fit.family.name}"),
     )

@@ -1,6 +1,4 @@
-"""Whether the responses of a generalised linear model scatter as its family says: outliers,
-overdispersion.
-"""
+"""Whether the responses of a generalised linear model scatter as its family says."""
 
 from dataclasses import replace
 
@@ -10,17 +8,14 @@ from abline.diagnose.bad_rows import ROWS_SHOWN, named_rows, row_values
 from abline.diagnose.calls import model_call, without_call
 from abline.diagnose.conclusions import effect_of, quiet_refit
 from abline.diagnose.excerpt import excerpt
-from abline.diagnose.general import skipped
+from abline.diagnose.families.dispersion import Responses, dispersion_finding
 from abline.diagnose.patterns import LEVEL
-from abline.formula.design import Batch
 from abline.models.glm.families import Binomial, NegativeBinomial
 from abline.models.glm.fit import GlmFit
-from abline.models.glm.response import outcome
 from abline.numerics import tails
 from abline.results.finding import Finding
 from abline.results.wording import number
 
-DISPERSION = 1.25
 MOST_ROUNDS = 3
 SHIFT, GROSS = 0.25, 8.0  # standard errors that a row moves the fit, and standard deviations that it lies out
 
@@ -58,14 +53,13 @@ def _worst_rows(fit: GlmFit) -> tuple[list[int], float, float]:
     """The outliers among the largest residuals, the largest residual, and its p-value."""
     batch, record = excerpt(fit, 1).batch, fit.record
     deletion, df = fit.deletion(batch), record.df_pearson - 1
-    student, frequency = (
-        np.nan_to_num(deletion["student_residual"], posinf=1e9, neginf=-1e9),
-        _frequency(fit, batch),
-    )
+    student = np.nan_to_num(deletion["student_residual"], posinf=1e9, neginf=-1e9)
+    responses = _responses(fit)
+    frequency = responses.frequency(batch)
     spread = np.ones(len(batch))
     if not fit.distribution.free_dispersion:  # or overdispersion would make outliers of many rows
         usual = fit.sample.total(
-            lambda batch: np.sum(fit.deviance_residual(batch) ** 2 / _frequency(fit, batch))
+            lambda batch: np.sum(fit.deviance_residual(batch) ** 2 / responses.frequency(batch))
         )
         own = np.nan_to_num(deletion["std_residual"]) ** 2 / frequency
         spread = np.maximum((usual - own) / df, 1.0) if not record.binary else spread
@@ -80,65 +74,17 @@ def _worst_rows(fit: GlmFit) -> tuple[list[int], float, float]:
     return batch.positions[order[flagged[order]]].tolist(), float(student[worst]), float(p_values[worst])
 
 
-def _frequency(fit: GlmFit, batch: Batch) -> np.ndarray:
-    """The part of each weight that stands for repeated rows, and does not make the response more precise."""
-    response, record = outcome(batch), fit.record
-    repeats = not record.fractional
-    if isinstance(fit.distribution, Binomial):
-        repeats = record.binary or response.trials is not None
-    return batch.weights if repeats and batch.weights is not None else np.ones(len(batch))
-
-
-def dispersion_test(fit: GlmFit) -> tuple[float, float]:
-    """The ratio of the variance to the family's, and its p-value.
-
-    This is Farrington's (1996) form of Pearson's statistic, whose variance is known even for small means.
-    """
-    distribution = fit.distribution
-    bend = -1.0 if isinstance(distribution, Binomial) else 1 / getattr(distribution, "theta", np.inf)  # V''/2
-
-    def sums(batch: Batch) -> tuple[float, float, float]:
-        response, mean = outcome(batch), fit.mean(batch)
-        size, variance = response.prior / _frequency(fit, batch), distribution.variance(mean)
-        used = variance * size > 1e-6
-        residual, room = (response.y - mean)[used], np.maximum(1 + bend / size[used], 0)
-        terms = (size[used] * residual**2 - distribution.variance_slope(mean[used]) * residual) / variance[
-            used
-        ] - 1
-        leverage = fit.working(batch).leverage(fit.estimates.basis)[used]
-        return float(terms.sum()), float(room @ leverage), float(room.sum())
-
-    excess, spent, room = fit.sample.total(sums)
-    if room - spent < 1:
-        return np.nan, np.nan
-    statistic = max(excess + room, 0.0)
-    return statistic / (room - spent), float(tails.chi_squared_tail(statistic, room - spent))
+def _responses(fit: GlmFit) -> Responses:
+    return Responses(fit.distribution, fit.record.binary, fit.record.fractional)
 
 
 def overdispersion(fit: GlmFit, cleaned: GlmFit) -> Finding:
-    code, distribution = "overdispersion", fit.distribution
-    if fit.record.binary:
-        return skipped(
-            code, "Single trials cannot be overdispersed. If the rows come in groups, use cluster=."
-        )
-    method, threshold = (
-        "Pearson's statistic over its degrees of freedom",
-        f"p < {LEVEL} and it is {DISPERSION} or more",
-    )
-    if distribution.free_dispersion:
-        message = f"The standard errors allow for a dispersion of {number(fit.dispersion, 3)}."
-        return Finding(code, "clear", method, message, threshold, fit.dispersion)
-    ratio, p_value = dispersion_test(cleaned)
-    if np.isnan(ratio):
-        return skipped(code, "Too few rows have more than one trial, or a mean above zero.")
-    message = f"The variance is {number(ratio, 3)} times what the {distribution.name} family allows"
-    clear = Finding(
-        code, "clear", f"{method}, in Farrington's form", f"{message}.", threshold, ratio, p_value
-    )
-    if p_value >= LEVEL or ratio < DISPERSION:
-        return clear
+    found, distribution = dispersion_finding(fit, _responses(cleaned), cleaned), fit.distribution
+    if found.status != "concern":
+        return found
     if fit.choice:
-        return replace(clear, message=f"{message}, but the {fit.estimates.covariance} allow for it.")
+        message = f"{found.message}, but the {fit.estimates.covariance} allow for it."
+        return replace(found, status="clear", message=message)
     if isinstance(distribution, NegativeBinomial):
         advice, call = "Use standard errors that allow for it:", 'fit.with_vcov("HC3")'
     elif isinstance(distribution, Binomial):
@@ -148,5 +94,6 @@ def overdispersion(fit: GlmFit, cleaned: GlmFit) -> Finding:
     else:
         advice = 'Use family="quasipoisson", which keeps the estimates, or a distribution with more spread:'
         call = model_call(fit, family="negative_binomial")
-    message += f", so the standard errors should be about {number(ratio**0.5, 2)} times as large."
-    return replace(clear, status="concern", message=message, advice=advice, call=call)
+    growth = number(found.statistic**0.5, 2)
+    message = f"{found.message}, so the standard errors should be about {growth} times as large."
+    return replace(found, message=message, advice=advice, call=call)

@@ -62,7 +62,7 @@ def record_of(maximum: Maximum, free_theta: bool) -> Record:
     scale = (
         deviance / (rows if isinstance(distribution, Gaussian) else maximum.survey.weight) if free else 1.0
     )
-    saturated, fractional, mixed = problem.sample.total(lambda batch: _counts(batch, distribution, scale))
+    saturated, fractional, mixed = problem.sample.total(lambda batch: tally(batch, distribution, scale))
     binary = isinstance(distribution, Binomial) and not mixed
     loglik = saturated - deviance / (2 * scale) if scale else math.inf
     if not distribution.has_likelihood or (
@@ -91,7 +91,7 @@ def record_of(maximum: Maximum, free_theta: bool) -> Record:
     )
 
 
-def _counts(batch: Batch, distribution: Distribution, scale: float) -> tuple[float, int, int]:
+def tally(batch: Batch, distribution: Distribution, scale: float) -> tuple[float, int, int]:
     """The saturated log-likelihood, the counts that are not whole, and the rows that are not one trial."""
     response = outcome(batch)
     y, trials, counts, mixed = response.y, response.trials, response.y, 0
