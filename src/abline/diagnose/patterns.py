@@ -6,9 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from abline.diagnose.trial import Subject, Trial, orthonormal, standardised
+from abline.diagnose.trial import Subject, Trial, orthonormal
 from abline.numerics import tails
 from abline.numerics.shapiro_wilk import MOST_VALUES, shapiro_wilk
+from abline.numerics.standardise import standardised
 
 LEVEL = 0.005
 CURVE_SHARE = 0.02

@@ -13,6 +13,7 @@ from abline.diagnose.excerpt import Excerpt
 from abline.formula.values import Columns
 from abline.models.fit import Fit
 from abline.models.linear import LinearFit
+from abline.numerics.standardise import standardised
 
 MOST_COLUMNS = 300
 MOST_PREDICTORS = 40
@@ -129,10 +130,3 @@ def trial_of(fit: Fit, rows: Excerpt) -> Trial:
     rank = round(rows.total - fit.statistics().get("df_residual", rows.total - rank))
     spent = max(rank - x.shape[1], 0) if rows.whole else 0
     return Trial(subject, x, fit.normalised_residual(batch), ones, rows.drawn, spent=spent)
-
-
-def standardised(values: np.ndarray) -> np.ndarray:
-    if not (span := np.ptp(values)) > 1e-14 * np.abs(values).max():
-        return np.zeros(values.shape)
-    centred = (values - values.mean()) / span  # so that its squares neither overflow nor vanish
-    return centred / centred.std()

@@ -6,6 +6,7 @@ import numpy as np
 
 from abline.models.sem.problem import Problem, State
 from abline.models.sem.ram import MEAN
+from abline.numerics.bfgs import updated_inverse
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing
 
@@ -124,9 +125,8 @@ def _climb(problem: Problem, state: State) -> tuple[State, bool]:
             > RUNAWAY
         ):
             return moved, False
-        learned = (
-            _updated(inverse, moved.point - state.point, state.score - moved.score) if gain < NEAR else None
-        )
+        change = state.score - moved.score
+        learned = updated_inverse(inverse, moved.point - state.point, change) if gain < NEAR else None
         state = moved
     return state, False
 
@@ -138,17 +138,6 @@ def _line_search(problem: Problem, state: State, step: np.ndarray, gain: float) 
         if moved and moved.loglik >= state.loglik + 0.1 * length * gain - rounding:
             return moved
     return None
-
-
-def _updated(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray | None:
-    curvature = step @ change
-    if curvature <= 0:
-        return None
-    pulled = inverse @ change
-    crossed = np.outer(pulled, step)
-    return (
-        inverse + ((1 + change @ pulled / curvature) * np.outer(step, step) - crossed - crossed.T) / curvature
-    )
 
 
 def _inverse_root(information: np.ndarray, least: float = FLAT) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from abline.numerics.bfgs import updated_inverse
+
 # Gains in deviance that a Newton step promises. A gain of g is a distance of √g standard errors.
 AIM, CONVERGED, CONVERGED_IN_NOISE = 1e-14, 1e-11, 1e-6
 MOST_ROUNDS, MOST_STALLS, MOST_STEPS, MOST_TRIALS = 30, 3, 25, 12
@@ -101,9 +103,8 @@ def _bfgs(objective: Objective, here: _Place, inverse: np.ndarray) -> _Place:
         if there is None or (there.point == here.point).all():
             break
         moved, change = there.point - here.point, there.gradient - here.gradient
-        if (bend := moved @ change) > 0:
-            shear = np.eye(len(moved)) - np.outer(moved, change) / bend
-            inverse = shear @ inverse @ shear.T + np.outer(moved, moved) / bend
+        if (updated := updated_inverse(inverse, moved, change)) is not None:
+            inverse = updated
         else:  # concave along the step, so the next may be longer
             inverse = inverse + 2 * np.outer(moved, moved) / -(here.gradient @ moved)
         here = there

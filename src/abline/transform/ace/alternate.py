@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from abline.numerics.lowess import Polyline
+from abline.numerics.standardise import standardised
 from abline.numerics.supersmoother import Abscissae, supersmooth
 
 Form: TypeAlias = Literal["smooth", "monotone", "linear", "categorical"]
@@ -137,13 +138,6 @@ def held_out_r2(
         shares = np.ones(len(held)) if weights is None else weights[held]
         missed, spread = missed + shares @ np.square(left - right), spread + shares @ np.square(left)
     return float(1 - missed / spread) if spread else np.nan
-
-
-def standardised(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    centred = values - values[0]
-    centred -= np.average(centred, weights=weights)
-    centred /= np.abs(centred).max() or 1.0
-    return centred / (np.sqrt(np.average(centred**2, weights=weights)) or 1.0)
 
 
 def _start(response: Variable, predictors: Sequence[Variable]) -> np.ndarray:

@@ -17,6 +17,7 @@ from abline.formula.values import Columns
 from abline.models.fit import Fit
 from abline.numerics.double_double import rounded
 from abline.numerics.lowess import Polyline
+from abline.numerics.standardise import standardised
 from abline.numerics.supersmoother import Abscissae, supersmooth
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule
 from abline.results.document import Document, Text, remarks
@@ -24,12 +25,7 @@ from abline.results.errors import AblineError, NoSuchMember
 from abline.results.result import Result
 from abline.results.table import Table
 from abline.results.wording import count, number
-from abline.transform.ace.alternate import (
-    BASS,
-    Solution,
-    Transformation,
-    standardised,
-)
+from abline.transform.ace.alternate import BASS, Solution, Transformation
 
 PLOTTED = 2_000
 
@@ -208,8 +204,8 @@ def _shape(function: Transformation, x: np.ndarray, values: np.ndarray) -> str:
     if (np.maximum.accumulate(rising) - rising).max() > 0.15 * height:
         return "rises and falls"
     direction = "rises" if rising is in_order else "falls"
-    line = standardised(x, None)
-    if abs(np.mean(line * standardised(values, None))) > 0.995:
+    line = standardised(x)
+    if abs(np.mean(line * standardised(values))) > 0.995:
         return f"{direction}, straight"
     bend = np.polynomial.polynomial.polyfit(line, values, 2)[2]
     return f"{direction}, {'steepening' if (bend > 0) == (rising is in_order) else 'flattening'}"
