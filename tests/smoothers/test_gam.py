@@ -265,6 +265,22 @@ def test_check_mends_concurvity_and_overdispersion():
     assert mended(ab.gam("Ozone ~ s(Temp)", data, "poisson"), data, "overdispersion").dispersion > 5
 
 
+def test_overdispersion_comes_first_unless_more_knots_would_take_it_up():
+    def concerns(formula, data):
+        return [finding.code for finding in ab.gam(formula, data, "poisson").check().concerns]
+
+    found = concerns("Ozone ~ s(Temp) + s(Wind)", dataset("airquality"))
+    assert found[0] == "overdispersion"
+    assert "influence" not in found
+    x = np.linspace(0, 1, 400)
+    counts = np.random.default_rng(0).poisson(np.exp(3 + np.sin(30 * x)))
+    assert concerns("y ~ s(x, k = 6)", {"x": x, "y": counts})[:2] == ["nonlinearity", "overdispersion"]
+
+
+def test_sensitivity_says_that_it_leaves_out_the_curves():
+    assert "not the curves" in str(ab.gam("y ~ s(x) + z", wave()).sensitivity())
+
+
 def test_overdispersion_is_that_of_the_glm_when_there_is_no_smooth():
     random = np.random.default_rng(0)
     x = random.uniform(size=300)

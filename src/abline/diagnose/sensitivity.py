@@ -41,6 +41,8 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
     if flagged:
         makers["without flagged rows"] = lambda: fit.refit(fit.sample.without(flagged))
         notes.append(f"The flagged rows: {listing(fit.sample.source.row_names(flagged[:9]) + flagged[9:])}.")
+    if fit.verb == "gam":
+        notes.append("Only the coefficients are compared, not the curves.")
     if isinstance(fit, LinearFit) and _for_dependent_rows(fit):
         notes.append("HC3 treats the rows as independent, so its tests show only what that would claim.")
     fits = {AS_GIVEN: fit}

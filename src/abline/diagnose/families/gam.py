@@ -11,6 +11,7 @@ from abline.diagnose.calls import model_call, spelt
 from abline.diagnose.excerpt import excerpt
 from abline.diagnose.families.dispersion import Responses, dispersion_finding
 from abline.diagnose.general import skipped
+from abline.diagnose.symptoms import as_symptom
 from abline.diagnose.trial import orthonormal
 from abline.formula.design import Batch
 from abline.models.gam.fit import GamFit
@@ -45,9 +46,9 @@ def findings(fit: GamFit) -> list[Finding]:
     if fit.separation or not fit.converged:
         skip = dict.fromkeys(additive.RESIDUAL_CODES, "The fit has no finite optimum to check.")
     found = {finding.code: finding for finding in additive.findings(fit, skip)}
-    blamed = found["outlier"].rows
-    if "nonlinearity" not in skip and fit.scale and (knots := _too_few_knots(fit, blamed)):
-        found = {"nonlinearity": knots} | {
+    richer = _best_richer(fit, found["outlier"].rows) if "nonlinearity" not in skip and fit.scale else None
+    if richer:
+        found = {"nonlinearity": _too_few_knots(fit, richer)} | {
             code: _symptom(finding) for code, finding in found.items() if code != "nonlinearity"
         }
     elif found["nonlinearity"].status == "concern":
@@ -55,7 +56,14 @@ def findings(fit: GamFit) -> list[Finding]:
     found["collinearity"] = _concurvity(fit, found["collinearity"])
     if fit.gaussian:
         return list(found.values())
-    return [_separation(fit), *found.values(), _overdispersion(fit)]
+    spread = _overdispersion(fit)
+    if spread.status != "concern":
+        return [_separation(fit), *found.values(), spread]
+    found["influence"] = as_symptom(found["influence"], "overdispersion")
+    curve = found.pop("nonlinearity")
+    # More knots come first only if they would take up most of the excess variance.
+    causes = [spread, curve] if richer and richer.share < (1 - 1 / spread.statistic) / 2 else [curve, spread]
+    return [_separation(fit), *causes, *found.values()]
 
 
 def _formula(
@@ -65,15 +73,17 @@ def _formula(
     return spelt(fit, add=" + ".join(filter(None, [*smooths, add])), drop=drop)
 
 
-def _too_few_knots(fit: GamFit, outliers: Sequence[int]) -> Finding | None:
+def _best_richer(fit: GamFit, outliers: Sequence[int]) -> _Richer | None:
     """Score tests of two and four times the knots, given every column that the model has."""
     rows = excerpt(fit, additive.EXCERPT_ROWS)
     batch = rows.batch.take(np.flatnonzero(rows.drawn & ~np.isin(rows.batch.positions, outliers)))
     tried = _richer_terms(fit, batch)
-    large = [r for r in tried if r.p_value * len(tried) < patterns.LEVEL and r.share >= patterns.CURVE_SHARE]
-    if not large:
-        return None
-    best = min(large, key=lambda richer: richer.cost)
+    adjusted = [richer._replace(p_value=richer.p_value * len(tried)) for richer in tried]
+    large = [r for r in adjusted if r.p_value < patterns.LEVEL and r.share >= patterns.CURVE_SHARE]
+    return min(large, key=lambda richer: richer.cost, default=None)
+
+
+def _too_few_knots(fit: GamFit, best: _Richer) -> Finding:
     return Finding(
         "nonlinearity",
         "concern",
@@ -82,7 +92,7 @@ def _too_few_knots(fit: GamFit, outliers: Sequence[int]) -> Finding | None:
         f"{best.share:.0%} of the residual variance. The curve misses detail, and its band is too sure.",
         f"p < {patterns.LEVEL} and they explain {patterns.CURVE_SHARE:.0%} of the residual variance",
         best.statistic,
-        best.p_value * len(tried),
+        best.p_value,
         terms=[best.term.label],
         advice="Raise k; the penalty keeps the curve as smooth as the data allow:",
         call=model_call(fit, _formula(fit, {best.term: best.term.resized(best.size).text})),
