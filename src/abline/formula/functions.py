@@ -117,16 +117,18 @@ def _combine(*items: Value) -> Value:
     return flat
 
 
-def _yeo_johnson(x: Value, power: Value) -> Value:
+def _as_power(power: Value) -> float:
     if not isinstance(power, float):
         raise Misuse("the power must be a number")
-    return yeo_johnson(power, as_floats(x))
+    return power
+
+
+def _yeo_johnson(x: Value, power: Value) -> Value:
+    return yeo_johnson(_as_power(power), as_floats(x))
 
 
 def _box_cox(x: Value, power: Value) -> Value:
-    if not isinstance(power, float):
-        raise Misuse("the power must be a number")
-    return power_of_log(power, np.log(as_floats(x)))
+    return power_of_log(_as_power(power), np.log(as_floats(x)))
 
 
 def _as_character(x: Value) -> Value:
