@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from abline.data.collation import english_order
+from abline.data.zones import NAIVE, clock_times, instants_at
 
 Rows: TypeAlias = slice | np.ndarray
 Order: TypeAlias = Literal["text", "numeric", "declared"]
@@ -19,18 +20,22 @@ class Numbers:
     """A numeric column in its stored type, so that it is converted a chunk at a time.
 
     `absent` marks the missing entries of integers, which have no NaN. Dates count days from 1970 and
-    datetimes seconds.
+    datetimes seconds. The `zone` of datetimes is a name or `NAIVE`; with None, a fit reads them as it read
+    its own. A `duration` is a number of seconds.
     """
 
     stored: np.ndarray
     absent: np.ndarray | None = None
     unit: Literal["number", "date", "datetime"] = "number"
+    zone: str | None = None
+    duration: bool = False
 
     def __len__(self) -> int:
         return len(self.stored)
 
     def __getitem__(self, rows: Rows) -> Numbers:
-        return Numbers(self.stored[rows], None if self.absent is None else self.absent[rows], self.unit)
+        absent = None if self.absent is None else self.absent[rows]
+        return Numbers(self.stored[rows], absent, self.unit, self.zone, self.duration)
 
     @property
     def values(self) -> np.ndarray:
@@ -53,8 +58,15 @@ class Numbers:
         return Labels.of(codes, self._texts(distinct), "numeric" if self.unit == "number" else "text")
 
     def _texts(self, values: np.ndarray) -> list[str]:
+        if self.zone and self.zone != NAIVE:
+            clock = clock_times(values, self.zone)
+            texts = replace(self, zone=NAIVE)._texts(clock)
+            for row in np.flatnonzero(np.abs(instants_at(clock, self.zone) - values) > 1):
+                minutes = round((clock[row] - values[row]) / 60)  # the hour that comes twice in autumn
+                texts[row] += f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+            return texts
         if self.unit != "number":
-            ticks, step = (values, "D") if self.unit == "date" else (np.rint(values * 1e6), "us")
+            ticks, step = (np.floor(values), "D") if self.unit == "date" else (np.rint(values * 1e6), "us")
             stamps = ticks.astype(np.int64).astype(f"datetime64[{step}]").astype(str).tolist()
             return [stamp.replace("T", " ").removesuffix(".000000") for stamp in stamps]
         if values.dtype.kind != "f":
@@ -182,6 +194,6 @@ def concatenate(parts: Sequence[Column]) -> Column:
     if all(part.stored.dtype.kind in "iu" for part in numbers):
         absent = np.concatenate([part.missing for part in numbers])
         stored = np.concatenate([part.stored for part in numbers])
-        return Numbers(stored, absent if absent.any() else None, numbers[0].unit)
+        return replace(numbers[0], stored=stored, absent=absent if absent.any() else None)
     floats = [part.stored if part.absent is None else part.values for part in numbers]
-    return Numbers(np.concatenate(floats), None, numbers[0].unit)
+    return replace(numbers[0], stored=np.concatenate(floats), absent=None)

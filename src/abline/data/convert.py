@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import sys
+from dataclasses import replace
 from decimal import Decimal
 from functools import cache
 from numbers import Integral, Real
@@ -12,12 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from abline.data.columns import Column, Labels, Numbers, number_label
+from abline.data.zones import EPOCH, NAIVE, zone_name
 from abline.results.errors import AblineError
 
 if TYPE_CHECKING:
     import polars as pl
-
-EPOCH = datetime.datetime(1970, 1, 1)
 
 
 def library_of(value: object) -> str:
@@ -90,9 +90,9 @@ def _from_numpy(array: np.ndarray, name: str) -> Column:
     if kind == "M":
         daily = np.datetime_data(array.dtype)[0] in ("Y", "M", "W", "D")
         elapsed = (array - np.datetime64("1970-01-01")) / np.timedelta64(1, "D" if daily else "s")
-        return Numbers(elapsed, unit="date" if daily else "datetime")
+        return Numbers(elapsed, unit="date") if daily else Numbers(elapsed, unit="datetime", zone=NAIVE)
     if kind == "m":
-        return Numbers(array / np.timedelta64(1, "s"))
+        return Numbers(array / np.timedelta64(1, "s"), duration=True)
     if kind in "US":
         levels, codes = np.unique(array.astype(str), return_inverse=True)
         return Labels(codes, tuple(levels.tolist()))
@@ -134,11 +134,12 @@ def _from_objects(values: list[Any], name: str) -> Column:
     if only(Real, Decimal):
         return Numbers(spread([float(value) for value in present], np.nan, float))
     if only(datetime.timedelta):
-        return Numbers(spread([value.total_seconds() for value in present], np.nan, float))
+        return Numbers(spread([value.total_seconds() for value in present], np.nan, float), duration=True)
     if only(datetime.date):
         seconds = spread([_seconds(value) for value in present], np.nan, float)
-        timed = any(issubclass(kind, datetime.datetime) for kind in kinds)
-        return Numbers(seconds, unit="datetime") if timed else Numbers(seconds / 86400, unit="date")
+        if not any(issubclass(kind, datetime.datetime) for kind in kinds):
+            return Numbers(seconds / 86400, unit="date")
+        return Numbers(seconds, unit="datetime", zone=_shared_zone(present, name))
     texts = [row for row, value in enumerate(values) if isinstance(value, str)]
     if not texts:
         raise _unsupported(name, " and ".join(sorted(kind.__name__ for kind in kinds)))
@@ -153,6 +154,17 @@ def _seconds(moment: datetime.date) -> float:
     if not isinstance(moment, datetime.datetime):
         return 86400.0 * (moment - EPOCH.date()).days
     return moment.timestamp() if moment.tzinfo else (moment - EPOCH).total_seconds()
+
+
+def _shared_zone(moments: list[Any], name: str) -> str:
+    zones = {zone_name(getattr(moment, "tzinfo", None)) for moment in moments}
+    if len(zones) > 1 and NAIVE in zones:
+        raise AblineError(f"Column {name!r} has a time zone in some rows only. Give it one in all, or none.")
+    return zones.pop() if len(zones) == 1 else "UTC"
+
+
+def _in_zone(column: Column, zone: Any) -> Column:
+    return replace(column, zone=zone_name(zone)) if isinstance(column, Numbers) else column
 
 
 def _level_text(level: object) -> str:
@@ -174,7 +186,7 @@ def _from_pandas(series: Any, name: str) -> Column:
     if isinstance(dtype, pd.ArrowDtype):
         return _from_arrow(series.array.__arrow_array__(), name)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return _from_numpy(series.dt.tz_convert(None).to_numpy(), name)
+        return _in_zone(_from_numpy(series.dt.tz_convert(None).to_numpy(), name), dtype.tz)
     if isinstance(dtype, pd.SparseDtype):
         return _from_numpy(series.to_numpy(), name)
     if dtype.kind == "f":
@@ -192,6 +204,8 @@ def _from_arrow(array: Any, name: str) -> Column:
     import polars as pl
 
     pa = sys.modules["pyarrow"]
+    if pa.types.is_timestamp(array.type):  # polars takes few of the zones that are fixed offsets
+        return _in_zone(_from_numpy(array.to_numpy(zero_copy_only=False), name), array.type.tz)
     if not pa.types.is_dictionary(array.type):
         return _from_polars(pl.Series(array), name)
     whole = array.unify_dictionaries().combine_chunks() if isinstance(array, pa.ChunkedArray) else array
@@ -218,10 +232,12 @@ def _from_polars(series: pl.Series, name: str) -> Column:
         return Numbers(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     if dtype == pl.Boolean:
         return Labels.of_truth(series.fill_null(False).to_numpy(), series.is_null().to_numpy())
-    if isinstance(dtype, pl.Date | pl.Datetime | pl.Duration):
+    if isinstance(dtype, pl.Datetime):
+        return _in_zone(_from_numpy(series.to_numpy(), name), dtype.time_zone)
+    if isinstance(dtype, pl.Date | pl.Duration):
         return _from_numpy(series.to_numpy(), name)
     if dtype == pl.Time:
-        return Numbers(series.to_physical().cast(pl.Float64).to_numpy() / 1e9)
+        return Numbers(series.to_physical().cast(pl.Float64).to_numpy() / 1e9, duration=True)
     if isinstance(dtype, pl.Enum):
         return Labels(physical_codes(series), tuple(dtype.categories), "declared")
     if isinstance(dtype, pl.String | pl.Categorical):

@@ -87,7 +87,7 @@ class MemorySource(source.Source):
         def fetch(name: str) -> Column:
             column = to_column(kept[key_of[name]], name)
             if small and isinstance(column, Numbers):
-                return Numbers(column.stored.copy(), column.absent, column.unit)
+                return Numbers(column.stored.copy(), column.absent, column.unit, column.zone, column.duration)
             return column
 
         return cls(names, len(index), fetch, None if numbered else index, (), not small)
