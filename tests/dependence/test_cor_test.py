@@ -84,3 +84,12 @@ def test_precision_is_the_interval_of_the_test():
     for r, n, cause in ((1.2, 10, "between -1 and 1"), (0.5, 3, "at least 4")):
         with pytest.raises(ab.AblineError, match=cause):
             ab.cor_precision(r, n)
+
+
+@pytest.mark.parametrize("groups", range(2, 12))
+def test_tail_tau_keeps_the_rows_that_lie_on_its_quantiles(groups):
+    for size in range(1, 30):
+        x = np.arange(size * groups + 1.0)
+        y = np.sin(x)
+        want = np.sign(y[-size - 1 :, None] - y[: size + 1]).mean()
+        assert ab.tail_tau(x, y, groups) == pytest.approx(want, abs=1e-14)

@@ -120,9 +120,11 @@ def tail_tau(x: Any, y: Any, groups: int = 3) -> float:
     require_count("groups", groups, least=2)
     pairs = Paired.of(x, y, "The tail tau")
     across, up = pairs.values.T
-    bottom, top = np.quantile(across, [1 / groups, 1 - 1 / groups])
     if groups > len(across):
         raise AblineError(f"groups is {groups}, but there are only {len(across)} complete pairs.")
+    # The rows within a quantile are found by rank: in floating point, 1 - 1/3 of 27 is more than 18.
+    rank = (len(across) - 1) // groups
+    bottom, top = np.sort(across)[[rank, -1 - rank]]
     low, high = np.sort(up[across <= bottom]), np.sort(up[across >= top])
     if groups > 2 and bottom == top:
         warn(

@@ -15,6 +15,7 @@ from abline.formula.design import Batch
 from abline.formula.evaluate import Evaluator, misused
 from abline.formula.syntax import Call, Chain, Group, Name, Node, Unary, names_in
 from abline.formula.values import Misuse, Value, as_floats
+from abline.results.errors import AblineError
 
 STEP = 6e-6  # the cube root of the rounding error, which suits central differences
 
@@ -72,11 +73,20 @@ class Curve:
             for node in self.expression.walk()
         )
 
+    @cached_property
+    def _bars(self) -> list[Chain]:
+        return [n for n in self.expression.walk() if isinstance(n, Chain) and n.operators[0] in ("|", "||")]
+
     def values(self, batch: Batch, parameters: np.ndarray) -> np.ndarray:
+        evaluator = self._evaluator(batch, parameters)
         with np.errstate(all="ignore"):
-            return _filled(
-                self.expression, self._evaluator(batch, parameters).value(self.expression), len(batch)
-            )
+            for bar in self._bars:
+                if not all(_is_condition(evaluator.value(side)) for side in bar.operands):
+                    raise AblineError(
+                        f"({bar.text}) looks like a random effect, which cannot be written into a curve. "
+                        "There | means 'or', and joins conditions such as x < 1 | x > 5."
+                    )
+            return _filled(self.expression, evaluator.value(self.expression), len(batch))
 
     def jacobian(self, batch: Batch, parameters: np.ndarray) -> np.ndarray:
         """Rows × parameters."""
@@ -164,6 +174,15 @@ class _Forward:
         given, scope = {f"#{k}": value for k, value in enumerate(values)}, self.evaluator.scope
         evaluator = Evaluator(Chunk({}, 0, self.evaluator.chunk.size), replace(scope, constants=given))
         return evaluator.value(replace(node, arguments=tuple(map(Name, given))))
+
+
+def _is_condition(value: Value) -> bool:
+    """A logical value, or a column of 0 and 1."""
+    if isinstance(value, Labels):
+        return value.logical
+    if isinstance(value, Numbers | np.ndarray):
+        return bool(np.isin(as_floats(value), (0, 1)).all())
+    return isinstance(value, bool)
 
 
 def _chained(terms: Sequence[tuple[Any, Partials]]) -> Partials:
