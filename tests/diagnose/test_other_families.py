@@ -33,7 +33,7 @@ def test_a_mixed_model_keeps_its_groups_in_all_advice():
     data = DATA | {"y": y, "twin": Z + random.normal(0, 0.01, len(Z))}
     diagnosis = ab.mixed("y ~ z + twin + (1 | g)", data).check()
     assert diagnosis["outlier"].rows == [7] and "ab.robust" not in diagnosis["outlier"].advice
-    assert "(1 | g)" in diagnosis["collinearity"].call
+    assert diagnosis["collinearity"].call == "fit.vif()"
 
 
 def test_the_robust_fit_beside_a_clustered_one_is_clustered():

@@ -3,9 +3,7 @@
 import json
 import re
 import sys
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,9 +14,10 @@ import abline
 from abline.cli.options import options_of
 from abline.data.read import open_path, read
 from abline.models.fit import Fit
+from abline.present.output import output_path
 from abline.present.text import printable
 from abline.results.document import Document, Heading, Text
-from abline.results.errors import AblineError, AblineWarning
+from abline.results.errors import AblineError, gathered_warnings
 from abline.results.finding import Diagnosis
 from abline.results.result import Result
 from abline.results.table import Table
@@ -80,11 +79,10 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
         formula, check = [given.pop("formula")] if takes_formula else [], given.pop("check", False)
         if plot_kind and not plot:
             raise AblineError("--plot-kind needs --plot, with the file to draw in.")
-        for output in filter(None, (plot, report)):
-            if output.resolve() == Path(file).resolve():
-                raise AblineError(f"{output} is the data file. Choose another name for the output.")
-        with _gathered_warnings() as doubts:
+        with gathered_warnings() as doubts:
             source = open_path(sys.stdin.buffer if file == "-" else file, **reading)
+            for output in filter(None, (plot, report)):
+                output_path(output)  # refused before the work, and before the other is written
             result = function(*formula, source, **given)
             shown = result.check() if verb == "check" else result
             if check and isinstance(result, Fit):
@@ -104,24 +102,6 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
     return click.Command(
         verb, callback=run, params=parameters, help=f"{summary}\n\n{usage}", short_help=summary
     )
-
-
-@contextmanager
-def _gathered_warnings() -> Iterator[list[str]]:
-    """Keep abline's own warnings, and show any others as usual."""
-    gathered: list[str] = []
-    show = warnings.showwarning
-
-    def keep(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
-        if issubclass(category, AblineWarning):
-            gathered.append(str(message))
-        else:
-            show(message, category, *place, **more)
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", AblineWarning)
-        warnings.showwarning = keep
-        yield gathered
 
 
 def _unsaid(shown: Result, format: str, text: str, doubts: Sequence[str]) -> list[str]:

@@ -86,6 +86,10 @@ class DaskSource(Source):
     def count_rows(self) -> int:
         return sum(self._lengths())
 
+    def index(self) -> Any:
+        first, *others = _results([dask.delayed(_index)(part) for part in self._partitions(self.names[:1])])
+        return first.append(others)
+
     def row_labels(self, positions: Sequence[int]) -> list[str] | None:
         """An index of unnamed integers is no label: it often starts again in every partition."""
         index = self.frame._meta.index
@@ -218,6 +222,10 @@ def _first_rows(partition: Any) -> Any:
 
 def _some_values(partition: Any) -> Any:
     return partition.iloc[:, 0].dropna().head(256)
+
+
+def _index(partition: Any) -> Any:
+    return partition.index
 
 
 def _labels(partition: Any, rows: list[int]) -> list[str]:

@@ -11,6 +11,7 @@ import numpy as np
 from abline.data import source
 from abline.data.columns import Chunk, Column, Numbers
 from abline.data.convert import library_of, to_column
+from abline.data.identity import is_numbered, shared_index
 from abline.results.errors import AblineError
 
 # A smaller table is copied, so its fits outlive any change to it. A larger one is read in place and watched.
@@ -62,14 +63,14 @@ class MemorySource(source.Source):
                     f"The columns differ in length: {longest!r} has {size:,} values and {name!r} has "
                     f"{length:,}."
                 )
-        _require_same_index(given)
+        index = shared_index(given)
         small = size * len(given) <= COPY_UP_TO_CELLS
         for name, values in given.items():
             if name in lone:
                 given[name] = [values] * size
             elif isinstance(values, list) or (small and hasattr(values, "copy")):
                 given[name] = values.copy()
-        return cls(list(given), size, given.__getitem__, watched=True)
+        return cls(list(given), size, given.__getitem__, index, watched=True)
 
     @classmethod
     def of_pandas(cls, frame: Any) -> MemorySource:
@@ -79,8 +80,6 @@ class MemorySource(source.Source):
             keys.remove(source.ROW_NAMES)
         index, names = frame.index, [str(key) for key in keys]
         key_of, small = dict(zip(names, keys, strict=True)), len(index) * len(keys) <= COPY_UP_TO_CELLS
-        numbered = type(index).__name__ == "RangeIndex" and index.start == 0 and index.step == 1
-        numbered = numbered or (index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index))))
         # Either keeps the columns as they are now. Of a few, taking all costs less than looking up some.
         kept = dict(frame.items()) if len(keys) <= TAKE_UP_TO_COLUMNS else frame.copy(deep=False)
 
@@ -90,7 +89,7 @@ class MemorySource(source.Source):
                 return Numbers(column.stored.copy(), column.absent, column.unit, column.zone, column.duration)
             return column
 
-        return cls(names, len(index), fetch, None if numbered else index, (), not small)
+        return cls(names, len(index), fetch, index, (), not small)
 
     @classmethod
     def of_polars(cls, frame: Any, labels: Any = None, notes: Sequence[str] = ()) -> MemorySource:
@@ -131,17 +130,15 @@ class MemorySource(source.Source):
     def count_rows(self) -> int:
         return self.size
 
-    def row_labels(self, positions: Sequence[int]) -> list[str] | None:
-        return None if self.labels is None else [str(self.labels[int(position)]) for position in positions]
+    def index(self) -> Any:
+        if self.labels is None:
+            return range(self.size)
+        return self.labels if library_of(self.labels) == "pandas" else np.asarray(self.labels)
 
-    def require_aligned(self, values: Any, role: str) -> None:
-        if library_of(values) == "pandas" and hasattr(values, "iloc") and len(values) == self.size:
-            own = np.arange(self.size) if self.labels is None else np.asarray(self.labels)
-            if not np.array_equal(values.index, own) and set(values.index) == set(own):
-                raise AblineError(
-                    f"{role} has the data's index in another order. Reindex it, or pass .to_numpy() to "
-                    "match rows by position."
-                )
+    def row_labels(self, positions: Sequence[int]) -> list[str] | None:
+        if self.labels is None or (library_of(self.labels) == "pandas" and is_numbered(self.labels)):
+            return None
+        return [str(self.labels[int(position)]) for position in positions]
 
     def _verify(self, chunk: Chunk) -> None:
         for name, column in chunk.columns.items():
@@ -155,25 +152,12 @@ class MemorySource(source.Source):
     def __reduce__(self) -> tuple[Any, ...]:
         """Only the columns that were read are pickled, so a shared fit gives away no others."""
         columns = self.collect(list(self._columns))
-        labels = None if self.labels is None else np.asarray(self.labels)
+        labels = None if self.labels is None else self.index()
         return MemorySource, (list(columns), self.size, columns.__getitem__, labels, tuple(self.notes))
 
 
 def _is_lone(values: object) -> bool:
     return isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0
-
-
-def _require_same_index(columns: Mapping[str, Any]) -> None:
-    """Rows are matched by position, which would silently mismatch series that are ordered differently."""
-    indexes = [
-        (name, v.index) for name, v in columns.items() if library_of(v) == "pandas" and hasattr(v, "iloc")
-    ]
-    for name, index in indexes[1:]:
-        if not index.equals(indexes[0][1]):
-            raise AblineError(
-                f"The series {indexes[0][0]!r} and {name!r} have different indexes. Align them in a "
-                "DataFrame, or pass .to_numpy() of each to match rows by position."
-            )
 
 
 def _digest(values: np.ndarray) -> bytes:

@@ -49,6 +49,16 @@ def open_source(data: Any) -> Source:
     )
 
 
+def open_new(data: Any) -> Source:
+    """Rows to predict, which may also be one row of a pandas frame, as from `table.iloc[0]`."""
+    if library_of(data) == "pandas" and data.ndim == 1 and data.index.inferred_type == "string":
+        source = MemorySource.of_mapping(data.to_dict())
+        if data.name is not None:
+            source.labels = np.fromiter([data.name], dtype=object)
+        return source
+    return open_source(data)
+
+
 def _open_query(frame: Any) -> Source:
     from abline.data.query import Query
     from abline.data.streamed import StreamedSource

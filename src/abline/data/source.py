@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from abline.data import identity
 from abline.data.columns import Chunk, Column, Labels, concatenate
 from abline.results.errors import AblineError, suggestion
 
@@ -51,6 +52,10 @@ class Source(ABC):
     def count_rows(self) -> int:
         return self.reduce(lambda chunk: chunk.size, int.__add__, [])
 
+    def index(self) -> Any:
+        """Every row's label: a pandas Index or an array, or a `range` if the table has none."""
+        return range(self.count_rows())
+
     def row_labels(self, positions: Sequence[int]) -> list[str] | None:
         """The labels of some rows, if the table has labels."""
         return None
@@ -68,8 +73,12 @@ class Source(ABC):
                 )
 
     def require_aligned(self, values: Any, role: str) -> None:
-        """Refuse a pandas series whose index says that its rows are in another order than the table's."""
-        return
+        """Refuse a pandas series whose index says that its rows may not be the table's, in its order."""
+        identity.require_aligned(self, values, role)
+
+    def positions_of(self, rows: Any, total: int) -> np.ndarray:
+        """Which of the `total` rows a user means by positions, a boolean mask or labels."""
+        return identity.positions_of(self, rows, total)
 
     def require_room(self, cells_a_row: int, purpose: str) -> None:
         """Refuse work that holds so many float64 for every row, if the table is too long for that."""
@@ -146,8 +155,11 @@ class ExtendedSource(Source):
     def require_room(self, cells_a_row: int, purpose: str) -> None:
         self.base.require_room(cells_a_row, purpose)
 
-    def require_aligned(self, values: Any, role: str) -> None:
-        self.base.require_aligned(values, role)
+    def index(self) -> Any:
+        return self.base.index()
+
+    def count_rows(self) -> int:
+        return self.base.count_rows()
 
     def _own(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if name not in self.added]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from abline.data.columns import Chunk, Column, Labels
 from abline.data.convert import physical_codes, to_column
 from abline.data.cores import sparing_cores
 from abline.data.fingerprint import Fingerprint, Watch
+from abline.data.inputs import remember
 from abline.data.memory import MemorySource
 from abline.data.progress import progress
 from abline.data.room import require_memory
@@ -81,6 +82,12 @@ class StreamedSource(Source):
             self.table.rows = super().count_rows()
         return self.table.rows
 
+    def index(self) -> Any:
+        if ROW_NAMES not in self.table.names:
+            return super().index()
+        self._require_unchanged()
+        return self.table.whole([ROW_NAMES])[0].to_numpy()
+
     def row_labels(self, positions: Sequence[int]) -> list[str] | None:
         if ROW_NAMES not in self.table.names or not len(positions):
             return None
@@ -121,6 +128,7 @@ class StreamedSource(Source):
 
     def _require_unchanged(self) -> None:
         for file in self.table.files:
+            remember(file.path)  # the fit may have been pickled by another process
             file.require_unchanged()
 
 

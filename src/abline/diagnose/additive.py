@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from abline.diagnose.bad_rows import influence_finding, outlier_finding
+from abline.diagnose.bad_rows import AN_OUTCOME, are_an_outcome, influence_finding, outlier_finding
 from abline.diagnose.causes import Causes, find_causes
 from abline.diagnose.excerpt import Excerpt, excerpt
 from abline.diagnose.general import collinearity, missing_rows, skipped
@@ -60,6 +60,9 @@ def _residual_findings(fit: Fit, skip: Mapping[str, str]) -> dict[str, Finding]:
         )
         return {code: skipped(code, reason) for code in RESIDUAL_CODES}
     causes = _causes(fit, rows, trial, skip)
+    outcome = are_an_outcome(fit, rows, causes.outliers.flagged)
+    if outcome:
+        causes = find_causes(trial, skip, trimming=False)
     writer = Writer(fit, rows, causes)
     order = [code for code in causes.order if code not in writer.cured[1:]]
     if "outlier" not in order:
@@ -67,6 +70,8 @@ def _residual_findings(fit: Fit, skip: Mapping[str, str]) -> dict[str, Finding]:
     if "non_normality" in order and is_binary(fit, rows):  # the cause of every other pattern
         order = ["non_normality", *(code for code in order if code != "non_normality")]
     outlier, cleaned = outlier_finding(fit, rows, causes)
+    if outcome:
+        outlier = replace(outlier, message=AN_OUTCOME)
     found = {"outlier": outlier} | {
         code: writer.finding(code, cleaned) for code in METHODS if code not in skip
     }

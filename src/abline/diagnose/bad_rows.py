@@ -21,7 +21,27 @@ from abline.results.wording import count, listing, number
 COOKS_D, LEVERAGE = 1.0, 0.9
 ROWS_SHOWN, COLUMNS_SHOWN, ROWS_FOR_RANGES = 3, 8, 2000
 FITS_WELL, BORDERLINE = 3.0, 6.0  # σ
+FEW_VALUES, LEAST_OUTCOME, OUTCOME_SHARE = 12, 3, 0.2
+AN_OUTCOME = (
+    "The rows that lie far out are an outcome of the response, and not errors: they belong in the fit."
+)
 MISSING_CODES = {sign * code for sign in (1, -1) for code in (99, 999, 9999, 99999, 999999)} | {-9, -1}
+
+
+def are_an_outcome(fit: Fit, rows: Excerpt, flagged: np.ndarray) -> bool:
+    """Whether the flagged rows are one outcome of the response, as the buyers among visitors are."""
+    y = fit.observed(rows.batch)
+    values, level = np.unique(y, return_inverse=True)
+    sizes = np.bincount(level)
+    suspects = np.bincount(level[flagged & ~np.isin(y, list(MISSING_CODES - {-1}))], minlength=len(values))
+    least = 1 if np.array_equal(values, [0, 1]) else LEAST_OUTCOME
+    if len(values) <= FEW_VALUES and ((suspects >= least) & (2 * suspects > sizes)).any():
+        return True
+    # Most rows have one value, such as no spending, and the flagged ones are a good part of the rest.
+    usual = int(np.argmax(sizes))
+    beyond = suspects.sum() - suspects[usual]
+    piled = np.mean(level[rows.drawn] == usual) > 0.5
+    return bool(piled and beyond >= max(least, OUTCOME_SHARE * (len(y) - sizes[usual])))
 
 
 def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, Fit]:

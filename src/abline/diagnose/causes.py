@@ -40,10 +40,16 @@ class Causes:
     bad: np.ndarray
 
 
-def find_causes(start: Trial, skip: Collection[str] = ()) -> Causes:
+def find_causes(start: Trial, skip: Collection[str] = (), trimming: bool = True) -> Causes:
+    """Without `trimming`, no row is set aside as an outlier."""
+
+    def search(trial: Trial) -> Outliers:
+        outliers = find_outliers(trial)
+        return replace(outliers, flagged=outliers.flagged & trimming)
+
     tests = {code: test for code, test in TESTS.items() if code not in skip}
     drawn, trial, found = start.subject.drawn, start, dict[str, Pattern]()
-    first_outliers = outliers = find_outliers(start)
+    first_outliers = outliers = search(start)
     at_first = _run(tests, start)
     for mends in range(MOST_MENDS + 1):
         cleaned = _without(trial, outliers.flagged)
@@ -60,7 +66,7 @@ def find_causes(start: Trial, skip: Collection[str] = ()) -> Causes:
         code = max(candidates, key=lambda code: candidates[code].gain)
         found.setdefault(code, candidates[code])
         trial = candidates[code].mend(trial)  # type: ignore[misc]
-        outliers = find_outliers(trial)
+        outliers = search(trial)
         outliers = replace(outliers, flagged=outliers.flagged & (not trial.exact))
     bad = _bad_rows(trial, outliers, latest) & ("outlier" not in skip)
     if "non_normality" in tests and (bad != outliers.flagged).any() and "outlier" not in skip:

@@ -1,6 +1,5 @@
 """Plots of predictions along one predictor, with the others held at typical values."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,7 @@ from abline.diagnose.view import View
 from abline.formula.contrasts import Factor
 from abline.models.fit import Fit
 from abline.results.chart import Axis, Band, Chart, Colour, Line, Mark, Panel, Points, Segments
-from abline.results.errors import AblineError, AblineWarning
+from abline.results.errors import AblineError, gathered_warnings
 from abline.results.wording import listing
 
 GRID_POINTS = 80
@@ -127,8 +126,7 @@ class _Predictor:
         rows = {**self.typical, **setting}
         held = {other: self.view.columns[other][np.full(len(values), rows[other])] for other in self.columns}
         grid = MemorySource.of_columns(held | {name: values})
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", AblineWarning)  # what is not estimable is a gap in the line
+        with gathered_warnings():  # what is not estimable is a gap in the line
             try:
                 table = self.fit.interval(grid, level=self.level)
             except AblineError:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from abline.diagnose.calls import keywords_of, literal, model_call, spelt
+from abline.diagnose.calls import keywords_of, literal
 from abline.formula.design import RESPONSE
 from abline.formula.layout import Term
 from abline.inference.vif import inflation_among
@@ -48,7 +48,6 @@ def collinearity(fit: Fit) -> Finding:
         message += ", but the coefficients are precise all the same." if high else "."
         return Finding("collinearity", "clear", method, message, threshold, worst)
     terms = [term.label for k in high for term in groups[k]]
-    dropped = [t.label for t in layout.terms if any(t is own or t.contains(own) for own in groups[high[0]])]
     return Finding(
         "collinearity",
         "concern",
@@ -60,15 +59,15 @@ def collinearity(fit: Fit) -> Finding:
         threshold,
         worst,
         terms=terms,
-        advice="Test them jointly with fit.test, combine them, or keep the one that your question is about:",
-        call=_without_terms(fit, dropped),
+        advice="Test them jointly with fit.test. Leaving one out would change what the others' coefficients "
+        "mean, and can bias them. To see the inflation of each:",
+        call="fit.vif()",
     )
 
 
 def _aliasing(fit: Fit) -> Finding:
     kept, names = fit.estimates.basis.kept, fit.estimates.names
     terms = [term for term in fit.sample.design.layout.terms if not kept[term.columns].all()]
-    whole = [term.label for term in terms if not kept[term.columns].any()]
     return Finding(
         "collinearity",
         "concern",
@@ -78,16 +77,10 @@ def _aliasing(fit: Fit) -> Finding:
         "any column is aliased",
         np.inf,
         terms=[term.label for term in terms],
-        advice="Remove the repeated term:"
-        if whole
-        else "Merge the levels that never occur together, or drop the term:",
-        call=_without_terms(fit, whole or [terms[-1].label]) if terms else "",
+        advice="Only data in which they vary apart can separate their effects; predictions for rows like "
+        "these are not harmed. To see what each is a combination of:",
+        call="fit.summary()",
     )
-
-
-def _without_terms(fit: Fit, labels: list[str]) -> str:
-    formula = fit.whole_formula(spelt(fit, drop=labels))
-    return model_call(fit, formula) if formula else "fit.vif()"
 
 
 def missing_rows(fit: Fit) -> Finding:

@@ -11,9 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from abline.data.columns import Chunk, Labels
-from abline.data.convert import library_of
 from abline.data.cores import FEW_COLUMNS, sparing_cores
-from abline.data.open import open_source
+from abline.data.open import open_new, open_source
 from abline.data.source import Source
 from abline.formula.design import Batch, Census, Design, RowError, UnseenLevel
 from abline.formula.learn import Learner
@@ -175,11 +174,8 @@ class Sample(Rows):
         """The same data under a Specification with these changes."""
         return Sample.learn(replace(self.specification, **changes), self.source)
 
-    def without(self, rows: Sequence[int]) -> Sample:
-        positions = np.atleast_1d(rows)
-        whole = positions.dtype.kind in "iu" and positions.ndim == 1
-        if positions.size and not (whole and 0 <= positions.min() <= positions.max() < self.census.total):
-            raise AblineError(f"rows must be positions from 0 to {self.census.total - 1:,}.")
+    def without(self, rows: Any) -> Sample:
+        positions = self.source.positions_of(rows, self.census.total)
         return self.relearn(omit=tuple(sorted({*self.specification.omit, *positions.tolist()})))
 
     def per_row(self, task: Callable[[Batch], np.ndarray], size: int | None = None) -> np.ndarray:
@@ -240,8 +236,7 @@ class Sample(Rows):
 
 def new_rows(design: Design, data: Any) -> Rows:
     """Other data under a learned design, usually one from `design.for_prediction()`."""
-    one_row = library_of(data) == "pandas" and data.ndim == 1  # as from table.iloc[0]
-    source = open_source(data.to_dict() if one_row and data.index.inferred_type == "string" else data)
+    source = open_new(data)
     source.require(design.columns)
     return Rows(design, source)
 

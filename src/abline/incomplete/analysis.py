@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,7 +19,7 @@ from abline.incomplete.single import caution
 from abline.incomplete.variables import Variable
 from abline.models.fit import Fit
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
-from abline.results.errors import AblineError, AblineWarning, warn
+from abline.results.errors import AblineError, gathered_warnings, warn
 from abline.results.table import Table
 from abline.results.wording import listing
 
@@ -83,8 +82,7 @@ def sensitivity(
 def _fit_each(data: Iterable[Any], model: Model, formula: Any, options: Mapping[str, Any]) -> Fit:
     if not callable(model):
         raise AblineError("Give the model's function first, as in imputation.fit(ab.lm, 'y ~ x').")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", AblineWarning)  # each fit keeps its own, and they are raised once
+    with gathered_warnings():  # each fit keeps its own, and they are raised once
         fits = [model(formula, table, **options) for table in data]
     if not isinstance(fits[0], Fit):
         raise AblineError(f"The model must return a fit with a covariance, not {type(fits[0]).__name__}.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +16,7 @@ from abline.incomplete.variables import Variable, Variables, names_of, strongest
 from abline.models.fit import Fit
 from abline.results.chart import Chart
 from abline.results.document import Document, Heading, remarks
-from abline.results.errors import AblineError, AblineWarning, suggestion, warn
+from abline.results.errors import AblineError, gathered_warnings, suggestion, warn
 from abline.results.result import Result
 from abline.results.table import Table
 
@@ -103,8 +102,7 @@ def _logistic(target: Variable, others: Sequence[Variable], taken: Sequence[str]
             f"its p-values are too small. It lacks {names_of([term for term in terms if term not in kept])}."
         )
     formula = f"{quoted(response.name)} ~ {' + '.join(quoted(term.name) for term in kept) or 1}"
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", AblineWarning)
+    with gathered_warnings():
         return glm(formula, MemorySource.of_columns({v.name: v.column for v in (response, *kept)}))
 
 

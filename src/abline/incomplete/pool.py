@@ -211,7 +211,7 @@ class PooledFit(Fit):
     ) -> Self:
         return self._repooled([fit.under_covariance(vcov, cluster=cluster, lags=lags) for fit in self.fits])
 
-    def without(self, rows: Sequence[int]) -> Self:
+    def without(self, rows: Any) -> Self:
         return self._repooled([fit.refit(fit.sample.without(rows)) for fit in self.fits]).announced()
 
     def check(self) -> Diagnosis:

@@ -45,6 +45,7 @@ class Family(Result):
     default_chart: ClassVar[str] = "diagnostics"
     unit_residuals: ClassVar[bool] = False  # whether normalised residuals already have variance 1
     least_squares: ClassVar[bool] = False  # whether the estimator is weighted least squares on `batch.x`
+    glance_at_once: ClassVar[bool] = False  # whether `glance` needs the rows, and is cheap beside the fit
     cluster_kind: ClassVar[str] = "HC0"  # as vcovCL, which adjusts for the degrees of freedom in lm alone
 
     sample: Sample

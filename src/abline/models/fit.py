@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
+from abline.data.open import open_new
 from abline.formula.design import WEIGHTS
 from abline.formula.sample import Sample
 from abline.inference import sandwich
@@ -125,8 +126,11 @@ class Fit(Family):
         """
         require_choice("kind", kind, ("confidence", "prediction"))
         require_fraction("level", level)
-        table = self.interval_table(new, kind, level, weights)
-        return prediction.undone_interval(self, table) if original_scale else table
+        source = None if new is None else open_new(new)
+        table = self.interval_table(source, kind, level, weights)
+        if original_scale:
+            table = prediction.undone_interval(self, table)
+        return table.indexed((source or self.sample.source).index())
 
     def test(self, *hypotheses: str) -> Test:
         """Test linear hypotheses jointly, such as `"height = 1"` and `"2*a - b = c"`."""
@@ -146,10 +150,10 @@ class Fit(Family):
         """
         fit = self.under_covariance(vcov, cluster=cluster, lags=lags)
         warn(*(warning for warning in fit.warnings if warning not in self.warnings))
-        return fit
+        return fit._outliving_data()
 
-    def without(self, rows: Sequence[int]) -> Self:
-        """Fit again without these rows, given as positions from 0, such as a finding's `rows`."""
+    def without(self, rows: Any) -> Self:
+        """Fit again without some rows: positions from 0, a boolean mask, or a pandas Index of labels."""
         return self.refit(self.sample.without(rows)).announced()
 
     def augment(self) -> Table:
@@ -160,12 +164,15 @@ class Fit(Family):
                 [self.mean(batch), self.residual(batch), *self.deletion(batch).values()]
             )
         )
-        return Table(dict(zip(["fitted", "residual", *names], values.T, strict=True)))
+        return Table(
+            dict(zip(["fitted", "residual", *names], values.T, strict=True)), index=self.sample.source.index()
+        )
 
     def dfbetas(self) -> Table:
         """How many standard errors each row moves each coefficient."""
         return Table(
-            dict(zip(self.estimates.names, self.sample.per_row(self.deletion_changes).T, strict=True))
+            dict(zip(self.estimates.names, self.sample.per_row(self.deletion_changes).T, strict=True)),
+            index=self.sample.source.index(),
         )
 
     def vif(self) -> Table:
@@ -240,7 +247,13 @@ class Fit(Family):
         fit = self if vcov == "classical" else self.under_covariance(vcov, cluster=cluster, lags=lags)
         if fit.warnings:
             warn(*fit.warnings)
-        return fit
+        return fit._outliving_data()
+
+    def _outliving_data(self) -> Self:
+        """A file may change, so cache what `glance` needs of it."""
+        if self.glance_at_once and not self.sample.source.in_memory:
+            self.glance()
+        return self
 
     def under_covariance(
         self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None

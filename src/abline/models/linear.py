@@ -26,6 +26,7 @@ from abline.numerics.accumulator import Accumulator
 from abline.numerics.precise_solve import solve_precisely
 from abline.numerics.solution import Solution
 from abline.results.document import Block, Text
+from abline.results.errors import AblineError, warn
 from abline.results.hypothesis_test import Test
 from abline.results.table import Table
 from abline.results.wording import count, number
@@ -157,7 +158,12 @@ class LinearFit(Fit):
 
     def glance(self) -> dict[str, Any]:
         items = list(self.statistics().items())
-        return dict([*items[:6], ("pred_r2", self._predictive_r2), *items[6:]])
+        try:
+            pred_r2 = self._predictive_r2
+        except AblineError as error:
+            warn(f"pred_r2 is NaN, as it needs the rows again. {error}")
+            pred_r2 = math.nan
+        return dict([*items[:6], ("pred_r2", pred_r2), *items[6:]])
 
     def blocks_before(self) -> list[Block]:
         title = "Weighted residuals" if WEIGHTS in self.sample.design.variables else "Residuals"

@@ -12,7 +12,7 @@ import numpy as np
 from markupsafe import Markup
 
 from abline.present.output import output_path, write_whole
-from abline.present.page import TEMPLATES
+from abline.present.page import HTML, TEMPLATES
 from abline.results.errors import AblineError
 from abline.transform.explore import Frame, Slider
 
@@ -35,7 +35,7 @@ def write_explorer(slider: Slider, path: str | PathLike[str]) -> Path:
         script=Markup(script),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    return write_whole(path, html.encode())
+    return write_whole(path, html.encode(), HTML)
 
 
 def _require_replaceable(path: Path) -> None:

@@ -15,12 +15,13 @@ from abline.results.chart import Chart
 from abline.results.document import Block, Page
 
 TEMPLATES = Environment(loader=PackageLoader("abline.present"), autoescape=True, undefined=StrictUndefined)
+HTML = (".html", ".htm")
 MOST_SEPARATE_PANELS = 12
 
 
 def write_page(page: Page, path: str | PathLike[str]) -> Path:
     html = TEMPLATES.get_template("page.html").render(page=page, render=_content)
-    return write_whole(path, html.encode())
+    return write_whole(path, html.encode(), HTML)
 
 
 def _content(item: Block | Chart) -> Markup:

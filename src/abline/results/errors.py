@@ -3,7 +3,9 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from numbers import Integral, Real
 from types import FrameType, ModuleType
@@ -23,8 +25,28 @@ class AblineWarning(UserWarning):
     """Something that makes a reported number doubtful."""
 
 
+_gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
+
+
+@contextmanager
+def gathered_warnings() -> Iterator[list[str]]:
+    """Keep this thread's AblineWarnings in a list, unraised.
+
+    `warnings.catch_warnings` would change the filters of the whole process, and on threads for good.
+    """
+    messages: list[str] = []
+    token = _gathered.set(messages)
+    try:
+        yield messages
+    finally:
+        _gathered.reset(token)
+
+
 def warn(*messages: str) -> None:
     """Raise each message as an AblineWarning at the user's own line, however deep the call."""
+    if (gathered := _gathered.get()) is not None:
+        gathered.extend(messages)
+        return
     frame: FrameType | None = sys._getframe()
     depth = 1
     while frame and frame.f_globals.get("__name__", "").startswith(("abline.", "functools")):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +29,7 @@ class Table(Result):
 
     Args:
         columns: The values, by name.
+        index: If there is a row for each row of some data, their labels, from `Source.index`.
         title: A heading for display.
         notes: Sentences shown beneath.
         headers: Other names for columns in display, such as `Std. Error`.
@@ -41,6 +43,7 @@ class Table(Result):
         self,
         columns: Mapping[str, Any],
         *,
+        index: Any = None,
         title: str = "",
         notes: Sequence[str] = (),
         headers: Mapping[str, str] | None = None,
@@ -53,6 +56,7 @@ class Table(Result):
         if len({len(column) for column in self._columns.values()}) > 1:
             lengths = ", ".join(f"{name} has {len(column)}" for name, column in self._columns.items())
             raise AblineError(f"The columns of a table must be equally long, but {lengths}.")
+        self.index = index
         self.title = title
         self.notes = tuple(notes)
         self.headers = dict(headers or {})
@@ -76,6 +80,18 @@ class Table(Result):
     def __len__(self) -> int:
         return len(next(iter(self._columns.values()), ()))
 
+    def indexed(self, index: Any) -> Table:
+        """This table, with a row for each of these labels."""
+        table = copy(self)
+        table.index = index
+        return table
+
+    def index_at(self, rows: np.ndarray) -> Any:
+        """The labels of some rows, for a table that repeats or reorders them."""
+        if self.index is None:
+            return None
+        return rows if isinstance(self.index, range) else self.index[rows]
+
     def document(self) -> Document:
         return Document("", [self])
 
@@ -93,7 +109,7 @@ class Table(Result):
         return [dict(zip(self._columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
     def to_pandas(self) -> pd.DataFrame:
-        return require_package("pandas", "to_pandas").DataFrame(self._columns)
+        return require_package("pandas", "to_pandas").DataFrame(self._columns, index=self.index)
 
     def to_polars(self) -> pl.DataFrame:
         import polars as pl

@@ -17,6 +17,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
+from abline.data.inputs import remember
 from abline.results.errors import AblineError, suggestion
 
 COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY": "bz2", rb"\xfd7zXZ": "lzma"}
@@ -53,6 +54,7 @@ class File:
     @classmethod
     def at(cls, path: Path, name: str, folders: tuple[str, ...] = ()) -> File:
         with _explaining(name), path.open("rb") as stream:
+            remember(path)
             return cls(path.absolute(), name, _stamp(path), _match(COMPRESSIONS, stream.read(8)), folders)
 
     @contextmanager

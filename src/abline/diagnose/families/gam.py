@@ -168,10 +168,10 @@ def _missing_term(fit: GamFit, finding: Finding) -> Finding:
 
 def _concurvity(fit: GamFit, among_plain: Finding) -> Finding:
     if fit.estimates.basis.aliases:
-        advice = "Remove the term that repeats another. A curve s(x) already holds the straight line in x:"
+        advice = "See which term repeats another. A curve s(x) already holds the straight line in x:"
         return replace(among_plain, advice=advice, call="fit.tidy()")
     if among_plain.status == "concern":
-        return replace(among_plain, advice="Test them jointly with fit.test, or keep one of them.", call="")
+        return replace(among_plain, advice="Test them jointly with fit.test.", call="")
     try:
         table = fit.concurvity()
     except AblineError as error:

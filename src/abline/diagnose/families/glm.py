@@ -6,7 +6,7 @@ import numpy as np
 
 from abline.diagnose import additive
 from abline.diagnose.bad_rows import influence_finding
-from abline.diagnose.calls import model_call, spelt
+from abline.diagnose.calls import model_call
 from abline.diagnose.families.glm_mean import calibration, nonlinearity
 from abline.diagnose.families.glm_spread import outliers, overdispersion
 from abline.diagnose.general import collinearity, missing_rows, skipped
@@ -138,10 +138,6 @@ def _separation(fit: GlmFit) -> Finding:
         )
     layout, moves = fit.sample.design.layout, fit.separation.directions.moves
     terms = separating_terms(layout, fit.separation)
-    culprits = [term for term in layout.terms if term.label in terms]
-    dropped = (
-        [t.label for t in layout.terms if t is culprits[-1] or t.contains(culprits[-1])] if culprits else []
-    )
     rows = np.concatenate(list(fit.sample.map(lambda batch: batch.positions[moves(batch.x)][:MOST_ROWS])))
     return Finding(
         "separation",
@@ -155,8 +151,8 @@ def _separation(fit: GlmFit) -> Finding:
         advice="Gather rows with the other outcome. To see the fit as it is:"
         if terms == [INTERCEPT]
         else "See if a predictor is a consequence of the response. Otherwise merge rare levels, test the "
-        "term with fit.anova(2), or leave it out:",
-        call=model_call(fit, spelt(fit, drop=dropped)) if dropped else "fit.summary()",
+        "term by likelihood ratio, or gather more rows:",
+        call="fit.summary()" if terms == [INTERCEPT] else "fit.anova(2)",
     )
 
 

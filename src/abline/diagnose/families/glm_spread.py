@@ -4,7 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from abline.diagnose.bad_rows import ROWS_SHOWN, named_rows, row_values
+from abline.diagnose.bad_rows import (
+    AN_OUTCOME,
+    ROWS_FOR_RANGES,
+    ROWS_SHOWN,
+    are_an_outcome,
+    named_rows,
+    row_values,
+)
 from abline.diagnose.calls import model_call, without_call
 from abline.diagnose.conclusions import effect_of, quiet_refit
 from abline.diagnose.excerpt import excerpt
@@ -40,6 +47,9 @@ def outliers(fit: GlmFit) -> tuple[Finding, GlmFit]:
     if not bad:
         message = f"No row stands apart; the farthest is {number(abs(farthest), 2)} standard deviations out."
         return Finding("outlier", "clear", method, message, *evidence), fit
+    some = excerpt(fit, ROWS_FOR_RANGES)
+    if are_an_outcome(fit, some, np.isin(some.batch.positions, bad)):
+        return Finding("outlier", "clear", method, AN_OUTCOME, *evidence), fit
     one, values = len(bad) == 1, row_values(fit, bad[:ROWS_SHOWN], np.array([], dtype=int))[0]
     message = f"{named_rows(fit, bad, values)} {'is' if one else 'are'} far from what the other rows predict."
     if cleaned is not fit:

@@ -39,6 +39,7 @@ class MixedFit(CorrelatedFit):
     """
 
     verb: ClassVar[str] = "mixed"
+    glance_at_once: ClassVar[bool] = True
     kind: ClassVar[str] = "Linear mixed model"
 
     model: MixedFormula
@@ -122,7 +123,7 @@ class MixedFit(CorrelatedFit):
         """
         table = super().augment()
         own = {"leverage": self.sample.per_row(self._leverage), "fixed_leverage": table["leverage"]}
-        return Table({name: table[name] for name in table} | own)
+        return Table({name: table[name] for name in table} | own, index=table.index)
 
     def anova(self, type: int = 1) -> Table:
         """F tests of type 1, 2 or 3, each on its own `df_residual` by Satterthwaite's method."""

@@ -99,7 +99,10 @@ class QuantileFit(Fit):
     def augment(self) -> Table:
         """For each row: `fitted residual leverage`."""
         leverage = self.sample.per_row(self.leverage)
-        return Table({"fitted": self.fitted.copy(), "residual": self.residuals.copy(), "leverage": leverage})
+        return Table(
+            {"fitted": self.fitted.copy(), "residual": self.residuals.copy(), "leverage": leverage},
+            index=self.sample.source.index(),
+        )
 
     def predict(self, new: Any = None, original_scale: bool = False) -> np.ndarray:
         """Predict the quantile.

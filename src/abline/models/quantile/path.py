@@ -111,7 +111,8 @@ class QuantilePath(Result):
     ) -> Table:
         """Each quantile's predictions with confidence intervals: `tau row estimate lower upper`."""
         tables = [fit.interval(new, kind, level, original_scale=original_scale) for fit in self.fits]
-        return self._stacked([{"row": np.arange(len(t)), **{name: t[name] for name in t}} for t in tables])
+        table = self._stacked([{"row": np.arange(len(t)), **{name: t[name] for name in t}} for t in tables])
+        return table.indexed(tables[0].index_at(table["row"]))
 
     def with_vcov(
         self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None
@@ -119,8 +120,8 @@ class QuantilePath(Result):
         """The same fits with another covariance."""
         return QuantilePath(tuple(fit.with_vcov(vcov, cluster=cluster, lags=lags) for fit in self.fits))
 
-    def without(self, rows: Sequence[int]) -> QuantilePath:
-        """Fit again without these rows, given as positions from 0."""
+    def without(self, rows: Any) -> QuantilePath:
+        """Fit again without some rows: positions from 0, a boolean mask, or a pandas Index of labels."""
         fits = tuple(fit.refit(fit.sample.without(rows)) for fit in self.fits)
         return QuantilePath(fits).announced(None, None, None)
 

@@ -171,7 +171,10 @@ class SemFit(Fit):
         latent_means = Implied.of(self.problem.cells, standard, len(implied.mean), width).mean[width:]
         scores = latent_means + centred @ self.state.precision @ implied.cov[:width, width:]
         scores[np.isnan(values).all(axis=1)] = np.nan
-        return Table(dict(zip(self.structure.latent, (scores * self.problem.scale[width:]).T, strict=True)))
+        return Table(
+            dict(zip(self.structure.latent, (scores * self.problem.scale[width:]).T, strict=True)),
+            index=source.index(),
+        )
 
     def test(self, *hypotheses: str) -> Test:
         """A Wald test of linear hypotheses on names or labels, such as `"f=~x2 = f=~x3"` or `"a = b"`."""

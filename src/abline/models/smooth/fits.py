@@ -51,6 +51,7 @@ class SmoothFit(Fit):
     """A curve. It has `fitted`, `predict`, `glance` and `plot`; `along` lists points on it."""
 
     verb: ClassVar[str] = "smooth"
+    glance_at_once: ClassVar[bool] = True
     default_chart: ClassVar[str] = "fit"
 
     curve: Callable[[np.ndarray], np.ndarray]

@@ -101,7 +101,9 @@ class SystemFit(Fit):
             lambda fit: fit.interval(new, kind, level, weights, original_scale=original_scale)
         )
         order = np.arange(len(table)).reshape(len(self.equations), -1).T.ravel()
-        return Table({name: table[name][order] for name in table}, notes=table.notes)
+        return Table(
+            {name: table[name][order] for name in table}, index=table.index_at(order), notes=table.notes
+        )
 
     def anova(self, type: int = 1) -> Table:
         """Wald tests of each equation's terms, of type 1, 2 or 3."""
@@ -116,7 +118,10 @@ class SystemFit(Fit):
 
     def dfbetas(self) -> Table:
         tables = [fit.dfbetas() for fit in self.equations.values()]
-        return Table(dict(zip(self.estimates.names, (t[name] for t in tables for name in t), strict=True)))
+        return Table(
+            dict(zip(self.estimates.names, (t[name] for t in tables for name in t), strict=True)),
+            index=tables[0].index,
+        )
 
     def diagnostics(self) -> Table:
         """The tests of the instruments for each equation alone, as from `iv` with classical errors."""

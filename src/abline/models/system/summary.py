@@ -97,6 +97,7 @@ def stacked(tables: Mapping[str, Table], notes: bool = True) -> Table:
     columns = {"equation": np.repeat(np.array(list(tables), dtype=object), [len(t) for t in tables.values()])}
     return Table(
         columns | {name: np.concatenate([table[name] for table in tables.values()]) for name in first},
+        index=first.index_at(np.tile(np.arange(len(first)), len(tables))),
         title=first.title,
         notes=list(dict.fromkeys(note for table in tables.values() for note in table.notes if notes)),
         headers=first.headers | {"equation": ""} if first.headers else None,

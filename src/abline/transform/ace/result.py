@@ -74,7 +74,10 @@ class Transformations(Result):
                 [f(x) for f, x in zip(functions, as_numbers(batch, keys), strict=True)]
             )
         )
-        return Table(dict(zip(variable_names(self.sample.design), values.T, strict=True)))
+        return Table(
+            dict(zip(variable_names(self.sample.design), values.T, strict=True)),
+            index=self.sample.source.index(),
+        )
 
     @property
     def fitted(self) -> np.ndarray:

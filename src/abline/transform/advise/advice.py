@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,7 +20,7 @@ from abline.formula.syntax import Name
 from abline.models.linear import LinearFit, fit_linear
 from abline.results.chart import Axis, Chart, Labels, Panel, Points, Rule, Segments
 from abline.results.document import Block, Document, Page, Section, Text, remarks
-from abline.results.errors import AblineError, AblineWarning, require_choice, require_seed, warn
+from abline.results.errors import AblineError, gathered_warnings, require_choice, require_seed, warn
 from abline.results.result import Result
 from abline.results.table import Table
 from abline.results.wording import listing
@@ -255,8 +254,7 @@ class Advice(Result):
         table = table.with_columns(added) if added else table
         specification = replace(self.sample.specification, contrasts=None)
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", AblineWarning)
+            with gathered_warnings():
                 samples = {
                     f: Sample.learn(replace(specification, formula=parse_formula(f)), table) for f in formulas
                 }

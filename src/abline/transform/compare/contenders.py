@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ from abline.formula.syntax import Name, quoted
 from abline.inference.retransform import inverse_of
 from abline.models.fit import Fit
 from abline.models.linear import lm
-from abline.results.errors import AblineError, AblineWarning
+from abline.results.errors import AblineError, gathered_warnings
 from abline.results.wording import listing
 from abline.transform.compare.estimators import Learned, is_estimator, observed
 from abline.transform.compare.subsets import Subsets
@@ -40,8 +39,7 @@ class Contender:
     troubled: int = 0  # how many fits raised any
 
     def __post_init__(self) -> None:
-        with self._blamed("on the whole table"), warnings.catch_warnings():
-            warnings.simplefilter("ignore", AblineWarning)  # the folds raise them again
+        with self._blamed("on the whole table"), gathered_warnings():  # the folds raise them again
             self.pilot = self._fitted(np.arange(self.table.size))
 
     @property
@@ -66,11 +64,9 @@ class Contender:
 
     def held_out(self, train: np.ndarray, test: np.ndarray, target: Target, where: str) -> np.ndarray:
         """Predictions: NaN where nothing determines them, and infinite where they cannot be undone."""
-        with self._blamed(where), warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        with self._blamed(where), gathered_warnings() as said:
             predictions = self._predictions(self._fitted(train), test, target)
-        said = {str(item.message) for item in caught if issubclass(item.category, UserWarning)}
-        self.complaints.update(sorted(said))
+        self.complaints.update(sorted(set(said)))
         self.troubled += bool(said)
         return predictions
 
