@@ -19,6 +19,9 @@ DATA = pd.DataFrame(
         "gone": np.nan,
         "wild": [1, 2, 3, np.inf, 5, 6],
         "signed": [1, 1, 1, 1, -2, 1],
+        "day": pd.date_range("2024-03-01", periods=6).date,
+        "zoned": pd.date_range("2024-03-01", periods=6, freq="7h", tz="Asia/Tokyo"),
+        "stay": pd.to_timedelta([3, 1, 4, 1, 5, 9], "h"),
     }
 )
 
@@ -50,7 +53,14 @@ DATA = pd.DataFrame(
         ("y ~ relevel(g, 'c')", "no level 'c'"),
         ("y ~ height + (1 | g)", "mixed"),
         ("y ~ s(height)", "gam"),
-        ("y ~ interaction(g, z)", "Write a:b"),
+        ("y ~ d$height", "without its table: write height"),
+        ("d[['net yield']] ~ z", "without its table: write `net yield`"),
+        ("y ~ d[, 2]", "without its table"),
+        ("y ~ relevel(factor(z), ref = 2)", "Write ref = '2' or ref = '1'"),
+        ("y ~ factor(g, labels = c('a', 'b', 'c'))", r"3 labels for 2 levels \(a and b\)"),
+        ("y ~ as.numeric(ifelse(z > 2, '<5', '7'))", "numbers such as '7', but also '<5'"),
+        ("y ~ interaction(ifelse(z > 2, 'a.b', 'a'), ifelse(z > 1, 'b.c', 'c'))", "both be named 'a.b.c'"),
+        ("y ~ poly(height, z, y, signed, degree = 50)", "limit of 5,000 columns"),
         ("y ~ lag(z)", "make it a column first"),
         ("y ~ C(g, contr.sum)", "coding goes in contrasts="),
         ("y ~ C(g, Treatment('b'))", "reference level in relevel"),
@@ -120,6 +130,11 @@ NAMES = [
     "g",
     "gone",
     "wild",
+    "day",
+    "stay",
+    "zoned",
+    "'2024-03-02'",
+    "'days'",
     ".",
     "0",
     "1",
@@ -133,9 +148,12 @@ NAMES = [
     "T",
 ]
 CALLS = "I log sqrt exp poly bs ns scale factor relevel ifelse is.na pmin cbind c offset".split()
-CALLS += "mean max round ordered yjPower".split()
+CALLS += (
+    "mean max round ordered yjPower as.numeric as.ordered droplevels interaction polym cut tolower".split()
+)
+CALLS += "as.Date as.POSIXct difftime as.difftime format rowMeans".split()
 SIGNS = "+ - * : / ^ %in% %% | & == < ~".split()
-KEYS = ["", "", "", "df=", "raw=", "ref=", "x=", "levels=", "knots=", "degree="]
+KEYS = ["", "", "", "df=", "raw=", "ref=", "x=", "levels=", "knots=", "degree=", "labels=", "units=", "tz="]
 
 
 def compound(parts):

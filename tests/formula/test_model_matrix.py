@@ -53,7 +53,8 @@ def test_other_spellings():
 
 def test_text_sorts_as_in_english():
     levels = ["<5", ">5", "10", "2", "a b", "a_b", "a-b", "ab", "Ab", "é", "f", "Z"]
-    sample = sample_of("y ~ 0 + g", {"y": np.arange(24.0), "g": levels[::-1] * 2})
+    with pytest.warns(ab.AblineWarning, match="'ab' and 'Ab'"):
+        sample = sample_of("y ~ 0 + g", {"y": np.arange(24.0), "g": levels[::-1] * 2})
     assert sample.design.layout.names == tuple(f"g{level}" for level in levels)
 
 

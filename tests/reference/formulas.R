@@ -1,4 +1,5 @@
 # R's model.matrix for generated formulas. Each column is recorded as its inner product with a probe.
+# The splines of dose.mg need a newer R than 4.2, which leaves tied knots on the boundary.
 source("tests/reference/common.R")
 library(splines)
 bcPower <- car::bcPower
@@ -45,6 +46,23 @@ written <- c(
   "ns(a, knots = quantile(a, c(0.3, 0.6)))", "I(a/sum(a)) + I(b/var(b))", "as.integer(b) + trunc(3*b)",
   "as.character(k*4)", "acos(a/10) + atanh(a/10) + sinh(b) + cosh(b) + qlogis(a/10) + plogis(b)",
   "bcPower(a, 0.5) + bcPower(a, 0)"
+)
+written <- c(
+  written, "as.numeric(g)", "as.integer(o)", "as.numeric(factor(dose.mg))", "as.numeric(factor(h))",
+  "as.numeric(as.character(factor(dose.mg)))", "as.numeric(relevel(g, 'cherry'))", "as.numeric(cut(a, c(-5, 0, 4, 9)))",
+  "as.numeric(droplevels(cut(a, c(-5, 0, 4, 9))))", "as.numeric(factor(cut(a, c(-5, 0, 4, 9))))", "poly(as.numeric(o), 2)",
+  "as.double(factor(k, levels = 6:1))", "as.ordered(k)", "as.ordered(g)", "I(as.ordered(g) > 'apple')", "droplevels(o)",
+  "I(ordered(dose.mg) >= '2.5')", "droplevels(relevel(g, 'cherry'))", "relevel(g, ref = 2)", "relevel(factor(k), 3)",
+  "relevel(factor(k + 10), ref = 2)", "relevel(factor(cut(a, c(-5, 0, 4, 9))), 2)", "interaction(g, h)",
+  "interaction(k, ok, sep = '_')", "interaction(o, h, lex.order = TRUE)", "interaction(h, ok, g, drop = TRUE)",
+  "a:interaction(h, ok)", "as.numeric(interaction(k, dose.mg, sep = ' '))", "as.numeric(interaction(g, dose.mg, drop = TRUE))",
+  "poly(a, b)", "poly(a, b, degree = 2)", "poly(a, b, k, degree = 2, raw = TRUE)", "polym(a, log(k), degree = 3)",
+  "poly(cbind(a, b), degree = 2)", "poly(a, b, degree = 2):h", "pmin(a, ifelse(b > 0, NA, 4), na.rm = TRUE)",
+  "pmax(ifelse(b > 0, NA, a), k, na.rm = T)", "I(a - mean(ifelse(b > 0, NA, a), na.rm = TRUE))",
+  "rowMeans(cbind(a, ifelse(b > 0, NA, k)), na.rm = TRUE)", "rowSums(cbind(a, b, k))",
+  "factor(k, labels = c('w', 'x', 'y', 'z'))", "factor(ok, labels = c('no', 'yes'))", "factor(g, labels = 'G')",
+  "factor(k, labels = c('lo', 'lo', 'hi', 'hi'))", "factor(o, labels = c('s', 'm', 'l'))", "ordered(h, labels = c('H', 'L'))",
+  "relevel(factor(h, labels = c('H', 'L')), 'L')", "factor(dose.mg, ordered = TRUE)", "toupper(g)", "tolower(trimws(g))"
 )
 generated <- replicate(420, paste0(sample(c("", "0 + "), 1, prob = c(4, 1)), grow(sample(2:3, 1))))
 cases <- list(data = raw)

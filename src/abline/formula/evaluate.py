@@ -9,11 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from abline.data.columns import Chunk, Numbers
-from abline.formula import operators, stateful
+from abline.data.columns import Chunk, Labels, Numbers
+from abline.formula import factors, operators, stateful, times
 from abline.formula.functions import ROW_WISE, call_users
 from abline.formula.syntax import Call, Chain, Group, Literal, Name, Node, Unary, names_in
-from abline.formula.values import Columns, Misuse, Value, as_extended, as_floats, missing_in
+from abline.formula.values import (
+    Columns,
+    Misuse,
+    Time,
+    Unit,
+    Value,
+    as_extended,
+    as_floats,
+    is_constant,
+    is_text,
+    missing_in,
+    per_level,
+)
 from abline.numerics.double_double import DoubleDouble, rounded
 from abline.results.errors import AblineError, suggestion
 
@@ -23,7 +35,9 @@ PER_DAY = {"date": 1, "datetime": 86_400}
 INSTEAD = {
     "s": "Smooth terms are for gam; here, use ns(x, df = 4).",
     "offset": "An offset must stand as a term of its own.",
-    "interaction": "Write a:b for the combinations of two factors.",
+    "paste": "The combinations of two factors are interaction(a, b).",
+    "year": "The year of a date is as.numeric(format(day, '%Y')).",
+    "month": "The month of a date is format(day, '%m'), or months(day).",
     "logit": "The log odds are qlogis(p).",
     "rcs": "A restricted cubic spline is ns(x, df = 4).",
     "Error": "Error strata are random effects: use mixed, with a term such as (1 | subject).",
@@ -54,7 +68,10 @@ class Scope:
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # the user's own
     rules: Mapping[str, stateful.Rule] = field(default_factory=dict)  # learned, by the text of their call
     constants: Mapping[str, Value] = field(default_factory=dict)
-    units: Mapping[str, Any] = field(default_factory=dict)  # "date" or "datetime": what to read a column as
+    units: Mapping[str, Unit] = field(default_factory=dict)  # of the columns that held times in the fit
+    # The levels of the arguments of calls such as interaction(a, b), by the text of the call.
+    levels: Mapping[str, tuple[tuple[str, ...], ...]] = field(default_factory=dict)
+    spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # see `missed_spellings`
 
     def columns(self, *nodes: Node) -> list[str]:
         """The columns of the data that these expressions read."""
@@ -82,13 +99,15 @@ class Evaluator:
 
     def column(self, node: Node) -> Value:
         """The value of a whole variable, which must have an entry for each row."""
-        if isinstance(node, Name):
+        if isinstance(node, Name) and not self.scope.units:
             value = self._name(node)
         else:
             with np.errstate(all="ignore"):
                 value = self.value(node)
-        if value is None or isinstance(value, float | str | bool | tuple):
+        if is_constant(value):
             raise AblineError(f"{node.text} is a constant, but a variable needs a value for each row.")
+        if isinstance(value, Time):
+            return value.values if value.unit.kind == "duration" else value.unit.column(as_floats(value))
         return value
 
     def value(self, node: Node) -> Value:
@@ -131,18 +150,22 @@ class Evaluator:
             elif (infinite := np.isinf(column.stored)).any():
                 self.faults.append(Fault(node, infinite))
         unit = self.scope.units.get(node.name)
-        if unit and isinstance(column, Numbers) and column.unit not in (unit, "number"):
-            return Numbers(column.values * PER_DAY[unit] / PER_DAY[column.unit], unit=unit)
-        return column
+        return times.as_learned(column, unit) if unit and times.unit_of(column) != unit else column
 
     def _call(self, node: Call) -> Value:
         if node.text in self.scope.rules:
-            x = as_extended(self.value(subject_of(node)))
-            return self._watched(node, stateful.apply(self.scope.rules[node.text], x, self.precise), [x])
+            return self._learned(node)
         values, ends = [], [len(self.faults)]
         for argument in node.arguments:
             values.append(self.value(argument))
             ends.append(len(self.faults))
+        if node.text in self.scope.levels:
+            for part, levels in zip(factors.needing_levels(node), self.scope.levels[node.text], strict=True):
+                place = next(k for k, argument in enumerate(node.arguments) if argument is part)
+                factor = factors.on_levels(values[place], levels, node.function == "interaction")
+                values[place] = (
+                    factors.level_numbers(factor) if node.function in factors.TO_NUMBERS else factor
+                )
         arguments, options = split_arguments(node, values)
         if node.function in self.scope.functions:
             result = call_users(self.scope.functions[node.function], arguments, options, self.chunk.size)
@@ -157,6 +180,14 @@ class Evaluator:
             return replace(result, suffixes=[part.name if isinstance(part, Name) else n for part, n in pairs])
         return self._watched(node, result, values)
 
+    def _learned(self, node: Call) -> Value:
+        values = [self.value(subject) for subject in subjects_of(node, self.scope)]
+        result = stateful.apply(self.scope.rules[node.text], list(map(as_extended, values)), self.precise)
+        result, unit = self._watched(node, result, values), times.unit_of(values[0])
+        if unit and node.function in stateful.IN_SAME_UNIT and not isinstance(result, tuple):
+            return Time(result, Unit("duration", unit.seconds) if node.function == "sd" else unit)
+        return result
+
     def _forgive_untaken(self, node: Call, test: Any, ends: list[int]) -> None:
         """`ifelse(x > 0, log(x), 0)` is sound, though log(x) is not."""
         unnamed = iter(role for role in ("test", "yes", "no") if role not in node.keywords)
@@ -167,11 +198,15 @@ class Evaluator:
             ]
 
     def _watched(self, node: Node, result: Value, inputs: list[Value]) -> Value:
-        for array in result.arrays if isinstance(result, Columns) else [result]:
+        plain = result.values if isinstance(result, Time) else result
+        for array in plain.arrays if isinstance(plain, Columns) else [plain]:
             if isinstance(array, np.ndarray | DoubleDouble | float) and not np.isfinite(rounded(array)).all():
                 rows = np.broadcast_to(~np.isfinite(rounded(array)), self.chunk.size)
                 for value in inputs:
-                    rows = rows & np.logical_not(missing_in(value))
+                    if not is_text(value):
+                        rows = rows & np.logical_not(missing_in(value))
+                    elif isinstance(value, Labels):  # blank text is a missing number or date
+                        rows = rows & per_level(value, lambda text: bool(text.strip()), False)
                 if rows.any():
                     self.faults.append(Fault(node, rows))
         return result
@@ -192,11 +227,17 @@ def misused(node: Node, problem: Exception) -> AblineError:
     )
 
 
-def subject_of(node: Call) -> Node:
-    """The column that a learning function learns from."""
+def subjects_of(node: Call, scope: Scope) -> list[Node]:
+    """The columns that a learning function learns from. Only poly takes several."""
     if not node.arguments or node.keywords[0] not in (None, "x"):
         raise Misuse("its first argument must be a column")
-    return node.arguments[0]
+    first, *rest = node.arguments
+    if node.function not in ("poly", "polym"):
+        return [first]
+    if isinstance(first, Call) and first.function == "cbind" and first.arguments:
+        return list(first.arguments)
+    pairs = zip(node.keywords[1:], rest, strict=True)
+    return [first, *(other for key, other in pairs if not key and scope.columns(other))]
 
 
 def split_arguments(node: Call, values: list[Any]) -> tuple[list[Any], dict[str, Any]]:

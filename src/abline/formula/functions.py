@@ -1,7 +1,6 @@
 """The functions of a formula that work on each row by itself."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -9,9 +8,13 @@ import numpy as np
 
 from abline.data.columns import Labels, Numbers, concatenate
 from abline.data.convert import to_column
+from abline.formula import times
+from abline.formula.factors import FACTOR_FUNCTIONS
+from abline.formula.time_functions import TIME_FUNCTIONS
 from abline.formula.values import (
     Columns,
     Misuse,
+    Time,
     Value,
     as_extended,
     as_floats,
@@ -19,6 +22,8 @@ from abline.formula.values import (
     constants,
     finite_constants,
     flag,
+    is_constant,
+    is_text,
     label_of,
     missing_in,
     truth,
@@ -38,20 +43,45 @@ def _log(x: Value, base: Value = None) -> Value:
     return np.log(as_floats(x)) if base is None else np.log(as_floats(x)) / np.log(as_floats(base))
 
 
+def _in_same_unit(function: Callable[[Any], Any]) -> Callable[[Value], Value]:
+    return lambda x: times.timed(function(as_floats(x)), times.unit_of(x))
+
+
 def _round(x: Value, digits: Value = 0.0) -> Value:
-    return np.round(as_floats(x), whole_number(digits, "digits", -30, 30))
+    return times.timed(np.round(as_floats(x), whole_number(digits, "digits", -30, 30)), times.unit_of(x))
 
 
-def _extreme(function: np.ufunc) -> Callable[..., Value]:
-    return lambda x, *others: reduce(function, map(as_floats, others), as_floats(x))
+def _extreme(strict: np.ufunc, lenient: np.ufunc) -> Callable[..., Value]:
+    def extreme(x: Value, *others: Value, na_rm: Value = False) -> Value:
+        unit = times.common_unit([x, *others])
+        floats = (times.in_unit(value, unit) if unit else as_floats(value) for value in (x, *others))
+        return times.timed(reduce(lenient if flag(na_rm, "na.rm") else strict, floats), unit)
+
+    return extreme
+
+
+def _table(x: Value) -> np.ndarray:
+    if not isinstance(x, Columns):
+        raise Misuse("it needs several columns, as from cbind(a, b)")
+    return np.array([as_floats(array) for array in x.arrays])
+
+
+def _row_sums(x: Value, na_rm: Value = False) -> Value:
+    return (np.nansum if flag(na_rm, "na.rm") else np.sum)(_table(x), axis=0)
+
+
+def _row_means(x: Value, na_rm: Value = False) -> Value:
+    return as_floats(_row_sums(x, na_rm)) / (~np.isnan(_table(x))).sum(axis=0)
 
 
 def _ifelse(test: Value, yes: Value, no: Value) -> Value:
     condition = as_floats(test)
     if not np.ndim(condition):
         return None if np.isnan(condition) else yes if condition else no
+    if (unit := times.common_unit([yes, no])) and not (is_text(yes) or is_text(no)):
+        return Time(_ifelse(test, times.in_unit(yes, unit), times.in_unit(no, unit)), unit)
     unknown, branches = np.isnan(condition), [branch for branch in (yes, no) if branch is not None]
-    if not any(isinstance(b, str) or (isinstance(b, Labels) and not b.logical) for b in branches):
+    if not any(map(is_text, branches)):
         chosen = np.where(unknown, np.nan, np.where(condition != 0, as_floats(yes), as_floats(no)))
         logical = branches and all(isinstance(branch, Labels | bool) for branch in branches)
         return truth(chosen == 1, np.isnan(chosen)) if logical else chosen
@@ -65,42 +95,9 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
 def _spread(value: Value, size: int) -> Labels:
     if value is None:
         return Labels(np.full(size, -1), ())
-    if isinstance(value, str | float | bool):
+    if is_constant(value):
         return Labels(np.zeros(size, dtype=np.intp), (label_of(value),))
     return as_labels(value)
-
-
-def _factor(x: Value, levels: Value = None, labels: Value = None, ordered: Value = None) -> Value:
-    factor = replace(as_labels(x), logical=False)
-    if levels is not None:
-        names = [label_of(level) for level in constants(levels)]
-        if len(set(names)) < len(names):
-            raise Misuse("a level is listed twice")
-        factor = replace(factor.recoded(tuple(names)), order="declared")
-    if labels is not None:
-        if levels is None or len(constants(labels)) != len(factor.levels):
-            raise Misuse("labels needs levels, and one label for each")
-        factor = Labels.of(factor.codes, [label_of(label) for label in constants(labels)], "declared")
-    return factor if ordered is None else replace(factor, ordered=flag(ordered, "ordered"))
-
-
-def _ordered(x: Value, levels: Value = None, labels: Value = None) -> Value:
-    return _factor(x, levels, labels, True)
-
-
-def _relevel(x: Value, ref: Value) -> Value:
-    """The Design puts `ref` first, since one chunk need not hold every level."""
-    label_of(ref)
-    factor = as_labels(x)
-    if factor.ordered:
-        raise Misuse("an ordered factor has no reference level")
-    return replace(factor, logical=False)
-
-
-def _as_numeric(x: Value) -> Value:
-    if not isinstance(x, Labels) or x.logical:
-        return as_floats(x)
-    raise Misuse("a factor's levels are not numbers. Convert the column before the fit")
 
 
 def _cbind(first: Value, *others: Value) -> Value:
@@ -112,7 +109,7 @@ def _cbind(first: Value, *others: Value) -> Value:
 
 def _combine(*items: Value) -> Value:
     flat = tuple(item for part in items for item in constants(part))
-    if not all(item is None or isinstance(item, float | str | bool) for item in flat):
+    if not all(map(is_constant, flat)):
         raise Misuse("c() takes constants, not columns")
     return flat
 
@@ -129,10 +126,6 @@ def _yeo_johnson(x: Value, power: Value) -> Value:
 
 def _box_cox(x: Value, power: Value) -> Value:
     return power_of_log(_as_power(power), np.log(as_floats(x)))
-
-
-def _as_character(x: Value) -> Value:
-    return replace(as_labels(x), order="text", ordered=False, logical=False)
 
 
 def _is_na(x: Value) -> Value:
@@ -155,9 +148,8 @@ def _logistic(x: Any) -> Any:
     return np.exp(-np.logaddexp(0, -x))
 
 
-SAME_IN_NUMPY = "abs log2 log10 log1p exp expm1 sqrt sin cos tan sinh cosh tanh floor trunc sign"
+SAME_IN_NUMPY = "log2 log10 log1p exp expm1 sqrt sin cos tan sinh cosh tanh sign"
 MATHEMATICS: dict[str, Callable[[Any], Any]] = {name: getattr(np, name) for name in SAME_IN_NUMPY.split()} | {
-    "ceiling": np.ceil,
     "asin": np.arcsin,
     "acos": np.arccos,
     "atan": np.arctan,
@@ -166,23 +158,25 @@ MATHEMATICS: dict[str, Callable[[Any], Any]] = {name: getattr(np, name) for name
     "qlogis": _logit,
     "plogis": _logistic,
 }
-ROW_WISE: dict[str, Callable[..., Value]] = {name: _elementwise(f) for name, f in MATHEMATICS.items()} | {
+ROW_WISE: dict[str, Callable[..., Value]] = {
+    **{name: _elementwise(f) for name, f in MATHEMATICS.items()},
+    **FACTOR_FUNCTIONS,
+    **TIME_FUNCTIONS,
+    "abs": _in_same_unit(np.abs),
+    "floor": _in_same_unit(np.floor),
+    "ceiling": _in_same_unit(np.ceil),
+    "trunc": _in_same_unit(np.trunc),
     "I": lambda x: x,
     "log": _log,
     "round": _round,
     "yjPower": _yeo_johnson,
     "bcPower": _box_cox,
-    "pmin": _extreme(np.minimum),
-    "pmax": _extreme(np.maximum),
+    "pmin": _extreme(np.minimum, np.fmin),
+    "pmax": _extreme(np.maximum, np.fmax),
     "ifelse": _ifelse,
     "is.na": _is_na,
-    "factor": _factor,
-    "as.factor": _factor,
-    "ordered": _ordered,
-    "relevel": _relevel,
-    "as.numeric": _as_numeric,
-    "as.integer": lambda x: np.trunc(as_floats(_as_numeric(x))),
-    "as.character": _as_character,
+    "rowSums": _row_sums,
+    "rowMeans": _row_means,
     "cbind": _cbind,
     "seq": _sequence,
     "c": _combine,
@@ -199,7 +193,11 @@ def call_users(
             return as_floats(value) if value.missing.any() else value.codes > 0
         if isinstance(value, Labels):
             return value.texts()
-        return as_floats(value).copy() if isinstance(value, Numbers | np.ndarray | DoubleDouble) else value
+        return (
+            as_floats(value).copy()
+            if isinstance(value, Numbers | Time | np.ndarray | DoubleDouble)
+            else value
+        )
 
     result = function(*map(plain, arguments), **{name: plain(value) for name, value in options.items()})
     if np.shape(result)[:1] != (size,) or np.ndim(result) > 2:

@@ -9,7 +9,7 @@ import numpy as np
 from abline.data.columns import Chunk, Labels, Numbers
 from abline.data.convert import to_column
 from abline.data.source import Source
-from abline.formula import stateful
+from abline.formula import factors, stateful, times
 from abline.formula.contrasts import CONTRASTS, Factor
 from abline.formula.design import MAIN, RESPONSE, WEIGHTS, Design, rows_wanted
 from abline.formula.evaluate import (
@@ -20,15 +20,16 @@ from abline.formula.evaluate import (
     misused,
     require_known_functions,
     split_arguments,
-    subject_of,
+    subjects_of,
 )
 from abline.formula.layout import Layout, Numeric
 from abline.formula.levels import LevelSurvey
 from abline.formula.monomials import monomials_of
 from abline.formula.specification import Specification
+from abline.formula.spelling import missed_spellings
 from abline.formula.syntax import Call, Name, Node, names_in
 from abline.formula.terms import Terms, expand
-from abline.formula.values import Columns, Misuse, Value, as_floats, as_labels
+from abline.formula.values import Columns, Misuse, Value, as_floats, as_labels, is_constant
 from abline.numerics.double_double import rounded
 from abline.results.errors import AblineError, require_choice, suggestion
 from abline.results.wording import listing
@@ -58,10 +59,11 @@ class Learner:
         self.idle = mentioned.keys() - self.predictors
         self.scope = self._scope()
         self.head = self.source.head(self.scope.columns(*self.variables.values()))
-        # Dates count days and datetimes seconds, so new data that gives one for the other is converted.
-        numbers = {name: column for name, column in self.head.columns.items() if isinstance(column, Numbers)}
-        if units := {name: column.unit for name, column in numbers.items() if column.unit != "number"}:
+        # New data that gives a date for a datetime, or text for either, is converted.
+        if units := {name: unit for name, c in self.head.columns.items() if (unit := times.unit_of(c))}:
             self.scope = replace(self.scope, units=units)
+        if spellings := missed_spellings(self.variables.values(), self.source, self.head):
+            self.scope = replace(self.scope, spellings=spellings)
 
     def design(self, guessing: bool = False) -> Design:
         """With every level that the factors have, whether or not its rows turn out to be usable.
@@ -78,12 +80,12 @@ class Learner:
             if key not in self.idle
         }
         self._check_roles(samples)
-        factors = {key: as_labels(value) for key, value in samples.items() if self._is_factor(key, value)}
-        kinds: dict[str, Factor | Numeric] = dict(self._factors(factors, guessing))
-        for key in samples.keys() - factors.keys():
+        labelled = {key: as_labels(value) for key, value in samples.items() if self._is_factor(key, value)}
+        kinds: dict[str, Factor | Numeric] = dict(self._factors(labelled, guessing))
+        for key in samples.keys() - labelled.keys():
             value = samples[key]
             suffixes = value.suffixes if isinstance(value, Columns) else [""]
-            kinds[key] = Numeric(suffixes, monomials_of(self.variables[key], len(suffixes), self.head))
+            kinds[key] = Numeric(suffixes, monomials_of(self.variables[key], suffixes, self.head, self.scope))
         return self.with_kinds(kinds)
 
     def with_kinds(self, kinds: Mapping[str, Factor | Numeric]) -> Design:
@@ -111,26 +113,60 @@ class Learner:
         return Scope(dict(functions), {}, constants)
 
     def _learn_call(self, call: Call) -> None:
-        if call.function in self.scope.functions:
-            self._require_row_wise(call)
-        elif call.function in stateful.LEARNERS and call.text not in self.scope.rules:
-            try:
-                observed = stateful.Observed(self._finite_values(subject_of(call)))
-                options = [self._option(node) for node in call.arguments[1:]]
-                arguments, named = split_arguments(call, [observed, *options])
-                named.pop("na_rm", None)
-                bound = bind(stateful.LEARNERS[call.function], arguments, named)
-                rule = stateful.LEARNERS[call.function](*bound.args, **bound.kwargs)
-            except Misuse as problem:
-                raise misused(call, problem) from None
-            self.scope = replace(self.scope, rules={**self.scope.rules, call.text: rule})
+        try:
+            if call.function in self.scope.functions:
+                self._require_row_wise(call)
+            elif call.function in stateful.LEARNERS and call.text not in self.scope.rules:
+                self.scope = replace(self.scope, rules={**self.scope.rules, call.text: self._rule(call)})
+            elif call.text not in self.scope.levels and (levels := self._levels_for(call)):
+                self.scope = replace(self.scope, levels={**self.scope.levels, call.text: levels})
+        except Misuse as problem:
+            raise misused(call, problem) from None
+
+    def _rule(self, call: Call) -> stateful.Rule:
+        subjects, evaluator = subjects_of(call, self.scope), Evaluator(self.head, self.scope)
+        with np.errstate(all="ignore"):
+            unit = times.unit_of(evaluator.value(subjects[0]))
+        observed = [stateful.Observed(self._finite_values(node), unit) for node in subjects]
+        several = len(observed) > 1
+        rest = [
+            (key, node)
+            for key, node in zip(call.keywords[1:], call.arguments[1:], strict=True)
+            if not any(node is subject for subject in subjects)
+        ]
+        arguments, named = split_arguments(
+            replace(call, keywords=(call.keywords[0], *(key for key, _ in rest))),
+            [observed if several else observed[0], *(self._option(node) for _, node in rest)],
+        )
+        named.pop("na_rm", None)  # missing values are always passed over
+        learner = stateful.surface if several else stateful.LEARNERS[call.function]
+        bound = bind(learner, arguments, named)
+        for name in ("breaks", "knots", "Boundary_knots", "center"):
+            if unit and name in bound.arguments:
+                bound.arguments[name] = times.as_numbers(bound.arguments[name], unit)
+        return learner(*bound.args, **bound.kwargs)
+
+    def _levels_for(self, call: Call) -> tuple[tuple[str, ...], ...]:
+        """Of the arguments whose levels the call must know. There are none if it only reads numbers."""
+        if not (nodes := factors.needing_levels(call)):
+            return ()
+        survey = LevelSurvey(self.source, self.scope, self.head, ())
+        if call.function not in factors.TO_NUMBERS:
+            return tuple(survey.of(node, keep_unused=call.function == "interaction") for node in nodes)
+        with np.errstate(all="ignore"):
+            value = Evaluator(self.head, self.scope).value(nodes[0])
+        if not isinstance(value, Labels) or value.logical:
+            return ()
+        levels = survey.of(nodes[0], keep_unused=True)
+        is_factor = value.order != "text" or factors.makes_factor(nodes[0])
+        return (levels,) if is_factor or not factors.holds_numbers(levels) else ()
 
     def _option(self, node: Node) -> Value:
         if isinstance(node, Name) and isinstance(FALLBACKS.get(node.name), bool):
             return FALLBACKS[node.name]
         with np.errstate(all="ignore"):
             value = Evaluator(self.head, self.scope).value(node)
-        if not (value is None or isinstance(value, float | str | bool | tuple)):
+        if not is_constant(value):
             raise Misuse(f"it takes one column, and then constants, but {node.text} is a column too")
         return value
 
@@ -198,7 +234,7 @@ class Learner:
             for key, labels in samples.items()
         }
 
-    def _contrasts(self, factors: list[str]) -> dict[str, str]:
+    def _contrasts(self, names: list[str]) -> dict[str, str]:
         given = self.specification.contrasts or {}
         if not isinstance(given, Mapping):
             raise AblineError("contrasts must map factors to codings, such as {'g': 'sum'}.")
@@ -206,12 +242,12 @@ class Learner:
         for name, contrast in given.items():
             require_choice(f"The contrast of {name}", contrast, CONTRASTS)
             spelt = str(name).replace("C(", "factor(", 1) if str(name).startswith("C(") else name
-            keys = [key for key in factors if key == spelt]
-            keys = keys or [key for key in factors if self.scope.columns(self.variables[key]) == [name]]
+            keys = [key for key in names if key == spelt]
+            keys = keys or [key for key in names if self.scope.columns(self.variables[key]) == [name]]
             if not keys:
                 raise AblineError(
                     f"contrasts names {name!r}, which is not a factor of the model. "
-                    f"{suggestion(name, factors, 'factors')}"
+                    f"{suggestion(name, names, 'factors')}"
                 )
             chosen.update(dict.fromkeys(keys, contrast))
         return chosen

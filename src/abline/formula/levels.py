@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from abline.data.columns import Chunk, Labels, in_order
 from abline.data.source import Source
 from abline.formula.contrasts import is_integers
-from abline.formula.evaluate import Evaluator, Scope, split_arguments
+from abline.formula.evaluate import Evaluator, Scope
+from abline.formula.factors import given, keeps_unused_levels
 from abline.formula.syntax import Call, Node
 from abline.formula.terms import MOST_COLUMNS
 from abline.formula.values import as_labels, label_of
@@ -19,6 +20,7 @@ from abline.results.wording import listing
 
 IDENTIFIER_LEVELS, IDENTIFIER_SHARE = 20, 0.95
 MOST_GUESSED = 500
+KEEPING_ORDER = ("relevel", "factor", "as.factor", "droplevels", "I")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,15 @@ class LevelSurvey:
                     previous[key] = part
         return {key: self._settled(key, nodes[key], samples[key], found[key], rows) for key in nodes}
 
+    def of(self, node: Node, keep_unused: bool) -> tuple[str, ...]:
+        """The levels that an expression has in R, where a factor may declare some that no row has."""
+        sample = as_labels(Evaluator(self.head, self.scope).column(node))
+        levels = replace(self, predictors=()).levels({node.text: node}, {node.text: sample})[node.text]
+        if keep_unused and sample.order == "declared" and not sample.logical and keeps_unused_levels(node):
+            return levels
+        used = self._used(node)
+        return tuple(level for level in levels if level in used)
+
     def guess(self, nodes: Mapping[str, Node], samples: Mapping[str, Labels]) -> dict[str, tuple[str, ...]]:
         """The levels of the first rows, where they are few and give a model at all; else `levels`."""
         if all(2 <= len(sample.levels) <= MOST_GUESSED for sample in samples.values()):
@@ -80,22 +91,34 @@ class LevelSurvey:
         return self.source.reduce(used, lambda a, b: a | b, scope.columns(node))
 
     def _reference_first(self, node: Node, levels: tuple[str, ...]) -> tuple[str, ...]:
-        if not isinstance(node, Call) or node.function not in ("relevel", "factor", "as.factor", "I"):
+        if not isinstance(node, Call) or node.function not in KEEPING_ORDER:
             return levels
-        arguments, options = split_arguments(node, list(node.arguments))
-        subject = options["x"] if "x" in options else arguments.pop(0)
+        roles = given(node, ("x", "ref"))
         if node.function != "relevel":
-            return levels if len(node.arguments) > 1 else self._reference_first(subject, levels)
-        levels = self._reference_first(subject, levels)
-        reference = Evaluator(self.head, self.scope).value(options.get("ref") or arguments[0])
+            return levels if len(roles) > 1 else self._reference_first(roles["x"], levels)
+        levels = self._reference_first(roles["x"], levels)
+        reference = Evaluator(self.head, self.scope).value(roles["ref"])
         name = label_of(reference)
-        # R reads a number as a place among the levels; where it also names a level, that would mislead.
-        if name not in levels and isinstance(reference, float) and reference in range(1, len(levels) + 1):
-            name = levels[int(reference) - 1]
+        if isinstance(reference, float):
+            name = _numbered_level(node, reference, self.of(roles["x"], keep_unused=True))
         if name not in levels:
             hint = suggestion(name, levels, "levels")
             raise AblineError(f"In {node.text}: there is no level {name!r}. {hint}")
         return (name, *(level for level in levels if level != name))
+
+
+def _numbered_level(node: Call, number: float, levels: Sequence[str]) -> str:
+    """R reads a number as a place among the levels. Where it also names another, either may be meant."""
+    name = label_of(number)
+    if not (number.is_integer() and 1 <= number <= len(levels)):
+        return name
+    placed = levels[int(number) - 1]
+    if name in levels and name != placed:
+        raise AblineError(
+            f"In {node.text}: ref = {name} could mean the level {name!r} or, as in R, level number {name}, "
+            f"which is {placed!r}. Write ref = {name!r} or ref = {placed!r}."
+        )
+    return placed
 
 
 def require_usable_levels(key: str, levels: Sequence[str], rows: int) -> None:

@@ -1,6 +1,9 @@
 """Tracing columns to the stored numbers that they are products of, for the decision on rank."""
 
+from collections.abc import Sequence
+
 from abline.data.columns import Chunk, Numbers
+from abline.formula.evaluate import Scope, subjects_of
 from abline.formula.syntax import Call, Chain, Group, Literal, Name, Node
 from abline.numerics.matrix import INPUT_ROUNDING, Atom, Monomial
 
@@ -9,10 +12,13 @@ COMPUTED_ROUNDING = 1e-13  # logarithms, splines and the like magnify their inpu
 MOST_DEGREE = 64
 
 
-def monomials_of(node: Node, width: int, head: Chunk) -> list[Monomial]:
+def monomials_of(node: Node, suffixes: Sequence[str], head: Chunk, scope: Scope) -> list[Monomial]:
     """One for each of a variable's columns."""
-    if isinstance(node, Call) and node.function == "poly" and _is_raw(node):
-        return [_monomial(node.arguments[0], head) * power for power in range(1, width + 1)]
+    width = len(suffixes)
+    if isinstance(node, Call) and node.function in ("poly", "polym") and _is_raw(node):
+        bases = [_monomial(subject, head) for subject in subjects_of(node, scope)]
+        terms = [zip(bases, (suffix or "1").split("."), strict=True) for suffix in suffixes]
+        return [tuple(atom for base, power in term for atom in base * int(power)) for term in terms]
     if width == 1:
         return [_monomial(node, head)]
     return [(Atom(f"{node.text}{column}", COMPUTED_ROUNDING),) for column in range(width)]

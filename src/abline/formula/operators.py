@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from abline.data.columns import Labels, Numbers
+from abline.formula import times
 from abline.formula.values import (
     Misuse,
     Value,
@@ -14,6 +15,7 @@ from abline.formula.values import (
     as_floats,
     as_labels,
     constants,
+    is_text,
     label_of,
     missing_in,
     truth,
@@ -48,7 +50,12 @@ def binary(sign: str, left: Value, right: Value, precise: bool) -> Value:
         return _membership(left, constants(right))
     if sign == ":":
         return _range(left, right)
-    a, b = as_extended(left), as_extended(right)
+    if times.unit_of(left) or times.unit_of(right):
+        return times.arithmetic(sign, left, right, lambda a, b: _arithmetic(sign, a, b, precise))
+    return _arithmetic(sign, as_extended(left), as_extended(right), precise)
+
+
+def _arithmetic(sign: str, a: Any, b: Any, precise: bool) -> Any:
     plain = (ARITHMETIC | ROUNDED_ARITHMETIC)[sign](rounded(a), rounded(b))
     if sign == "^" and (np.ndim(rounded(b)) or b == 0):
         plain = np.where(missing_in(a) | missing_in(b), np.nan, plain)[()]  # NaN^0 and 1^NaN are 1
@@ -68,17 +75,17 @@ def unary(sign: str, operand: Value) -> Value:
     if sign == "!":
         values = as_floats(operand)
         return truth(values == 0, np.isnan(values))
-    return -as_extended(operand) if sign == "-" else as_extended(operand)
-
-
-def _is_text(value: Value) -> bool:
-    return isinstance(value, str) or (isinstance(value, Labels) and not value.logical)
+    unit = times.unit_of(operand)
+    if sign == "+":
+        return times.timed(as_extended(operand), unit)
+    return times.timed(-as_extended(operand), unit if unit and unit.kind == "duration" else None)
 
 
 def _compare(sign: str, left: Value, right: Value) -> Value:
-    left, right = _as_moment(left, right), _as_moment(right, left)
+    if unit := times.common_unit([left, right]):
+        left, right = times.comparable([left, right], unit)
     missing = missing_in(left) | missing_in(right)
-    if not (_is_text(left) or _is_text(right)):
+    if not (is_text(left) or is_text(right)):
         # A float32 column holds 0.1 as float32's 0.1, so it is compared with that.
         types = [side.stored.dtype for side in (left, right) if isinstance(side, Numbers)]
         kind = np.float32 if types == [np.float32] else np.float64
@@ -89,7 +96,9 @@ def _compare(sign: str, left: Value, right: Value) -> Value:
         raise Misuse("it compares numbers with text")
     ranked = next((side for side in (left, right) if isinstance(side, Labels) and side.ordered), None)
     if sign not in ("==", "!=") and ranked is None:
-        raise Misuse(f"{sign} needs numbers or an ordered factor, but gets text")
+        raise Misuse(
+            f"{sign} needs numbers or an ordered factor, but gets text. Dates held as text need as.Date()"
+        )
     places = {level: place for place, level in enumerate(ranked.levels)} if ranked else {}
 
     def place_of(side: Value) -> Any:
@@ -105,23 +114,15 @@ def _compare(sign: str, left: Value, right: Value) -> Value:
     return truth(COMPARISONS[sign](place_of(left), place_of(right)), missing)
 
 
-def _as_moment(value: Value, other: Value) -> Value:
-    """Text that is compared with a date or datetime column, in that column's unit."""
-    if not (isinstance(value, str) and isinstance(other, Numbers) and other.unit != "number"):
-        return value
-    try:
-        elapsed = np.datetime64(value, "us") - np.datetime64(0, "us")
-    except ValueError:
-        raise Misuse(f"{value!r} is not a date such as '2024-03-31'") from None
-    return float(elapsed / np.timedelta64(1, "D" if other.unit == "date" else "s"))
-
-
 def _logic(both: bool, a: Any, b: Any) -> Value:
     decided = (a == 0) | (b == 0) if both else (np.abs(a) > 0) | (np.abs(b) > 0)
     return truth(decided != both, ~decided & (np.isnan(a) | np.isnan(b)))
 
 
 def _membership(value: Value, members: tuple) -> Value:
+    if unit := times.common_unit([value, *members]):
+        own, *listed = times.comparable([value, *members], unit)
+        return truth(np.isin(own, listed) | (np.isnan(own) & np.isnan(listed).any()), False)
     labels = as_labels(value)
     wanted = {label_of(member) for member in members if member is not None}
     return Labels.of_truth(

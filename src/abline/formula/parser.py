@@ -4,7 +4,19 @@ import re
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
-from abline.formula.syntax import CONSTANTS, Call, Chain, Dot, Formula, Group, Literal, Name, Node, Unary
+from abline.formula.syntax import (
+    CONSTANTS,
+    Call,
+    Chain,
+    Dot,
+    Formula,
+    Group,
+    Literal,
+    Name,
+    Node,
+    Unary,
+    quoted,
+)
 from abline.results.errors import AblineError
 
 MOST_CHARACTERS = 500_000
@@ -22,6 +34,7 @@ TOKEN = re.compile(
     |(?P<stray>.)""",
     re.VERBOSE | re.DOTALL,
 )
+MEMBER = re.compile(r"""\$\s*(?P<bare>[\w.]+)|(?:\$|\[+[\s,]*)[`'"](?P<quoted>[^`'"]+)""")  # d$x or d["x"]
 LEVELS = ("| ||", "&", "not", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "minus", "^")
 PRECEDENCE = {sign: level for level, signs in enumerate(LEVELS) for sign in signs.split()}
 PREFIXES = {"!": PRECEDENCE.pop("not"), "-": PRECEDENCE["minus"], "+": PRECEDENCE.pop("minus")}
@@ -162,6 +175,13 @@ class _Parser:
             hint = (
                 "\nA column whose name has spaces or signs, or starts with a digit, goes in backticks: "
                 "`net yield`."
+            )
+        if token.text in ("$", "[") and self.place and self.tokens[self.place - 1].kind == "name":
+            member = MEMBER.match(self.text, token.at)
+            name = quoted(member["bare"] or member["quoted"]) if member else "its name"
+            hint = (
+                f"\nA column of the data is named without its table: write {name}. If the {token.text} is "
+                "part of a column's name, put that in backticks."
             )
         first = max(token.at - 50, 0)
         excerpt = re.sub(r"\s", " ", self.text[first : token.at + 30])

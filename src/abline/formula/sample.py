@@ -17,6 +17,7 @@ from abline.data.source import Source
 from abline.formula.design import Batch, Census, Design, RowError, UnseenLevel
 from abline.formula.learn import Learner
 from abline.formula.levels import require_usable_levels
+from abline.formula.remarks import numbering_notes, spelling_warnings
 from abline.formula.specification import Specification
 from abline.formula.values import Columns
 from abline.numerics.accumulator import Accumulator
@@ -26,7 +27,7 @@ from abline.numerics.matrix import Matrix
 from abline.numerics.precise_solve import OutOfRange
 from abline.numerics.solution import Solution
 from abline.numerics.threads import map_threads
-from abline.results.errors import AblineError
+from abline.results.errors import AblineError, warn
 from abline.results.wording import count, listing
 
 T = TypeVar("T")
@@ -159,6 +160,9 @@ class Sample(Rows):
         if kinds != design.kinds:
             design = learner.with_kinds(kinds)
             census, result = Rows(design, source)._survey(task, merge, count_levels=True)
+        if warnings := [text for text in spelling_warnings(design) if text not in specification.warned]:
+            warn(*warnings)
+            specification = replace(specification, warned=(*specification.warned, *warnings))
         # Arrays now live in the source, where the user cannot change them.
         weights, extras, groups = (
             design.variables.get("(weights)"),
@@ -221,7 +225,7 @@ class Sample(Rows):
 
     def notes(self) -> list[str]:
         design, census = self.design, self.census
-        notes = [*self.source.notes, *census.notes()]
+        notes = [*self.source.notes, *census.notes(), *numbering_notes(design), *spelling_warnings(design)]
         if not census.missing:
             return notes
         used = set(design.columns_of(*(key for key in design.variables if key in design.kinds)))

@@ -21,6 +21,7 @@ class Specification:
         response: With `any`, a factor or `cbind` on the left is passed on as Labels or Columns;
             with `optional`, there may be no left side.
         omit: Positions of rows to leave out.
+        warned: The warnings about these data that an earlier Sample raised, and a refit does not repeat.
     """
 
     formula: Formula
@@ -32,3 +33,4 @@ class Specification:
     groups: Mapping[str, Any] = field(default_factory=dict)
     response: Literal["numeric", "any", "optional"] = "numeric"
     omit: tuple[int, ...] = ()
+    warned: tuple[str, ...] = ()

@@ -4,17 +4,22 @@ A learner gets the values of its first argument and its constant options, and re
 applied alike to every chunk and to new data.
 """
 
-from collections.abc import Callable
+import itertools
+import math
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeAlias
+from functools import partial, reduce
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from abline.formula.intervals import MOST_DIGITS, Intervals, even_breaks, interval_names
+from abline.formula.terms import MOST_COLUMNS
 from abline.formula.values import (
     Columns,
     Misuse,
+    Unit,
     Value,
     constants,
     finite_constants,
@@ -29,8 +34,9 @@ from abline.numerics.quantiles import MapParts, quantiles
 MOST_DEGREE = 50
 MOST_SPLINE_DF = 1000
 MOST_INTERVALS = 5000
+IN_SAME_UNIT = ("mean", "median", "quantile", "min", "max", "sum", "sd")
 
-Rule: TypeAlias = Callable[[Extended], Value]
+Rule: TypeAlias = Callable[..., Value]  # of a column or, for poly, of several
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class Observed:
     """The finite values of an expression, which may be too many to hold."""
 
     map_parts: MapParts
+    unit: Unit | None = None
 
     def total(self, function: Callable[[np.ndarray], Any]) -> Any:
         return np.sum(list(self.map_parts(function)), axis=0)
@@ -111,13 +118,21 @@ def _cut(
     breaks: Value,
     labels: Value = None,
     include_lowest: Value = False,
-    right: Value = True,
+    right: Value = None,
     dig_lab: Value = 3.0,
     ordered_result: Value = False,
 ) -> Rule:
     edges = _breaks(x, breaks)
-    side, closed = flag(right, "right"), flag(include_lowest, "include.lowest")
-    if labels is None:
+    # As in R, the intervals between dates include their first day, and are named for it.
+    dated = x.unit if x.unit and x.unit.kind != "duration" and len(constants(breaks)) > 1 else None
+    side, closed = (
+        not dated if right is None else flag(right, "right"),
+        flag(include_lowest, "include.lowest"),
+    )
+    if labels is None and dated and np.isfinite(edges[:-1]).all():
+        starts = dated.column(np.ceil(edges[:-1]) if dated.kind == "date" and not side else edges[:-1])
+        names = tuple(starts.show(place).removesuffix(" 00:00:00") for place in range(len(starts)))
+    elif labels is None:
         names = interval_names(edges, side, closed, whole_number(dig_lab, "dig.lab", 1, MOST_DIGITS))
     else:
         names = tuple(map(label_of, constants(labels)))
@@ -191,6 +206,30 @@ def _poly(x: Observed, degree: Value = 1.0, *, raw: Value = False) -> Rule:
     return partial(_orthogonal, middle, centres[:-1], norms[:-1])
 
 
+def powers_up_to(degree: int, variables: int) -> list[tuple[int, ...]]:
+    """The powers of each variable in each term of a polynomial, with the first varying fastest."""
+    if math.comb(degree + variables, degree) - 1 > MOST_COLUMNS:
+        raise Misuse(f"it would have more than the limit of {MOST_COLUMNS:,} columns")
+    choices = itertools.combinations_with_replacement(range(variables + 1), degree)
+    powers = [tuple(choice.count(k) for k in range(variables)) for choice in choices]
+    return sorted(powers, key=lambda term: term[::-1])[1:]
+
+
+def _products(rules: Sequence[Rule], powers: Sequence[tuple[int, ...]], *xs: Extended) -> Value:
+    bases = [cast(Columns, rule(x)).arrays for rule, x in zip(rules, xs, strict=True)]
+    arrays = [
+        reduce(operator.mul, (basis[power - 1] for basis, power in zip(bases, term, strict=True) if power))
+        for term in powers
+    ]
+    return Columns(arrays, [".".join(map(str, term)) for term in powers])
+
+
+def surface(x: Sequence[Observed], degree: Value = 1.0, *, raw: Value = False) -> Rule:
+    """R's polym: products of each variable's own polynomials, up to a total degree."""
+    powers = powers_up_to(whole_number(degree, "degree", 1, MOST_DEGREE), len(x))
+    return partial(_products, [_poly(each, degree, raw=raw) for each in x], powers)
+
+
 def _spline(basis: Callable[[np.ndarray], np.ndarray], x: Extended) -> Value:
     return Columns.numbered(list(np.ascontiguousarray(basis(rounded(x)).T)))
 
@@ -241,6 +280,7 @@ def _ns(
 LEARNERS: dict[str, Callable[..., Rule]] = {
     "scale": _scale,
     "poly": _poly,
+    "polym": _poly,
     "bs": _bs,
     "ns": _ns,
     "mean": _mean,
@@ -255,5 +295,5 @@ LEARNERS: dict[str, Callable[..., Rule]] = {
 }
 
 
-def apply(rule: Rule, x: Extended, precise: bool) -> Value:
-    return rule(extended(x) if precise else x)
+def apply(rule: Rule, xs: Sequence[Extended], precise: bool) -> Value:
+    return rule(*(map(extended, xs) if precise else xs))

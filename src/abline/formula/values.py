@@ -1,12 +1,13 @@
 """What an expression in a formula evaluates to, and the conversions between those kinds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from abline.data.columns import Labels, Numbers, number_label
+from abline.data.zones import NAIVE
 from abline.numerics.double_double import DoubleDouble, Extended, rounded
 from abline.results.errors import AblineError
 
@@ -26,19 +27,57 @@ class Columns:
         return Columns([array[rows] for array in self.arrays], self.suffixes)
 
 
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """What the numbers of a time count: `seconds` is the length of 1."""
+
+    kind: Literal["date", "datetime", "duration"]
+    seconds: int = 1
+    zone: str = NAIVE
+
+    def column(self, values: np.ndarray) -> Numbers:
+        if self.kind == "duration":
+            return Numbers(values, duration=self.seconds == 1)
+        return Numbers(values, unit=self.kind, zone=self.zone if self.kind == "datetime" else None)
+
+
+@dataclass(frozen=True, slots=True)
+class Time:
+    """A date, datetime or duration that an expression gave: an array, or one number."""
+
+    values: Any
+    unit: Unit
+
+
 # A tuple is the constants of c(...); None is NA.
-Value: TypeAlias = Numbers | Labels | Columns | np.ndarray | DoubleDouble | float | str | bool | tuple | None
+Constant: TypeAlias = float | str | bool | tuple | None
+Value: TypeAlias = Numbers | Labels | Columns | Time | np.ndarray | DoubleDouble | Constant
 
 
 class Misuse(AblineError):
     """A fault in a call, to which the evaluator adds the call's text."""
 
 
+def is_constant(value: Value) -> bool:
+    return not np.ndim(rounded(value.values)) if isinstance(value, Time) else isinstance(value, Constant)
+
+
+def is_text(value: Value) -> bool:
+    return isinstance(value, str) or (isinstance(value, Labels) and not value.logical)
+
+
+def per_level(labels: Labels, convert: Callable[[str], Any], missing: Any) -> np.ndarray:
+    """`convert` of each row's label, called once for each level that is in use."""
+    used, places = np.unique(labels.codes, return_inverse=True)
+    found = [convert(labels.levels[code]) if code >= 0 else missing for code in used.tolist()]
+    return np.array([*found, missing])[places]
+
+
 def as_extended(value: Value) -> Any:
     """An array, a double-double array or a scalar."""
     if isinstance(value, np.ndarray | DoubleDouble):
         return value
-    if isinstance(value, Numbers):
+    if isinstance(value, Numbers | Time):
         return value.values
     if isinstance(value, Labels):
         if value.logical:
@@ -64,7 +103,7 @@ def as_labels(value: Value) -> Labels:
     floats = as_floats(value)
     if not np.ndim(floats):
         raise Misuse("it needs a column, but gets a constant")
-    return Numbers(floats).as_labels()
+    return (value.unit.column(floats) if isinstance(value, Time) else Numbers(floats)).as_labels()
 
 
 def label_of(constant: Value) -> str:
@@ -75,6 +114,8 @@ def label_of(constant: Value) -> str:
         return "TRUE" if constant else "FALSE"
     if isinstance(constant, float):
         return number_label(constant)
+    if isinstance(constant, Time) and is_constant(constant):
+        return constant.unit.column(np.array([constant.values])).show(0)
     raise Misuse("a level must be given as text or a number")
 
 
@@ -102,6 +143,12 @@ def whole_number(value: Value, name: str, least: int, most: int) -> int:
 def flag(value: Value, name: str) -> bool:
     if not isinstance(value, bool):
         raise Misuse(f"{name} must be TRUE or FALSE")
+    return value
+
+
+def words(value: Value, name: str) -> str:
+    if not isinstance(value, str):
+        raise Misuse(f"{name} must be text in quotes")
     return value
 
 

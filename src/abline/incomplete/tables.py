@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from os import PathLike
 from typing import Any
@@ -124,7 +124,7 @@ def _with_numbers(column: Any, rows: np.ndarray, numbers: np.ndarray) -> Any:
         mask = np.isin(np.arange(len(column)), rows)
         return pc.replace_with_mask(column, mask, sys.modules["pyarrow"].array(numbers).cast(column.type))
     if isinstance(column, Numbers):
-        return Numbers(_with_numbers(column.stored, rows, numbers), None, column.unit)
+        return replace(column, stored=_with_numbers(column.stored, rows, numbers), absent=None)
     if isinstance(column, list | tuple):
         new = dict(zip(rows.tolist(), numbers.tolist(), strict=True))
         return type(column)(new.get(row, value) for row, value in enumerate(column))

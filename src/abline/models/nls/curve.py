@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from abline.data.columns import Chunk, Labels, Numbers
-from abline.formula import operators
+from abline.formula import operators, times
 from abline.formula.design import Batch
 from abline.formula.evaluate import Evaluator, misused
 from abline.formula.syntax import Call, Chain, Group, Name, Node, Unary, names_in
@@ -131,6 +131,7 @@ class _Forward:
         for sign, operand in node.steps():
             right, others = self.of(operand)
             result = operators.binary(sign, left, right, False)
+            _require_own_unit(node, (left, right), (partials, others))
             pairs = zip(OPERATORS.get(sign, ()), (partials, others), strict=False)
             partials = _chained(
                 [(rule(*map(as_floats, (left, right, result))), inner) for rule, inner in pairs if inner]
@@ -143,6 +144,7 @@ class _Forward:
         result, own = self._applied(node, values), node.function not in self.evaluator.scope.functions
         if not any(inner) or (own and node.function in STEPS):
             return result, {}
+        _require_own_unit(node, values, inner)
         if own and node.function in DERIVATIVES and len(values) == 1:
             return result, _chained(
                 [(DERIVATIVES[node.function](*map(as_floats, (*values, result))), inner[0])]
@@ -174,6 +176,17 @@ class _Forward:
         given, scope = {f"#{k}": value for k, value in enumerate(values)}, self.evaluator.scope
         evaluator = Evaluator(Chunk({}, 0, self.evaluator.chunk.size), replace(scope, constants=given))
         return evaluator.value(replace(node, arguments=tuple(map(Name, given))))
+
+
+def _require_own_unit(node: Node, values: Sequence[Value], inner: Sequence[Partials]) -> None:
+    """The chain rule here does not see days being turned into seconds."""
+    units = [times.unit_of(value) for value in values]
+    mixed = len({unit.seconds for unit in units if unit}) > 1
+    if mixed and any(unit and partials for unit, partials in zip(units, inner, strict=True)):
+        raise AblineError(
+            f"In {node.text}: a parameter is part of a time that meets one in another unit. Make the times "
+            "numbers first, as with as.numeric(b - a, units = 'days')."
+        )
 
 
 def _is_condition(value: Value) -> bool:
