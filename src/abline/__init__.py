@@ -2,6 +2,8 @@
 
 import lazy_loader
 
+import abline.data.forking  # noqa: F401  (it must see every fork)
+
 __version__ = "0.1.0"
 
 # So that `lm` never pays for Numba, Matplotlib or scipy.stats.

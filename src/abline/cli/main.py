@@ -90,4 +90,5 @@ def cli() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    cli(prog_name="abline")
+    # On Windows, Click would expand a quoted glob into many arguments, and the * of a formula too.
+    cli(prog_name="abline", windows_expand_args=False)

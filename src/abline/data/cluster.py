@@ -33,12 +33,12 @@ class DaskSource(Source):
     """Runs on the current `distributed.Client` if there is one, else on Dask's own scheduler."""
 
     def __init__(self, frame: Any) -> None:
-        self.frame = frame.copy()
+        self.frame = _with_fixed_partitions(frame)
         self.names = [str(key) for key in frame.columns]
         self._keys = dict(zip(self.names, frame.columns, strict=True))
         self._sizes: list[int] | None = None
         self._kinds: dict[str, Column] = {}  # an empty column of each one's kind
-        self._watch = Watch(NAME, "Call .persist() on it, or write it to Parquet")
+        self._watch: Watch = Watch(NAME, "Call .persist() on it, or write it to Parquet")
 
     def __repr__(self) -> str:
         return f"<{NAME}: {self.frame.npartitions:,} partitions, {len(self.names):,} columns>"
@@ -91,9 +91,7 @@ class DaskSource(Source):
         return first.append(others)
 
     def row_labels(self, positions: Sequence[int]) -> list[str] | None:
-        """An index of unnamed integers is no label: it often starts again in every partition."""
-        index = self.frame._meta.index
-        if (index.name is None and index.dtype.kind in "iu") or not len(positions):
+        if not len(positions) or not self._is_labelled():
             return None
         starts = np.array([0, *accumulate(self._lengths())])
         numbers, partitions = np.searchsorted(starts, positions, "right") - 1, self._partitions([])
@@ -105,13 +103,19 @@ class DaskSource(Source):
     def require_room(self, cells_a_row: int, purpose: str) -> None:
         require_memory(self.count_rows(), cells_a_row, purpose)
 
+    def _is_labelled(self) -> bool:
+        """Unnamed integers often start again in every partition, unless Dask knows their divisions."""
+        index, ends = self.frame._meta.index, self.frame.divisions
+        if index.name is not None or index.dtype.kind not in "iu":
+            return True
+        return self.frame.known_divisions and (ends[0], ends[-1]) != (0, self.count_rows() - 1)
+
     def _partitions(self, names: Sequence[str]) -> list[Any]:
         self.require(names)
         for name in names:
             if self.names.count(name) > 1:
                 raise AblineError(f"The data has several columns named {name!r}. Rename all but one.")
-        # Tuning would fuse partitions by how many columns are read, and so move the rows between passes.
-        with dask.config.set({"optimization.tune.active": False}):
+        with _untuned():
             return self.frame[[self._keys[name] for name in dict.fromkeys(names)]].to_delayed()
 
     def _lengths(self) -> list[int]:
@@ -159,6 +163,27 @@ class DaskSource(Source):
             dask.delayed(_run)(work, partition, start, size)
             for partition, start, size in zip(partitions, accumulate(sizes, initial=0), sizes, strict=False)
         ]
+
+
+def _untuned() -> Any:
+    """Tuning would fuse partitions by how many columns are read, and so move the rows between passes."""
+    return dask.config.set({"optimization.tune.active": False})
+
+
+def _with_fixed_partitions(frame: Any) -> Any:
+    """Partitions of a size in bytes would be cut anew for each choice of columns."""
+    steps = (step for step in frame.expr.walk() if "partition_size" in step._parameters)
+    if not any(step.operand("partition_size") for step in steps):
+        return frame.copy()
+    from dask.dataframe import from_delayed
+
+    with _untuned():
+        return from_delayed(frame.to_delayed(), meta=frame._meta, verify_meta=False)
+
+
+def _client() -> Any:
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    return client if hasattr(client, "compute") else None
 
 
 Outcome = tuple[list[Any], Fingerprint]  # results in row order, and what they were made from
@@ -234,13 +259,13 @@ def _labels(partition: Any, rows: list[int]) -> list[str]:
 
 def _results(jobs: Sequence[Any], together: bool = False) -> Generator[Any]:
     """The results in order. With no cluster to hold them, a few are made at a time unless `together`."""
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
-    if not hasattr(client, "compute"):
+    client = _client()
+    if client is None:
         step = len(jobs) if together else FAN_IN
         for first in range(0, len(jobs), step):
             yield from dask.compute(*jobs[first : first + step])
         return
-    futures = client.compute(list(jobs))[::-1]  # type: ignore[union-attr]
+    futures = client.compute(list(jobs))[::-1]
     try:
         while futures:
             result = futures[-1].result()
@@ -248,7 +273,7 @@ def _results(jobs: Sequence[Any], together: bool = False) -> Generator[Any]:
             yield result
     finally:
         if futures:  # after an error or Ctrl-C the cluster is left idle
-            client.cancel(futures)  # type: ignore[union-attr]
+            client.cancel(futures)
 
 
 def _shipped(value: Any) -> Any:

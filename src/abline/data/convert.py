@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from abline.data.columns import Column, Labels, Numbers, number_label
+from abline.data.forking import require_polars
 from abline.data.zones import EPOCH, NAIVE, zone_name
 from abline.results.errors import AblineError
 
@@ -222,6 +223,8 @@ def _from_polars(series: pl.Series, name: str) -> Column:
     import polars as pl
 
     dtype = series.dtype
+    if not (dtype.is_float() or dtype.is_integer()) or series.has_nulls() or series.n_chunks() > 1:
+        require_polars(f"Column {name!r}")
     if dtype.is_float():
         return Numbers(series.to_numpy())
     if dtype in (pl.Null, pl.Int128, pl.UInt128) or dtype.is_decimal():

@@ -46,6 +46,7 @@ class Watch:
     steadying: str  # how to make such a query repeatable
     rows: int | None = None
     sums: dict[str, tuple[int, int]] = field(default_factory=dict)
+    steady: set[str] = field(default_factory=set)  # the columns that have come twice in one order
 
     def require_same(self, found: Fingerprint, in_order: bool) -> None:
         """A sum over rows does not need them `in_order`, so a join may shuffle them as it likes."""
@@ -54,6 +55,8 @@ class Watch:
         if found.rows != self.rows:
             raise self.changed(f"has {found.rows:,} rows now, and had {self.rows:,}")
         for name, (values, order) in found.sums.items():
+            if name in self.sums and in_order and order == self.sums[name][1]:
+                self.steady.add(name)
             first = self.sums.setdefault(name, (values, order))
             if values != first[0]:
                 raise self.changed(f"has other values in column {name!r} than it had")

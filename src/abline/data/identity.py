@@ -78,6 +78,14 @@ def require_aligned(source: Source, values: Any, role: str) -> None:
     )
 
 
+def same_rows(a: Source, b: Source) -> bool:
+    """Whether two tables are equally long and, if both have labels, have the same ones in the same order."""
+    ours, theirs = a.index(), b.index()
+    if isinstance(ours, range) or isinstance(theirs, range):
+        return len(ours) == len(theirs)
+    return list(map(str, ours)) == list(map(str, theirs))
+
+
 def positions_of(source: Source, rows: Any, total: int) -> np.ndarray:
     """The rows meant by positions from 0, by a boolean mask, or by labels: a pandas Index, or text."""
     if library_of(rows) == "pandas" and hasattr(rows, "get_indexer") and rows.dtype.kind != "b":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ class MemorySource(source.Source):
         return cls(list(columns), len(next(iter(columns.values()), ())), dict(columns).__getitem__, labels)
 
     @classmethod
-    def of_mapping(cls, data: Mapping[Any, Any]) -> MemorySource:
+    def of_mapping(cls, data: Mapping[Any, Any], labels: Any = None) -> MemorySource:
         """A lone value among the columns is repeated for every row, which is handy for prediction."""
         given = {str(name): values for name, values in data.items()}
         lone = [name for name, values in given.items() if _is_lone(values)]
@@ -63,14 +64,15 @@ class MemorySource(source.Source):
                     f"The columns differ in length: {longest!r} has {size:,} values and {name!r} has "
                     f"{length:,}."
                 )
-        index = shared_index(given)
+        if labels is None or isinstance(labels, range):
+            labels = shared_index(given)
         small = size * len(given) <= COPY_UP_TO_CELLS
         for name, values in given.items():
             if name in lone:
                 given[name] = [values] * size
             elif isinstance(values, list) or (small and hasattr(values, "copy")):
                 given[name] = values.copy()
-        return cls(list(given), size, given.__getitem__, index, watched=True)
+        return cls(list(given), size, given.__getitem__, labels, watched=True)
 
     @classmethod
     def of_pandas(cls, frame: Any) -> MemorySource:
@@ -136,9 +138,13 @@ class MemorySource(source.Source):
         return self.labels if library_of(self.labels) == "pandas" else np.asarray(self.labels)
 
     def row_labels(self, positions: Sequence[int]) -> list[str] | None:
-        if self.labels is None or (library_of(self.labels) == "pandas" and is_numbered(self.labels)):
+        if self.labels is None or self._numbered:
             return None
         return [str(self.labels[int(position)]) for position in positions]
+
+    @cached_property
+    def _numbered(self) -> bool:
+        return library_of(self.labels) == "pandas" and is_numbered(self.labels)
 
     def _verify(self, chunk: Chunk) -> None:
         for name, column in chunk.columns.items():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from abline.data.convert import library_of
+from abline.data.forking import require_polars
 from abline.data.memory import MemorySource
 from abline.data.source import Source
 from abline.results.errors import AblineError
@@ -19,7 +20,7 @@ def open_source(data: Any) -> Source:
     if isinstance(data, Mapping):
         return MemorySource.of_mapping(data)
     if isinstance(data, Table):
-        return MemorySource.of_mapping({name: data[name] for name in data})
+        return MemorySource.of_mapping({name: data[name] for name in data}, data.index)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return MemorySource.of_mapping({name: data[name] for name in data.dtype.names})
     if isinstance(data, str | PathLike):
@@ -42,6 +43,7 @@ def open_source(data: Any) -> Source:
     if hasattr(data, "__arrow_c_stream__") and library not in ("pandas", "polars"):
         import polars as pl
 
+        require_polars("An Arrow stream")
         return MemorySource.of_polars(pl.DataFrame(data))
     raise AblineError(
         "data must be a pandas, polars, Arrow or Dask table, a dict of columns, or a path, "
@@ -63,6 +65,7 @@ def _open_query(frame: Any) -> Source:
     from abline.data.query import Query
     from abline.data.streamed import StreamedSource
 
+    require_polars("A LazyFrame")
     query = Query(frame)
     loaded = query.loaded_if_small()
     return StreamedSource(query) if loaded is None else MemorySource.of_polars(loaded)

@@ -12,6 +12,7 @@ import numpy as np
 
 from abline.data import identity
 from abline.data.columns import Chunk, Column, Labels, concatenate
+from abline.data.fingerprint import Watch
 from abline.results.errors import AblineError, suggestion
 
 T = TypeVar("T")
@@ -32,6 +33,7 @@ class Source(ABC):
     added: Mapping[str, Column] = {}  # columns that the user gave as arrays
     in_memory = False
     guess_levels = False  # whether a pass is dear, and one that fails early is cheap
+    _watch: Watch | None = None  # for a query, whose rows need not come in one order
 
     @abstractmethod
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
@@ -78,7 +80,16 @@ class Source(ABC):
 
     def positions_of(self, rows: Any, total: int) -> np.ndarray:
         """Which of the `total` rows a user means by positions, a boolean mask or labels."""
+        self.require_order()
         return identity.positions_of(self, rows, total)
+
+    def require_order(self, names: Sequence[str] | None = None) -> None:
+        """Refuse a query that shuffles these columns, or those read so far: its rows have no positions."""
+        if self._watch:
+            names = list(self._watch.sums) if names is None else names
+            for _ in range(2):
+                if not self._watch.steady.issuperset(names):
+                    list(self.map(lambda chunk: None, names))
 
     def require_room(self, cells_a_row: int, purpose: str) -> None:
         """Refuse work that holds so many float64 for every row, if the table is too long for that."""
@@ -136,14 +147,14 @@ class ExtendedSource(Source):
         return self.base.notes
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        return map(_Extension(self.added, names), self.base.chunks(self._own(names)))
+        return map(self._extension(names), self.base.chunks(self._own(names)))
 
     def map(self, task: Callable[[Chunk], T], names: Sequence[str]) -> Iterable[T]:
-        extend = _Extension(self.added, names)
+        extend = self._extension(names)
         return self.base.map(lambda chunk: task(extend(chunk)), self._own(names))
 
     def reduce(self, task: Callable[[Chunk], T], merge: Callable[[T, T], T], names: Sequence[str]) -> T:
-        extend = _Extension(self.added, names)
+        extend = self._extension(names)
         return self.base.reduce(lambda chunk: task(extend(chunk)), merge, self._own(names))
 
     def head(self, names: Sequence[str]) -> Chunk:
@@ -160,6 +171,14 @@ class ExtendedSource(Source):
 
     def count_rows(self) -> int:
         return self.base.count_rows()
+
+    def require_order(self, names: Sequence[str] | None = None) -> None:
+        self.base.require_order(None if names is None else self._own(names))
+
+    def _extension(self, names: Sequence[str]) -> _Extension:
+        if any(name in self.added for name in names):  # they are matched by position
+            self.require_order(names)
+        return _Extension(self.added, names)
 
     def _own(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if name not in self.added]

@@ -15,6 +15,7 @@ from abline.data.columns import Chunk, Column, Labels
 from abline.data.convert import physical_codes, to_column
 from abline.data.cores import sparing_cores
 from abline.data.fingerprint import Fingerprint, Watch
+from abline.data.forking import require_polars
 from abline.data.inputs import remember
 from abline.data.memory import MemorySource
 from abline.data.progress import progress
@@ -31,6 +32,7 @@ def source_of(table: Stored) -> Source:
         return StreamedSource(table)
 
     def fetch(name: str) -> pl.Series:
+        require_polars("Reading a file")
         column = table.whole([name])[0]
         notes[:] = table.notes
         return column
@@ -70,7 +72,7 @@ class StreamedSource(Source):
 
     def head(self, names: Sequence[str]) -> Chunk:
         self.require(names)
-        self._require_unchanged()
+        self._require_readable()
         names = list(dict.fromkeys(names))
         series, rows, _ = self.table.first(names)
         return Chunk(
@@ -85,14 +87,14 @@ class StreamedSource(Source):
     def index(self) -> Any:
         if ROW_NAMES not in self.table.names:
             return super().index()
-        self._require_unchanged()
+        self._require_readable()
         return self.table.whole([ROW_NAMES])[0].to_numpy()
 
     def row_labels(self, positions: Sequence[int]) -> list[str] | None:
         if ROW_NAMES not in self.table.names or not len(positions):
             return None
         wanted, found, start = np.unique(positions), dict[int, str](), 0
-        self._require_unchanged()
+        self._require_readable()
         with closing(self.table.parts([ROW_NAMES])) as parts:
             for (labels,), rows, _ in parts:
                 inside = wanted[(start <= wanted) & (wanted < start + rows)]
@@ -108,7 +110,7 @@ class StreamedSource(Source):
     def _pass(self, names: Sequence[str], in_order: bool) -> Generator[Chunk]:
         self.require(names)
         names = list(dict.fromkeys(names))
-        self._require_unchanged()
+        self._require_readable()
         start, seen, coders = 0, Fingerprint(), [_Coder() for _ in names]
         with progress(self.table.name) as report, closing(self.table.parts(names, coded=True)) as parts:
             for series, rows, done in parts:
@@ -121,12 +123,13 @@ class StreamedSource(Source):
                 report(start, done)
             if not start:
                 yield whole
-        self._require_unchanged()
+        self._require_readable()
         if self._watch:
             self._watch.require_same(seen, in_order)
         self.table.rows = start
 
-    def _require_unchanged(self) -> None:
+    def _require_readable(self) -> None:
+        require_polars("Reading the rows")
         for file in self.table.files:
             remember(file.path)  # the fit may have been pickled by another process
             file.require_unchanged()

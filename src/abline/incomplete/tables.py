@@ -14,6 +14,7 @@ import numpy as np
 
 from abline.data.columns import Labels, Numbers
 from abline.data.convert import library_of
+from abline.data.forking import require_polars
 from abline.data.open import open_source
 from abline.data.source import Source
 from abline.results.table import Table
@@ -43,6 +44,8 @@ def snapshot(data: Any) -> Any:
         return data.compute()
     if library == "polars" and hasattr(data, "collect"):
         return data.collect()
+    if library == "polars":
+        require_polars("Imputing in a polars frame")
     open_source(data)  # refuses what is not a table
     if isinstance(data, Mapping):
         return {name: copy.copy(values) for name, values in data.items()}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from abline.data.identity import is_numbered
 from abline.results import wording
 from abline.results.table import Table
 
@@ -27,6 +28,10 @@ def cells(table: Table, abridged: bool = False) -> Cells:
     cut = abridged and len(table) > ABRIDGE_ABOVE
     shown = np.r_[:ABRIDGED_ENDS, len(table) - ABRIDGED_ENDS : len(table)] if cut else slice(None)
     header, columns, numeric, notes = [], [], [], list(table.notes)
+    if table.index is not None and not is_numbered(table.index):
+        header.append("")
+        columns.append([str(label) for label in table.index[shown]])
+        numeric.append(False)
     for name in table.columns:
         values = table[name][shown]
         header.append(table.headers.get(name, name))

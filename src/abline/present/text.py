@@ -5,6 +5,7 @@ import textwrap
 import unicodedata
 
 from abline.present.cells import PREFIXES, cells
+from abline.present.spelling import backslashed, spelt_out
 from abline.results.document import Block, Document, Heading, Text
 from abline.results.table import Table
 
@@ -14,7 +15,7 @@ CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def to_text(document: Document) -> str:
-    text, previous = printable(document.title), None
+    text, previous = _shown(document.title), None
     for block in document.blocks:
         text += ("" if not text else "\n" if _follows_closely(previous, block) else "\n\n") + _block(block)
         previous = block
@@ -25,17 +26,21 @@ def printable(text: str) -> str:
     return CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
 
 
+def _shown(text: str) -> str:
+    return spelt_out(printable(text))
+
+
 def _follows_closely(previous: Block | None, block: Block) -> bool:
     return isinstance(previous, Heading) or (isinstance(previous, Text) and isinstance(block, Text))
 
 
 def _block(block: Block) -> str:
     if isinstance(block, Heading):
-        return printable(block.text)
+        return _shown(block.text)
     if isinstance(block, Table):
         return _table(block)
     if block.tone == "code":
-        return textwrap.indent(printable(block.text), "    ")
+        return textwrap.indent(backslashed(printable(block.text)), "    ")
     return _wrapped(PREFIXES.get(block.tone, "") + block.text)
 
 
@@ -43,14 +48,14 @@ def _wrapped(text: str) -> str:
     wrapper = textwrap.TextWrapper(
         WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
-    return "\n".join(wrapper.fill(line) for line in printable(text).split("\n"))
+    return "\n".join(wrapper.fill(line) for line in _shown(text).split("\n"))
 
 
 def _table(table: Table) -> str:
     laid = cells(table, abridged=True)
-    rows = [[printable(cell).replace("\n", "\\n") for cell in row] for row in [laid.header, *laid.rows]]
+    rows = [[_shown(cell).replace("\n", "\\n") for cell in row] for row in [laid.header, *laid.rows]]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    lines = [f"{printable(table.title)}:"] if table.title else []
+    lines = [f"{_shown(table.title)}:"] if table.title else []
     for row in rows:
         padded = [
             " " * (width - _width(cell)) + cell if right else cell + " " * (width - _width(cell))

@@ -17,6 +17,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
+from abline.data.forking import require_polars
 from abline.data.inputs import remember
 from abline.results.errors import AblineError, suggestion
 
@@ -91,6 +92,7 @@ class File:
 
 
 def locate(path: Any) -> list[File]:
+    require_polars("Reading a file")
     if hasattr(path, "read"):
         return [_spooled(path, "the input")]
     if not isinstance(path, str | os.PathLike):

@@ -10,13 +10,13 @@ from typing import Any, Literal
 import numpy as np
 
 from abline.data.convert import to_column
+from abline.data.subsets import Subsets
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
 from abline.results.errors import AblineError, require_choice, require_count, require_seed, warn
 from abline.results.table import Table
 from abline.results.wording import count, listing, number
 from abline.transform.compare.contenders import Contender, Target, enter
 from abline.transform.compare.splits import Splitter
-from abline.transform.compare.subsets import Subsets
 
 RESAMPLES = 100
 TOLERATED_UNSCORED = 0.1

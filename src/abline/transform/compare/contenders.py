@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from abline.data.columns import Numbers
+from abline.data.identity import same_rows
+from abline.data.subsets import Subsets
 from abline.formula.design import RESPONSE, Design
 from abline.formula.parser import parse_formula
 from abline.formula.sample import Sample, new_rows
@@ -22,7 +24,6 @@ from abline.models.linear import lm
 from abline.results.errors import AblineError, gathered_warnings
 from abline.results.wording import listing
 from abline.transform.compare.estimators import Learned, is_estimator, observed
-from abline.transform.compare.subsets import Subsets
 
 Functions = Mapping[str, Callable[..., Any]] | None
 
@@ -154,6 +155,14 @@ def _trainer(name: str, model: Any, table: Subsets, functions: Functions) -> Cal
         case str():
             return lambda rows: lm(model, table.for_abline(rows), functions=functions)
         case Fit():
+            sample = model.sample
+            if (sample.source.added or sample.specification.omit) and not same_rows(
+                sample.source, table.source
+            ):
+                raise AblineError(
+                    f"The model {name!r} has weights, groups or omitted rows that belong to a table of "
+                    "another length or index. Compare on the table that it was fitted to."
+                )
             return lambda rows: _refitted(model, table, rows)
         case (str(formula), estimator) if is_estimator(estimator):
             return lambda rows: Learned.of(
@@ -179,8 +188,6 @@ def _specification(formula: str, functions: Functions) -> Specification:
 def _refitted(fit: Fit, table: Subsets, rows: np.ndarray) -> Fit:
     """Knots, levels and penalties are learned afresh."""
     specification, added = fit.sample.specification, fit.sample.source.added
-    if (added or specification.omit) and fit.sample.census.total != table.size:
-        raise AblineError("It has weights, groups or omitted rows that belong to a table of another length.")
     omit = tuple(np.flatnonzero(np.isin(rows, specification.omit)).tolist())
     source = table.for_abline(rows)
     source = source.with_columns({role: column[rows] for role, column in added.items()}) if added else source

@@ -9,6 +9,7 @@ import numpy as np
 
 from abline.data.columns import Column
 from abline.data.convert import library_of
+from abline.data.forking import require_polars
 from abline.data.memory import MemorySource
 from abline.data.open import open_source
 from abline.data.source import Source
@@ -35,11 +36,10 @@ class Subsets:
         """A copy, of the kind that the user gave; a polars frame for a file, and pandas for Dask."""
         table, library = self._in_memory, library_of(self._in_memory)
         if library == "pandas":
-            return table.iloc[rows, [str(name) not in hidden for name in table.columns]].reset_index(
-                drop=True
-            )
+            return table.iloc[rows, [str(name) not in hidden for name in table.columns]].copy()
         shown = [name for name in self.names if name not in hidden]
         if library == "polars":
+            require_polars("Taking rows of a polars frame")
             return table.select(table.get_column(name) for name in shown)[rows]
         if library == "pyarrow":
             return table.select(shown).take(rows)
