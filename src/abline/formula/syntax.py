@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 SYNTACTIC = re.compile(r"(?:[^\W\d]|\.(?!\d))[\w.]*")
@@ -146,6 +146,22 @@ def quoted(name: str) -> str:
 
 def names_in(*nodes: Node) -> list[str]:
     return list({name: None for node in nodes for name in node.names})
+
+
+def renamed(node: Node, name: str) -> Node:
+    """An expression of one column, for a column of another name."""
+    match node:
+        case Name():
+            return Name(name)
+        case Group(inner):
+            return Group(renamed(inner, name))
+        case Unary(operator, operand):
+            return Unary(operator, renamed(operand, name))
+        case Chain(operands):
+            return replace(node, operands=tuple(renamed(operand, name) for operand in operands))
+        case Call(_, arguments):
+            return replace(node, arguments=tuple(renamed(argument, name) for argument in arguments))
+    return node
 
 
 def _number(value: float) -> str:
