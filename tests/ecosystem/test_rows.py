@@ -75,6 +75,20 @@ def test_labels_of_every_kind(labelled):
         ab.lm("y ~ x", labelled.iloc[1:], weights=labelled.w.iloc[:-1])
 
 
+def test_arrow_keeps_the_index_of_pandas(labelled):
+    fit = ab.lm("y ~ .", pa.Table.from_pandas(labelled, preserve_index=True), weights=labelled.w)
+    assert list(fit.coef.keys()) == ["(Intercept)", "x", "w", "g"]
+    assert fit.augment().to_pandas().index.equals(labelled.index)
+
+
+@pytest.mark.parametrize("kind", ["shuffled", "text", "times"])
+def test_a_saved_index_is_matched(kind, tmp_path):
+    labelled = PLAIN.set_axis(INDEXES[kind].rename(None))
+    labelled.to_parquet(tmp_path / "d.parquet")
+    fit = ab.lm("y ~ x", tmp_path / "d.parquet", weights=labelled.w)
+    assert fit.without(labelled.index[[7]]).sample.specification.omit == (7,)
+
+
 def test_a_numbered_series_is_matched_by_position_only_to_rows_without_numbers():
     want = ab.lm("y ~ x", PLAIN, weights="w").coef
     assert_close(ab.lm("y ~ x", PLAIN.set_axis(INDEXES["text"]), weights=PLAIN.w).coef, want)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping, Set
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -133,7 +133,9 @@ def _labelled(source: Source, labels: Any) -> np.ndarray:
     return np.array(positions, dtype=np.intp)
 
 
-def _keys(labels: Iterable[Any], own: Any) -> list[Any]:
-    """Labels as they compare with the data's own, which in a file are text."""
+def _keys(labels: Any, own: Any) -> list[Any]:
+    """Labels as they compare with the data's own, which in a file may be text, or times without a zone."""
+    if isinstance(own, np.ndarray) and own.dtype.kind == "M" == labels.dtype.kind:
+        return list(np.asarray(labels, "datetime64[ns]"))
     keys = labels.tolist() if hasattr(labels, "tolist") else list(labels)
     return list(map(str, keys)) if isinstance(own, np.ndarray) and own.dtype.kind in "OU" else keys

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -102,7 +103,12 @@ class MemorySource(source.Source):
 
     @classmethod
     def of_arrow(cls, table: Any) -> MemorySource:
-        return cls(table.column_names, table.num_rows, table.column, watched=True)
+        """An index that came from pandas labels the rows, as it did there."""
+        saved = (table.schema.pandas_metadata or {}).get("index_columns", [])
+        index = [name for name in table.column_names if name in saved]
+        labels = table.select(index).to_pandas().index if index and find_spec("pandas") else None
+        names = [name for name in table.column_names if name not in index]
+        return cls(names, table.num_rows, table.column, labels, watched=True)
 
     def column(self, name: str) -> Column:
         if name not in self._columns:

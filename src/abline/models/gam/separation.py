@@ -41,8 +41,8 @@ def with_separation(
     values = np.where(unbounded, np.copysign(np.inf, estimates.values), estimates.values)
     return replace(estimates, values=values, unknown=unbounded), [
         f"Separation: {culprits or 'the intercept'} can fit {design.response} perfectly in some rows, so the "
-        "coefficients involved are infinite and have no standard errors or tests. Merge levels, remove the "
-        "term, or gather more rows."
+        "coefficients involved are infinite and have no standard errors or tests. Merge levels, or "
+        "gather more rows."
     ]
 
 

@@ -64,7 +64,7 @@ def warnings(sample: Sample, maximum: Maximum, record: Record) -> list[str]:
 
 
 SEPARATION_MEND = (
-    "Merge the levels or drop the terms at fault; anova() gives likelihood-ratio tests, which still hold."
+    "Merge rare levels, or gather more rows; anova() gives likelihood-ratio tests, which still hold."
 )
 
 
