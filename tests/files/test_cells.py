@@ -45,6 +45,10 @@ def column(cells, separator=",", **options):
         (["2024-01-31T10:00:01.5+02:00"], [datetime(2024, 1, 31, 8, 0, 1, 500000)]),
         (["1/31/2024 12:05 AM", "1/31/2024 1:05 PM"], [datetime(2024, 1, 31, h, 5) for h in (0, 13)]),
         (["10.44.55", "10.44.56"], ["10.44.55", "10.44.56"]),
+        (["02139", "2139", "."], ["02139", "2139", None]),
+        (["008.45", "8.45"], ["008.45", "8.45"]),
+        (["0", "0.5", "3", "3.0", "0.0", "0.00"], [0, 0.5, 3, 3, 0, 0]),
+        (["2.50", *(f"{k}.5" for k in range(20))], [2.5, *(k + 0.5 for k in range(20))]),
         (["1-2", "3-4"], ["1-2", "3-4"]),
     ],
 )
@@ -62,6 +66,8 @@ def test_cells(cells, values):
         (["2024-02-30", "2024-02-01"], "dates.*'2024-02-30'", {"text": "v"}, ["2024-02-30", "2024-02-01"]),
         (["1", "2", "3+"], r"'3\+' in line 4.*--text v", {"text": ["v"]}, ["1", "2", "3+"]),
         (["1", "2", "None"], "'None'", {"na": ["None"]}, [1, 2, None]),
+        (["250.1", "250.10"], "'250.1' and '250.10'", {"text": "v"}, ["250.1", "250.10"]),
+        (["250.1", "250.10"], "--numbers v", {"numbers": "v"}, [250.1, 250.1]),
         (["$1", "€2"], "mixes units", {"text": "v"}, ["$1", "€2"]),
         (["5%", "0.2"], "mixes units", {"text": "v"}, ["5%", "0.2"]),
     ],
@@ -97,6 +103,20 @@ def test_codes_of_many_shapes_are_text():
 def test_a_first_decimal_far_down_is_not_rounded(saved):
     path = saved("x,y\n" + "70,1\n" * 50_000 + "70.5,1\n")
     assert ab.read(path)["x"][-1] == 70.5
+
+
+def test_padded_numbers_can_be_asked_for():
+    assert column(["007", "12"], numbers="v") == [7, 12]
+
+
+@pytest.mark.parametrize(("early", "late"), [("2139", "02139"), ("250.1", "250.10")])
+def test_codes_do_not_merge_far_down_a_stream(early, late, saved, monkeypatch):
+    monkeypatch.setattr("abline.data.read.SMALL_BYTES", 0)
+    monkeypatch.setattr("abline.data.files.delimited.PIECE_BYTES", 200)
+    path = saved("code,y\n" + f"{early},1\n" * 300 + f"{late},2\n" + f"{early},3\n" * 300)
+    with pytest.raises(ab.AblineError, match=f"'{late}'.*line 302.*--text code"):
+        ab.lm("y ~ factor(code)", path)
+    assert len(ab.lm("y ~ code", ab.scan(path, text="code")).coef) == 2
 
 
 def test_late_cells_are_read_as_in_a_whole_file(saved, both_ways):

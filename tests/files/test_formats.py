@@ -2,16 +2,17 @@
 
 import gzip
 import sys
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyreadstat
 import pytest
 import xlsxwriter
-from support import run
+from support import ROOT, assert_close, run
 
 import abline as ab
 
@@ -142,3 +143,151 @@ def test_a_categorical_with_gaps_is_read_from_parquet_and_explained_in_arrow(tmp
     assert ab.read(tmp_path / "a.parquet")["dose"].null_count() == 1
     with pytest.raises(ab.AblineError, match="Save it as Parquet"):
         ab.read(tmp_path / "a.arrow")
+
+
+@pytest.mark.parametrize("small_cells", [0, 1000])
+@pytest.mark.parametrize("save", ["to_parquet", "to_feather"])
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("levels", [[2, 10, 30], [0.5, 1.0, 2.5], ["none", "low", "high"]])
+def test_a_saved_categorical_fits_as_it_did_in_memory(
+    levels, ordered, save, small_cells, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("abline.data.stored.SMALL_CELLS", small_cells)
+    frame = pd.DataFrame(
+        {"y": np.arange(12.0) ** 1.5, "g": pd.Categorical(levels[::-1] * 4, levels, ordered)}
+    )
+    getattr(frame, save)(tmp_path / "table")
+    assert dict(ab.lm("y ~ g", tmp_path / "table").coef) == pytest.approx(dict(ab.lm("y ~ g", frame).coef))
+
+
+def test_a_polars_enum_is_still_unordered_through_parquet(tmp_path):
+    pl.DataFrame({"y": [1, 2, 4], "g": pl.Series(list("aab"), dtype=pl.Enum(["b", "a"]))}).write_parquet(
+        tmp_path / "t"
+    )
+    assert list(ab.lm("y ~ g", tmp_path / "t").coef.keys()) == ["(Intercept)", "ga"]
+
+
+def test_a_null_in_an_arrow_dictionary_is_missing():
+    parts = [
+        pa.array(part).dictionary_encode(null_encoding="encode")
+        for part in (["b", None, "a"], [None, "a", "b"])
+    ]
+    fit = ab.lm("y ~ g", pa.table({"y": [1.0, 9, 2, 9, 4, 3], "g": pa.chunked_array(parts)}))
+    assert dict(fit.coef) == pytest.approx({"(Intercept)": 3, "gb": -1})
+
+
+@pytest.mark.parametrize("save", ["to_parquet", "to_feather"])
+@pytest.mark.parametrize(("index", "label"), [(["id"], "b"), (["id", "wave"], "b, 2")])
+def test_a_named_index_is_no_variable_unless_asked_for(index, label, save, tmp_path):
+    frame = pd.DataFrame({"id": list("abc"), "wave": [1, 2, 2], "y": [1.0, 3, 2], "x": [1, 2, 4]})
+    getattr(frame[[*index, "y", "x"]].set_index(index), save)(tmp_path / "t")
+    fit = ab.lm("y ~ .", tmp_path / "t")
+    assert list(fit.coef.keys()) == ["(Intercept)", "x"]
+    assert fit.sample.source.row_names([1]) == [label]
+    assert ab.read(tmp_path / "t", row_names=False).columns == ["y", "x", *index]
+
+
+SECONDS = [5463.5, 90000, 200000]
+
+
+@pytest.mark.parametrize(
+    ("kind", "style"), [("sav", "TIME11.2"), ("sav", "DTIME12"), ("por", "TIME8"), ("xport", "TIME8.")]
+)
+def test_durations_do_not_wrap_at_midnight(kind, style, tmp_path):
+    write = getattr(pyreadstat, f"write_{kind}")
+    write(pd.DataFrame({"T": [*SECONDS, -60, None]}), str(tmp_path / "race"), variable_format={"T": style})
+    assert ab.read(tmp_path / "race")["T"].to_list() == [*SECONDS, -60, None]
+
+
+def workbook(path, *rows, change=lambda sheet: None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    change(book.active)
+    book.save(path / "book.xlsx")
+    return path / "book.xlsx"
+
+
+@pytest.mark.parametrize("style", ["[h]:mm:ss", "h:mm", "mm:ss.0"])
+def test_a_sheets_durations_are_seconds(style, tmp_path):
+    def styled(sheet):
+        for cell in sheet["A"]:
+            cell.number_format = style
+
+    path = workbook(tmp_path, ["took"], *([timedelta(seconds=s)] for s in SECONDS), change=styled)
+    assert ab.read(path)["took"].to_list() == SECONDS
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_decimal_mark_applies_only_to_cells_of_text(options, tmp_path):
+    path = workbook(tmp_path, ["a", "b", "k"], [6.096, 1.234, 1], ["1,13", 2.345, "2,5"], [7.125, 3.456, 3])
+    assert ab.read(path, **options).rows() == [(6.096, 1.234, 1), (1.13, 2.345, 2.5), (7.125, 3.456, 3)]
+
+
+def test_merged_cells_fill_their_rows_and_footnotes_are_skipped(tmp_path):
+    def merged(sheet):
+        for area in ("A1:B1", "A3:A5", "A6:A7"):
+            sheet.merge_cells(area)
+
+    rows = [["Costs"], ["g", "y"], ["a", 1], [None, 2], [None, 4], ["b", 3], [None, 1], [], ["Provisional"]]
+    assert ab.read(workbook(tmp_path, *rows, change=merged)).rows() == list(
+        zip("aaabb", [1, 2, 4, 3, 1], strict=True)
+    )
+
+
+def test_error_cells_are_missing_and_named(tmp_path, caplog):
+    def spilt(sheet):
+        sheet["A3"].data_type = "e"
+
+    path = workbook(tmp_path, ["y", "g"], [1, "a"], ["#SPILL!", "b"], [3, "#REF!"], change=spilt)
+    assert ab.read(path).rows() == [(1, "a"), (None, "b"), (3, None)]
+    assert "#SPILL! in A3" in caplog.text
+
+
+def test_a_formula_without_a_value_stops_the_fits_that_use_it(tmp_path):
+    rows = [["y", "x", "z"], [1, 1, 2], [3, 2, "=B3*2"], [2, 4, "=B4*2"]]
+    for name, value in (("zeros", 0), ("saved", 4)):
+        with xlsxwriter.Workbook(tmp_path / f"{name}.xlsx") as book:
+            sheet = book.add_worksheet()
+            for line, row in enumerate(rows):
+                sheet.write_row(line, 0, row)
+            sheet.write_formula("C3", "=B3*2", None, value)
+    for path in (workbook(tmp_path, *rows), tmp_path / "zeros.xlsx"):
+        assert ab.lm("y ~ x", path).glance()["nobs"] == 3
+        with pytest.raises(ab.AblineError, match="Cell C3 .* formula"):
+            ab.lm("y ~ z", path)
+    assert ab.read(tmp_path / "saved.xlsx")["z"][1] == 4
+
+
+@pytest.mark.parametrize("title", ["README", "Sheet1"])
+def test_a_sheet_of_notes_is_not_the_data(title, tmp_path):
+    def with_data(sheet):
+        sheet.title, data = title, sheet.parent.create_sheet("Wave 1")
+        for row in [["y"], [1], [2], [4]]:
+            data.append(row)
+
+    path = workbook(tmp_path, ["variable", "meaning"], ["y", "cost"], ["version", 2], change=with_data)
+    assert ab.read(path)["y"].to_list() == [1, 2, 4]
+
+
+def test_r_columns_keep_their_classes(caplog):
+    path = ROOT / "tests/data/trial.rds"
+    table = ab.read(path)
+    assert table.drop("at").rows() == [
+        ("u", 1.5, 1, True, "é", "b", "lo", date(2024, 1, 1), 3600, -1),
+        ("v", None, None, None, None, None, "hi", None, 7200, 0),
+        ("w", 3, 3, False, "NA", "a", "hi", date(2024, 1, 3), 108000, 1),
+    ]
+    assert table["at"][0].isoformat() == "2024-01-01T10:00:00+09:00"
+    assert table["arm"].dtype == pl.Enum(["b", "a"])
+    assert "'pair' and 'nested'" in caplog.text
+    assert "ordered(dose)" in caplog.text
+    assert_close(ab.lm("took ~ dose", path).coef["dose.L"], (57600 - 3600) / 2**0.5)
+
+
+def test_an_r_workspace_may_hold_other_things():
+    with pytest.raises(ab.AblineError, match="holds short and long.*--sheet short"):
+        ab.read(ROOT / "tests/data/session.RData")
+    assert ab.read(ROOT / "tests/data/session.RData", sheet="short").rows() == [(1, 1), (4, 2), (2, 3)]
+    with pytest.raises(ab.AblineError, match="no data frame"):
+        ab.read(ROOT / "tests/data/model.rds")

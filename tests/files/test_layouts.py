@@ -3,8 +3,10 @@
 import bz2
 import gzip
 import io
+import json
 import pickle
 import unicodedata
+import zipfile
 
 import polars as pl
 import pytest
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 from support import run
 
 import abline as ab
+from abline.data.files.file import zstd
 
 TOWNS = ["Besançon", "São Paulo", "Zürich"]
 CLEAN = pl.DataFrame(
@@ -28,6 +31,16 @@ GERMAN = CSV.replace(",", ";").replace(".", ",")
 R_TABLE = '"cost" "dose" "town"\n' + "".join(
     f'"row {k}" {cost} {dose} "{town}"\n' for k, (cost, dose, town) in enumerate(CLEAN.rows())
 )
+SPACED = CLEAN.write_csv(separator=" ")
+
+
+def zipped(members):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
 SAME = {
     "tabs": CSV.replace(",", "\t"),
     "bars": CSV.replace(",", "|"),
@@ -41,6 +54,21 @@ SAME = {
     "cp1252": GERMAN.encode("cp1252"),
     "decomposed accents": unicodedata.normalize("NFD", CSV),
     "gzip": gzip.compress(CSV.encode()),
+    "zstd": zstd.compress(CSV.encode()),
+    "zip": zipped({"data/table.csv": CSV, "__MACOSX/data/._table.csv": "x"}),
+    "json": CLEAN.write_json(),
+    "json lines": CLEAN.write_ndjson(),
+    "json columns": json.dumps(CLEAN.to_dict(as_series=False)),
+    "json from pandas": CLEAN.to_pandas().to_json(),
+    "json under a key": json.dumps({"page": 1, "data": CLEAN.to_dicts()}, indent=2),
+    "footnotes": CSV + '\nSource: clinic records, 2024, wave 2\n* 5" pots\nProvisional\n',
+    "padded footnotes": CSV + ",,\nAll figures are provisional,,\n1) estimate,,\n",
+    "a footnote without a gap": CSV + "Source: us\n",
+    "a footnote of two lines": CSV + '"Costs are in euros,\nas of March."\n',
+    "a count of rows": CSV + "(24 rows)\n",
+    "a long title above spaces": "Costs of the trial in 2024, by town\n" + SPACED,
+    "a short title above spaces": "Trial costs\nWave 2 of the clinic study\n" + SPACED,
+    "a title as wide as the spaces": "Costs by town\n\n" + SPACED + "\nSource: the clinic\n",
     "bzip2": bz2.compress(CSV.encode()),
     "padded": CSV.replace(",", " , "),
     "quoted": CLEAN.write_csv(quote_style="always"),
@@ -111,6 +139,24 @@ def test_row_names_label_rows_and_are_no_variable(saved, both_ways):
         ("a,,c\n1,2,3\n4,5,6\n", [{"a": 1, "V2": 2, "c": 3}, {"a": 4, "V2": 5, "c": 6}]),
         ("a,b\nNA,NA\n1,2\n3,4\n", [{"a": None, "b": None}, {"a": 1, "b": 2}, {"a": 3, "b": 4}]),
         ("a,b,c\n,,x\n1,2,y\n", [{"a": None, "b": None, "c": "x"}, {"a": 1, "b": 2, "c": "y"}]),
+        (
+            "town,2020\nEast Ham,1.5\nOld Lyme,2\n",
+            [{"town": "East Ham", "2020": 1.5}, {"town": "Old Lyme", "2020": 2}],
+        ),
+        ("My title\nthe a,b\n1,x y\n2,u v\n", [{"the a": 1, "b": "x y"}, {"the a": 2, "b": "u v"}]),
+        ("cost\n41,6\n30\n28,25\n27,1\n", [{"cost": k} for k in (41.6, 30, 28.25, 27.1)]),
+        ("Costs\n\nnet cost\n1 041,6\n1 028,25\n", [{"net cost": 1041.6}, {"net cost": 1028.25}]),
+        ("cost\n1,041.5\n30\n", [{"cost": 1041.5}, {"cost": 30}]),
+        (
+            "g,y\na,1\nb,2\nEast Ham,\n",
+            [{"g": "a", "y": 1}, {"g": "b", "y": 2}, {"g": "East Ham", "y": None}],
+        ),
+        ("g,y\na,1\nb,2\n\nc,NA\n", [{"g": "a", "y": 1}, {"g": "b", "y": 2}, {"g": "c", "y": None}]),
+        ("g,h\na,u\n\nb,v\n", [{"g": "a", "h": "u"}, {"g": "b", "h": "v"}]),
+        (
+            '[{"a": NaN, "z": "007"}, {"a": 1.234, "z": "7"}]',
+            [{"a": None, "z": "007"}, {"a": 1.234, "z": "7"}],
+        ),
         ("a,b\n1,€5\n2,€3\n", [{"a": 1, "b": 5}, {"a": 2, "b": 3}]),
     ],
 )
@@ -128,7 +174,7 @@ DOUBTS = {
     "total": (f"{CSV}{TOTAL},Total\n", "line 26.*'Total' in column 'town'.*--skip 26", {"skip": [26]}),
     "mean": (f"{CSV}1000,5,Mean\n", "'Mean' in column 'town'", {"skip": [26]}),
     "long row": (f"{CSV}1,2,3,x\n", "Line 26.*4 cells.*'x' follows.*'town'.*--skip 26", {"skip": [26]}),
-    "short row": (f"{CSV}Source: us\n", "Line 26.*before column 'dose'.*--pad", {"skip": [26]}),
+    "short row": (f"{CSV}12\n", "Line 26.*before column 'dose'.*--pad", {"skip": [26]}),
     "same names": (CSV.replace("dose", "cost"), "1 and 2.*'cost'.*--names", {"names": CLEAN.columns}),
     "no names": ("\n".join(ROWS), "no column names.*--header 0", {"header": 0, "names": CLEAN.columns}),
     "open quote": (CSV.replace("\n", '\n1,2,"x\n', 1), "quote that opens in line 2", {"skip": [2]}),
@@ -141,6 +187,38 @@ def test_a_doubt_names_the_option_that_settles_it(doubt, saved, both_ways):
     with pytest.raises(ab.AblineError, match=message):
         ab.lm("cost ~ 1", saved(text))
     assert ab.read(saved(text), **options).equals(CLEAN)
+
+
+def test_a_world_bank_download(saved, both_ways):
+    years = "".join(f'"{year}",' for year in range(2019, 2024))
+    rows = [f'"Korea, Rep. {k}","K{k}","GDP (current US$)","","{k}.5","{k * k}","3","",\n' for k in range(9)]
+    text = '\ufeff"Data Source","World Development Indicators",\n\n"Last Updated Date","2024-06-28",\n\n'
+    text += f'"Country Name","Country Code","Indicator Name",{years}\n' + "".join(rows)
+    path = saved(zipped({"API_GDP.csv": text, "Metadata_Country.csv": "a,b\n1,2\n"}), "gdp.zip")
+    with pytest.raises(ab.AblineError, match="gdp.zip/API_GDP.csv"):
+        ab.read(path)
+    table = ab.read(path / "API_GDP.csv")
+    assert table.shape == (9, 8)
+    assert table.select("Country Name", "2020", "2021").row(2) == ("Korea, Rep. 2", 2.5, 4)
+
+
+@pytest.mark.parametrize(
+    "periods", [("2019", "2020"), ("2020", "2019"), ("2020-01", "2020-02"), ("2020Q1", "2020Q2")]
+)
+def test_a_eurostat_download(periods, saved, both_ways):
+    first, second = periods
+    rows = [f"A,Y15-64,G{k}\t{k}.5 \t{k}{' p' if k == 4 else ' '}\n" for k in range(9)]
+    path = saved(f"freq,age,geo\\TIME_PERIOD\t{first} \t{second} \n" + "".join(rows) + "A,Y15-64,X\t: \t1 \n")
+    with pytest.raises(ab.AblineError, match="'4 p'.*--numbers"):
+        ab.read(path)
+    table = ab.read(path, numbers=second)
+    assert table.row(4) == ("A,Y15-64,G4", 4.5, 4)
+    assert table[first].null_count() == 1
+
+
+def test_footnotes_are_said_to_be_skipped(saved, both_ways):
+    notes = ab.lm("cost ~ dose", saved(CSV + "\nSource: us\nProvisional\n")).notes
+    assert "Skipped 2 lines below the table, starting with 'Source: us'." in notes
 
 
 def test_totals_are_known_by_their_sums(saved):
@@ -167,12 +245,17 @@ def test_other_encodings_are_named(saved):
     ("content", "options", "message"),
     [
         (b"", {}, "is empty"),
-        (b"%PDF-1.7", {}, "is a PDF"),
-        (b'[{"a": 1}]', {}, "is JSON"),
+        (b"%PDF-1.7", {}, "not a table"),
+        (b'[{"a": 1}', {}, "not valid JSON"),
+        (b'{"a": 1}', {}, "no table"),
+        (b"##", {}, "only comments"),
+        (b"# a\n#\n", {"header": 0}, "only comments"),
+        (b"#", {"header": 1}, "only comments"),
+        (b"<!DOCTYPE html>\n<p>\n", {}, "not a table"),
         (bytes(range(256)), {}, "not a table"),
         (gzip.compress(CSV.encode())[:-20], {}, "cannot be read"),
         (b"PAR1\x15 cut short", {}, "cannot be read"),
-        (b"PK\x03\x04 cut short", {}, "cannot be read as a workbook"),
+        (b"PK\x03\x04 cut short", {}, "cannot be read"),
         (CSV, {"sheet": "a"}, "sheet does not apply"),
         (CSV, {"seperator": ";"}, "Did you mean 'separator'"),
         (CSV, {"separator": "::"}, "one ASCII character"),

@@ -1,5 +1,6 @@
 """Command-line options made from a function's signature and the Args section of its docstring."""
 
+import csv
 import inspect
 import re
 import types
@@ -37,7 +38,8 @@ class Several(click.ParamType):
         self.item, self.or_one = item, or_one
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        items = [self.item.convert(text.strip(), param, ctx) for text in value.split(",")]
+        texts = next(csv.reader([value], skipinitialspace=True), []) or [""]  # quotes keep a comma
+        items = [self.item.convert(text.strip(), param, ctx) for text in texts]
         return items[0] if self.or_one and len(items) == 1 else items
 
 

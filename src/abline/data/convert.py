@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from abline.data.columns import Column, Labels, Numbers, number_label
+from abline.data.columns import Column, Labels, Numbers, concatenate, number_label
 from abline.data.forking import require_polars
 from abline.data.zones import EPOCH, NAIVE, zone_name
 from abline.results.errors import AblineError
@@ -168,7 +168,7 @@ def _in_zone(column: Column, zone: Any) -> Column:
     return replace(column, zone=zone_name(zone)) if isinstance(column, Numbers) else column
 
 
-def _level_text(level: object) -> str:
+def level_text(level: object) -> str:
     if isinstance(level, bool | np.bool_):
         return "TRUE" if level else "FALSE"
     return number_label(level) if isinstance(level, float) else str(level)
@@ -182,7 +182,7 @@ def _from_pandas(series: Any, name: str) -> Column:
     if not isinstance(series, pd.Series):
         series = pd.Series(series)
     if isinstance(dtype, pd.CategoricalDtype):
-        texts = [_level_text(level) for level in dtype.categories.tolist()]
+        texts = [level_text(level) for level in dtype.categories.tolist()]
         return Labels.of(series.array.codes.astype(np.intp), texts, "declared", bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype):
         return _from_arrow(series.array.__arrow_array__(), name)
@@ -209,9 +209,17 @@ def _from_arrow(array: Any, name: str) -> Column:
         return _in_zone(_from_numpy(array.to_numpy(zero_copy_only=False), name), array.type.tz)
     if not pa.types.is_dictionary(array.type):
         return _from_polars(pl.Series(array), name)
-    whole = array.unify_dictionaries().combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-    codes = whole.indices.cast(pa.int64()).fill_null(-1).to_numpy().astype(np.intp)
-    texts = [_level_text(level) for level in whole.dictionary.to_pylist()]
+    parts = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
+    return concatenate([_from_dictionary(part) for part in parts or [pa.array([], array.type)]])
+
+
+def _from_dictionary(array: Any) -> Labels:
+    pa = sys.modules["pyarrow"]
+    codes = array.indices.cast(pa.int64()).fill_null(-1).to_numpy().astype(np.intp)
+    levels = array.dictionary.to_pylist()
+    present = np.array([not _is_missing(level) for level in levels], dtype=bool)
+    codes = np.append(np.where(present, present.cumsum() - 1, -1), -1)[codes]
+    texts = [level_text(level) for level, kept in zip(levels, present, strict=True) if kept]
     # Only an ordered dictionary declares its order; the others list values as they first appear.
     if array.type.ordered:
         return Labels.of(codes, texts, "declared", ordered=True)

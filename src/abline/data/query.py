@@ -14,10 +14,10 @@ FIRST_ROWS = 8 * MANY_LEVELS
 
 
 class Query(Stored):
-    name = "The LazyFrame"
     _few_levels: Mapping[str, bool] = {}
 
     def __init__(self, frame: pl.LazyFrame) -> None:
+        super().__init__(())
         self.frame = frame.clone()
         with explaining_polars(self.name):
             self.names = frame.collect_schema().names()

@@ -5,32 +5,37 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from os import PathLike
+from os.path import expanduser, isdir, join
+from pathlib import Path
 from typing import IO, Any, Literal
 
 import polars as pl
 
-from abline.data.files.locate import File, locate
+from abline.data.files.arrow import read_arrow, read_delta
+from abline.data.files.columnar import Columnar
+from abline.data.files.file import File
+from abline.data.files.labelled import READERS, read_labelled
+from abline.data.files.locate import locate
 from abline.data.files.options import Reading
+from abline.data.files.rfile import read_r
+from abline.data.files.typed import Loaded, Streamed
+from abline.data.forking import require_polars
 from abline.data.progress import progress
 from abline.data.room import require_memory
 from abline.data.source import Source
 from abline.data.stored import Stored, joined
 from abline.data.streamed import source_of
 from abline.results.errors import AblineError
+from abline.results.wording import listing
 
 SMALL_BYTES = 32 << 20  # no more text than this is simply loaded
-FOR_CELLS = (
-    "decimal",
-    "header",
-    "names",
-    "skip",
-    "na",
-    "not_na",
-    "text",
-    "dates",
-    "row_names",
-    "keep_totals",
-)
+FOR_VALUES = ("decimal", "na", "not_na", "text", "numbers", "dates")
+FOR_ROWS = (*FOR_VALUES, "header", "names", "skip", "row_names", "keep_totals")
+FOR_CELLS = {
+    "text": (*FOR_ROWS, "separator", "encoding", "pad"),
+    "a workbook": (*FOR_ROWS, "sheet"),
+    "JSON": FOR_VALUES,
+}
 
 
 def read(
@@ -47,13 +52,14 @@ def read(
     na: Sequence[str] = (),
     not_na: Sequence[str] = (),
     text: Sequence[str] = (),
+    numbers: Sequence[str] = (),
     dates: Literal["dmy", "mdy", "ymd"] | None = None,
     row_names: bool | None = None,
     keep_totals: bool = False,
     value_labels: bool = True,
     catalog: str | None = None,
 ) -> pl.DataFrame:
-    """Read a table from delimited text, Parquet, Arrow, Excel, Stata, SPSS or SAS.
+    """Read a table from delimited text, JSON, Parquet, Arrow, Delta, Excel, Stata, SPSS, SAS or R.
 
     No option is needed unless the file is ambiguous, and then the error names the one that settles it. What
     was skipped or interpreted is printed on standard error, through the logger `abline`. Row names come as
@@ -61,7 +67,7 @@ def read(
 
     Args:
         path: A file, a glob of files, a folder of Parquet files, or an open file.
-        sheet: The workbook's sheet, by name or by number from 1.
+        sheet: The workbook's sheet or R's data frame, by name or by number from 1.
         separator: The character between cells, or tab or space.
         decimal: The file's decimal mark; the other one then separates thousands.
         encoding: The text's encoding, if it is not UTF-8, UTF-16 or cp1252.
@@ -72,8 +78,10 @@ def read(
         na: Further cells that mean missing, such as -99.
         not_na: Cells that do not mean missing after all, such as NA for Namibia.
         text: Columns that hold labels, though they look like numbers or dates.
+        numbers: Columns that hold numbers, though they look like codes: 007, or 12 p with a flag.
         dates: The order of day, month and year in dates such as 01/02/2024.
-        row_names: Whether the first column names the rows. By default it does if it has no name.
+        row_names: Whether the first column names the rows. By default it does if it has no name,
+            as does a saved index.
         keep_totals: Keep a row that looks like a total.
         value_labels: Read labelled codes from Stata, SPSS and SAS as factors.
         catalog: The SAS catalog of value labels, if it is not beside the data.
@@ -82,9 +90,12 @@ def read(
         AblineError: If the file cannot be read, or could be read in two ways.
     """
     options = dict(locals())
-    table = _stored(locate(options.pop("path")), Reading.of(**options))
+    table = _stored(options.pop("path"), Reading.of(**options))
     columns = table.whole(table.names) if table.small else _gathered(table)
-    for note in table.notes:
+    ranked = [
+        f"Polars has no ordered factors: in a formula, write ordered({name})." for name in table.ordered
+    ]
+    for note in [*table.notes, *ranked]:
         logging.getLogger("abline").warning("Note: %s", note)
     return pl.DataFrame(columns)
 
@@ -99,36 +110,41 @@ def scan(path: str | PathLike[str] | IO[Any], **options: Any) -> Source:
         path: A file, a glob of files, a folder of Parquet files, or an open file.
         **options: The options of `read`.
     """
-    reading = Reading.of(**options)
-    return source_of(_stored(locate(path), reading))
+    return source_of(_stored(path, Reading.of(**options)))
 
 
 open_path = scan
 
 
-def _stored(files: Sequence[File], reading: Reading) -> Stored:
-    kinds = {file.kind(): file for file in files}
-    (kind, file), *others = kinds.items()
+def _stored(path: Any, reading: Reading) -> Stored:
+    require_polars("Reading a file")
+    if isinstance(path, str | PathLike) and isdir(join(expanduser(path), "_delta_log")):
+        reading.require_only((), f"{path}, which is a Delta table")
+        return Columnar(read_delta(Path(path).expanduser()), reading)
+    files, left_out = locate(path)
+    (kind, file), *others = {file.kind(): file for file in files}.items()
     if others:
-        raise AblineError(f"{file.name} and {others[0][1].name} are in different formats. Narrow the glob.")
-    if kind in ("text", "workbook"):
-        from abline.data.files.typed import Loaded, Streamed
-
-        own = ("separator", "encoding", "pad") if kind == "text" else ("sheet",)
-        reading.require_only((*FOR_CELLS, *own), f"{file.name}, which is {'a ' * (kind != 'text')}{kind}")
-        if kind == "text" and not _are_small(files):
-            return Streamed(files, reading)
-        return Loaded(files, reading, is_workbook=kind == "workbook")
-    if kind in ("parquet", "arrow", "arrow stream"):
-        from abline.data.files.columnar import Columnar
-
-        reading.require_only((), f"{file.name}, whose columns have their types")
-        return Columnar(files, kind)
-    from abline.data.files.labelled import PROGRAMS, Labelled
-
-    allowed = ["encoding", "value_labels", *["catalog"] * (PROGRAMS[kind] == "SAS")]
-    reading.require_only(allowed, f"{file.name}, which is from {PROGRAMS[kind]}")
-    return Labelled(files, kind, reading)
+        raise AblineError(
+            f"{file.name} is {kind}, but {others[0][1].name} is {others[0][0]}. Narrow the glob."
+        )
+    what = f"{file.name}, which is {kind}"
+    table: Stored
+    if kind in FOR_CELLS:
+        reading.require_only(FOR_CELLS[kind], what)
+        is_large = kind == "text" and not _are_small(files)
+        table = Streamed(files, reading) if is_large else Loaded(files, reading, kind)
+    elif kind in READERS:
+        reading.require_only(("encoding", "value_labels", "catalog" if "SAS" in kind else ""), what)
+        table = Columnar([read_labelled(file, kind, reading) for file in files], reading)
+    elif kind in ("an R file", "an R workspace"):
+        reading.require_only(("sheet", "row_names"), what)
+        table = Columnar([read_r(file, kind, reading) for file in files], reading)
+    else:
+        reading.require_only(("row_names",), what)
+        table = Columnar(read_arrow(files, kind), reading)
+    if left_out:
+        table.remarks[f"Left out, as hidden or not Parquet: {listing(left_out, most=3)}."] = None
+    return table
 
 
 def _are_small(files: Sequence[File]) -> bool:

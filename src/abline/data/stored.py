@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
-from abline.data.files.locate import File
+from abline.data.files.file import File
 from abline.results.errors import AblineError
 
 T = TypeVar("T")
@@ -29,16 +29,21 @@ class Part(NamedTuple):
 class Stored(ABC):
     """`names` includes ROW_NAMES if the rows have labels. `rows` is known at least when it is `small`."""
 
-    name: str
     names: Sequence[str]
-    files: Sequence[File] = ()
     rows: int | None = None
     small = False
+
+    def __init__(self, files: Sequence[File]) -> None:
+        self.files, self.name = files, files[0].name if files else "The LazyFrame"
+        if len(files) > 1:
+            self.name += f" and {len(files) - 1:,} more"
+        self.remarks: dict[str, None] = {}  # the notes that are about no one column
+        self.ordered: set[str] = set()  # the ordered factors, among the columns that have been read
 
     @property
     def notes(self) -> list[str]:
         """What was skipped or interpreted, in the columns that have been read."""
-        return []
+        return list(self.remarks)
 
     @abstractmethod
     def parts(self, names: Sequence[str], coded: bool = False) -> Generator[Part]:
@@ -68,10 +73,6 @@ def explaining_polars(name: str) -> Iterator[None]:
         if "dictionary key must fit" in reason:
             reason = "polars fails on a pandas categorical with missing values in Arrow. Save it as Parquet"
         raise AblineError(f"{name} cannot be read: {reason}.") from error
-
-
-def name_of(files: Sequence[File]) -> str:
-    return files[0].name if len(files) == 1 else f"{files[0].name} and {len(files) - 1:,} more"
 
 
 def require_in_every_file(name: str, columns: Sequence[Sequence[str]], files: Sequence[File]) -> None:

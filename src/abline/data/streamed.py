@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,11 +32,11 @@ def source_of(table: Stored) -> Source:
     if not table.small:
         return StreamedSource(table)
 
-    def fetch(name: str) -> pl.Series:
+    def fetch(name: str) -> Column:
         require_polars("Reading a file")
-        column = table.whole([name])[0]
+        series = table.whole([name])[0]
         notes[:] = table.notes
-        return column
+        return _column(series, table)
 
     labels = table.whole([ROW_NAMES])[0] if ROW_NAMES in table.names else None
     notes = list(table.notes)
@@ -76,7 +77,7 @@ class StreamedSource(Source):
         names = list(dict.fromkeys(names))
         series, rows, _ = self.table.first(names)
         return Chunk(
-            {name: to_column(each, name) for name, each in zip(names, series, strict=True)}, 0, rows
+            {name: _column(each, self.table) for name, each in zip(names, series, strict=True)}, 0, rows
         )[:256]
 
     def count_rows(self) -> int:
@@ -111,7 +112,7 @@ class StreamedSource(Source):
         self.require(names)
         names = list(dict.fromkeys(names))
         self._require_readable()
-        start, seen, coders = 0, Fingerprint(), [_Coder() for _ in names]
+        start, seen, coders = 0, Fingerprint(), [_Coder(self.table) for _ in names]
         with progress(self.table.name) as report, closing(self.table.parts(names, coded=True)) as parts:
             for series, rows, done in parts:
                 columns = {n: coder(each) for n, coder, each in zip(names, coders, series, strict=True)}
@@ -138,14 +139,15 @@ class StreamedSource(Source):
 class _Coder:
     """Converts one column part by part. A Categorical keeps the levels of earlier parts, and adds its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, table: Stored) -> None:
+        self.table = table
         self.levels: tuple[str, ...] = ()
         self.lookup = np.array([-1], dtype=np.intp)  # for each of polars' codes, and last for null
         self.anchor: pl.Series | None = None  # polars keeps its codes only while some series uses them
 
     def __call__(self, series: pl.Series) -> Column:
         if not isinstance(series.dtype, pl.Categorical) or len(self.levels) > source.MANY_LEVELS:
-            return to_column(series, series.name)
+            return _column(series, self.table)
         self.anchor = series
         keys = physical_codes(series)
         if (growth := int(keys.max(initial=0)) + 2 - len(self.lookup)) > 0:
@@ -157,6 +159,13 @@ class _Coder:
             self.levels += tuple(new.cast(pl.String))
             codes = self.lookup.take(keys)
         return Labels(codes, self.levels)
+
+
+def _column(series: pl.Series, table: Stored) -> Column:
+    column = to_column(series, series.name)
+    if isinstance(column, Labels) and series.name in table.ordered:
+        return replace(column, ordered=True)
+    return column
 
 
 def _variables(table: Stored) -> list[str]:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from abline.data.files.dates import Stamps, look_like_dates
@@ -21,12 +20,14 @@ USUAL_MARKS = frozenset({"NA", "N/A", "NaN"})  # these need no note
 MISSING = USUAL_MARKS | frozenset({"", "n/a", "#N/A", "<NA>", "\\N"})
 # Among labels these could be labels. A dash and None are absent, since they often mean zero.
 MISSING_AMONG_VALUES = frozenset(
-    {".", "..", "?", "na", "Na", "n.a.", "N.A.", "nan", "NAN", "NaT", "null", "Null", "NULL"}
-    | {"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#NV"}
+    {".", "..", ":", "?", "na", "Na", "n.a.", "N.A.", "nan", "NAN", "NaT", "null", "Null", "NULL"}
+    | {"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#NV", "#SPILL!", "#CALC!"}
 )
 BARE = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?")
 SURE_MARK = re.compile(r"([.,])(?![0-9]{3}(?![0-9]))")  # not before a group of three
+PADDED = r"^0[0-9]+(?:\.[0-9]+)?$"  # as postal codes are
 FEW = 10  # no more distinct cells than this may well be the levels of a factor
+FEW_CODES = 256
 ORDER_NAMES = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
 
 Place = Callable[[int], str]  # where a row is, such as "line 22 of trial.csv"
@@ -56,7 +57,7 @@ class ColumnReader:
     def __init__(self, name: str, reading: Reading, habits: Habits) -> None:
         self.name, self.reading, self.habits = name, reading, habits
         self.kind: str | None = "text" if name in (*reading.text, ROW_NAMES) else None
-        self.dtype: Any = pl.String if self.kind else pl.Float64
+        self.dtype: Any = pl.String() if self.kind else pl.Float64()
         self.plain = False  # whether the last piece held only numbers that any parser reads alike
         self.missing = (MISSING | set(reading.na)) - set(reading.not_na) if name != ROW_NAMES else frozenset()
         self.has_few_levels = False
@@ -66,21 +67,31 @@ class ColumnReader:
         self._signs: dict[str, str] = {}  # a cell for each currency, percent sign or unit, and for none
         self._clean: set[str] = set()  # labels that are known to need no change
         self._unit, self._codes = "", [] if self.kind else reading.codes
+        self._spellings = pl.Series(dtype=pl.String)  # of its decimals, while they are few
+        self._told = name in reading.numbers
+        self.kind = self.kind or ("number" if self._told else None)
+
+    @property
+    def code_pattern(self) -> str | None:
+        """What in a later piece of the file could show that these numbers are codes after all."""
+        if self.dtype.is_integer():
+            return r'[,;|\t\n "]0[0-9]+[,;|\t\r\n "]'
+        return r'\.[0-9]+0[,;|\t\r\n "]' if len(self._spellings) else None
 
     @property
     def is_sure(self) -> bool:
         """Whether it knows its decimal mark, or the order of its days and months."""
         return (self._order if self.kind == "date" else self._decimal) is not None
 
-    def read(self, cells: pl.Series, place: Place) -> pl.Series:
-        """Text stays Categorical if it comes so and needs no change."""
+    def read(self, cells: pl.Series, place: Place, stored: pl.Series | None = None) -> pl.Series:
+        """`stored` marks cells that the file holds as numbers. Text stays Categorical if it can."""
         if isinstance(cells.dtype, pl.Categorical):
             levels = cells.unique().drop_nulls().cast(pl.String)
             if self._clean.issuperset(levels) or self.read(levels, place).equals(levels):
                 self._clean.update(levels.head(MANY_LEVELS - min(len(self._clean), MANY_LEVELS)))
                 return cells
             cells = cells.cast(pl.String)
-        if (numbers := self._bare_numbers(cells)) is not None:
+        if stored is None and (numbers := self._bare_numbers(cells, place)) is not None:
             self.kind, self.dtype = "number", numbers.dtype
             return numbers.alias(self.name)
         cells = self._without(cells.str.strip_chars(), self.missing)
@@ -88,19 +99,25 @@ class ColumnReader:
             cells = cells.set(cells.cast(pl.Float64, strict=False).is_in(self._codes).fill_null(False), None)
         self.kind = self.kind or self._kind_of(cells)
         if self.kind == "text":
+            cells = self._without(cells, self.missing & MISSING_AMONG_VALUES)
             self.dtype, self.has_few_levels = pl.String, cells.head(8 * MANY_LEVELS).n_unique() < MANY_LEVELS
             accented = (cells.str.len_bytes() != cells.str.len_chars()).any()
             return (cells.str.normalize("NFC") if accented else cells).alias(self.name)
         cells = self._without(cells, MISSING_AMONG_VALUES)
         if cells.null_count() == len(cells):
             return cells.cast(self.dtype).alias(self.name)
-        values = {"number": self._numbers, "date": self._dates}.get(str(self.kind), self._truths)(
-            cells, place
-        )
+        if self.kind != "number":
+            values = self._dates(cells, place) if self.kind == "date" else self._truths(cells, place)
+        elif stored is None:
+            values = self._numbers(cells, place)
+        else:  # no decimal mark applies to a stored number
+            known, typed = plain_numbers(cells.set(~stored, None)), cells.set(stored, None)
+            self._signs = dict(zip([""], cells.filter(known != 0), strict=False))
+            values = known.fill_null(self._numbers(typed, place)) if typed.count() else known
         self.dtype = values.dtype
         return values.alias(self.name)
 
-    def _bare_numbers(self, cells: pl.Series) -> pl.Series | None:
+    def _bare_numbers(self, cells: pl.Series, place: Place) -> pl.Series | None:
         """The usual column, in a few steps: only digits, a decimal mark that is in no doubt, and NA."""
         if self.kind not in (None, "number") or self._codes or "%" in self._signs:
             return None
@@ -115,23 +132,39 @@ class ColumnReader:
         marks = set(cells.filter(numbers.is_null()).unique()) - {None} if numbers.has_nulls() else set()
         if not marks <= (USUAL_MARKS | {""}) & self.missing:
             return None
-        if (
-            numbers.dtype.is_float()
-            and (np.abs(np.nan_to_num(numbers.drop_nulls(), nan=np.inf)) >= 2**53).any()
-        ):
+        if (numbers.dtype.is_float() and not (numbers.abs() < 2**53).all()) or self._padded(cells).any():
             return None
-        if self.kind is None and numbers.dtype.is_integer():
-            self._kind_of_digits(cells, numbers)
         if decimal == "," and not self.reading.decimal and numbers.dtype.is_float():
             self._note("',' was read as the decimal mark")
-        self._decimal, self.plain, self.marks = (
-            self._decimal or sure,
-            decimal == ".",
-            self.marks | marks - {""},
-        )
+        elif numbers.dtype.is_float():
+            self._require_one_spelling(cells, place)
+        self._decimal, self.plain = self._decimal or sure, decimal == "."
+        self.marks |= marks - {""}
         if nonzero := next((cell for cell in top if cell.strip("-0.,")), None):
             self._signs.setdefault("", nonzero)
         return numbers
+
+    def _padded(self, cells: pl.Series) -> pl.Series:
+        zeros = cells.str.starts_with("0") & (cells.str.len_bytes() > 1) & ~cells.str.starts_with("0.")
+        return cells.str.contains(PADDED) if zeros.any() and not self._told else zeros & False
+
+    def _require_one_spelling(self, cells: pl.Series, place: Place) -> None:
+        """250.1 and 250.10 are one measurement but two codes, and codes repeat."""
+        top = cells.head(MANY_LEVELS).drop_nulls()
+        repeats = top.n_unique() <= max(FEW, len(top) // 2)
+        spellings = pl.concat([self._spellings, cells if repeats else top]).unique()
+        self._spellings = spellings if len(spellings) <= FEW_CODES else spellings.clear()
+        decimals = spellings.filter(spellings.str.contains(r"^[0-9]*[1-9][0-9]*\.[0-9]+$")).sort()
+        twins = decimals.filter(decimals.cast(pl.Float64).is_duplicated())
+        if twins.is_empty() or self._told:
+            return
+        both, row = f"{twins[0]!r} and {twins[1]!r}", cells.index_of(twins[1]) or cells.index_of(twins[0])
+        if repeats:
+            raise AblineError(
+                f"Column {self.name!r} has both {both}, as in {place(row or 0)}. If they are different "
+                f"codes, use {self._as('text')}; if one number, {self._as('numbers')}."
+            )
+        self._note(f"{both} were read as one number. If they are codes, use {self._as('text')}")
 
     def _without(self, cells: pl.Series, marks: frozenset[str]) -> pl.Series:
         absent = cells.is_in(list(marks - set(self.reading.not_na))).fill_null(False)
@@ -148,7 +181,17 @@ class ColumnReader:
         if filled.is_empty():
             return None
         if not (numbers := plain_numbers(filled)).has_nulls():
-            return self._kind_of_digits(filled, numbers)
+            if (padded := filled.filter(self._padded(filled))).len():
+                self._note(
+                    f"{padded[0]!r} has a leading zero, so all were read as text. For numbers, use "
+                    f"{self._as('numbers')}"
+                )
+            elif filled.str.contains("^[0-9]+$").all() and numbers.n_unique() < filled.n_unique():
+                self._note("the numbers are too long to tell apart as numbers, so they were read as text")
+            else:
+                return "number"
+            self.missing |= MISSING_AMONG_VALUES
+            return "text"
         tally = filled.alias("cell").value_counts(name="rows")
         distinct, rows = tally["cell"], tally["rows"]
         if distinct.str.contains("(?i)^(true|false)$").all() or set(distinct.head(3)) == {"T", "F"}:
@@ -169,28 +212,18 @@ class ColumnReader:
             self._note(f"numbers stand among cells such as {example}, so all were read as text")
         return "text"
 
-    def _kind_of_digits(self, cells: pl.Series, numbers: pl.Series) -> str:
-        if numbers.dtype.is_integer():
-            if (padded := cells.filter(cells.str.contains("^0[0-9]"))).len():
-                self._note(f"{padded[0]!r} was read as a number. For labels, use {self._as_text()}")
-        elif cells.str.contains("^[0-9]+$").all() and numbers.n_unique() < cells.n_unique():
-            self._note("the numbers are too long to tell apart as numbers, so they were read as text")
-            return "text"
-        return "number"
-
     def _numbers(self, cells: pl.Series, place: Place) -> pl.Series:
-        values = plain_numbers(cells)
-        pointed = (self._decimal or self.habits.decimal(".")) == "."
-        self.plain = values.null_count() == cells.null_count() and (pointed or values.dtype.is_integer())
-        self.plain &= "%" not in self._signs
-        if self.plain:
-            if (values != 0).any():
-                self._signs.setdefault("", cells.filter(values != 0)[0])
-            if values.dtype.is_float() and cells.str.contains(r"\.([0-9]{0,2}|[0-9]{4,})$").any():
-                self._decimal = "."
+        if (values := self._bare_numbers(cells, place)) is not None:
             return values
-        numerals = Numerals.of(cells)
-        stray = cells.is_not_null() & (numerals.digits.is_null() | ~numerals.units.is_in(["", self._unit]))
+        numerals, self.plain = Numerals.of(cells), False
+        stray = cells.is_not_null() & numerals.digits.is_null()
+        unusual = self._padded(cells) | ~numerals.units.is_in(["", self._unit])
+        if self._told and unusual.any():
+            self._note(f"the letters after numbers such as {shown(cells.filter(unusual)[0])} were ignored")
+            numerals = replace(numerals, units=numerals.units.str.head(0))
+        elif unusual.any():
+            mend = "" if stray.any() else f"; or for just the numbers, {self._as('numbers')}"
+            self._require_none(stray | unusual, cells, place, "numbers", mend)
         self._require_none(stray, cells, place, "numbers")
         self._learn_signs(numerals, cells, place)
         if numerals.accounting:
@@ -208,7 +241,7 @@ class ColumnReader:
                 if (sign and other) or "%" in (sign, other):
                     raise AblineError(
                         f"Column {self.name!r} mixes units: {shown(cell)}, but {shown(cells[row])} in "
-                        f"{place(row)}. Put them in one unit, or for labels use {self._as_text()}."
+                        f"{place(row)}. Put them in one unit, or for labels use {self._as('text')}."
                     )
             self._signs[sign] = cells[row]
             if sign:
@@ -235,12 +268,9 @@ class ColumnReader:
             )
         group, word = (",", "point") if decimal == "." else (".", "comma")
         if needing[group].any():
-            row = needing[group].arg_true()[0]
-            raise AblineError(
-                f"Column {self.name!r} is read with a decimal {word}, but has {shown(cells[row])} in "
-                f"{place(row)}. Correct the cell; or if the whole file has that mark, use "
-                f"{option('decimal', group)}."
-            )
+            is_given = self.reading.decimal and not needing[decimal].any()
+            mend = f"; or if the whole file has that mark, {option('decimal', group)}" if is_given else ""
+            self._require_none(needing[group], cells, place, f"numbers with a decimal {word}", mend)
         if numerals.digits.str.contains(group, literal=True).any():
             self._note(f"{group!r} was read as separating thousands")
         elif decimal == "," and not self.reading.decimal:
@@ -278,21 +308,23 @@ class ColumnReader:
         self._require_none(~cells.str.contains("(?i)^(true|false|t|f)$"), cells, place, "TRUE and FALSE")
         return cells.str.contains("^[tT]")
 
-    def _require_none(self, stray: pl.Series, cells: pl.Series, place: Place, what: str) -> None:
+    def _require_none(
+        self, stray: pl.Series, cells: pl.Series, place: Place, what: str, mend: str = ""
+    ) -> None:
         rows = stray.arg_true()
         if rows.is_empty():
             return
         words = cells.gather(rows).unique(maintain_order=True)
-        others = f" (and {listing(map(shown, words[1:]), most=3)})" * (len(words) > 1)
-        marks = [*self.reading.na, *(word for word in words.head(4) if len(word) <= 60)] or ["..."]
+        others = f" (and {listing(map(shown, words[1:]), most=3)})" if len(words) > 1 else ""
+        if len(words) <= FEW and sum(map(len, words)) <= 300:
+            mend += f"; or if that means missing, {option('na', [*self.reading.na, *words])}"
         raise AblineError(
             f"Column {self.name!r} holds {what}, but has {shown(words[0])} in {place(rows[0])}{others}. "
-            f"Correct the file; or if that means missing, use {option('na', marks)}; or if the column "
-            f"holds labels, {self._as_text()}."
+            f"Correct the file; or if the column holds labels, use {self._as('text')}{mend}."
         )
 
-    def _as_text(self) -> str:
-        return option("text", [*self.reading.text, self.name])
+    def _as(self, kind: str) -> str:
+        return option(kind, [*getattr(self.reading, kind), self.name])
 
     def _note(self, what: str) -> None:
         self.notes[what] = None

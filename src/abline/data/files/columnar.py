@@ -1,123 +1,127 @@
-"""Parquet and Arrow files."""
+"""Files whose columns have their types, stacked as one table."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.util import find_spec
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from abline.data import stored
-from abline.data.files.locate import File
+from abline.data.convert import level_text
+from abline.data.files.file import File
+from abline.data.files.options import Reading, option
 from abline.data.query import Query, by_name
 from abline.data.source import ROW_NAMES
-from abline.data.stored import explaining_polars, name_of, require_in_every_file
+from abline.data.stored import explaining_polars, require_in_every_file
 from abline.results.errors import AblineError
 from abline.results.wording import listing
 
-PANDAS_INDEX = "__index_level_0__"
+
+@dataclass
+class Saved:
+    """A file's table, and what the file says of it that a polars frame cannot."""
+
+    file: File
+    frame: pl.LazyFrame
+    index: Sequence[str] = ()  # the columns that name the rows
+    factors: dict[str, bool] = field(default_factory=dict)  # for each, whether it is ordered
+    notes: dict[str, str] = field(default_factory=dict)  # by column, or under "" for the whole file
+
+    def levels(self, name: str) -> tuple[Any, ...] | None:
+        """A factor's levels, in the order that the file declares."""
+        dtype = self.frame.collect_schema()[name]
+        return tuple(dtype.categories) if isinstance(dtype, pl.Enum) else None
 
 
 class Columnar(Query):
     """The files may differ in the order of their columns, and in the width of their types."""
 
-    def __init__(self, files: Sequence[File], kind: str) -> None:
-        self.files, self.name, self.kind = files, name_of(files), kind
-        self._categoricals: dict[str, Any] = {}
-        self.scans, self.schemas, rows = [], [], 0
-        for file in files:
-            with explaining_polars(file.name):
-                scan = _scan(file, kind).rename({PANDAS_INDEX: ROW_NAMES}, strict=False)
-                self.scans.append(scan)
-                self.schemas.append(scan.collect_schema())
-                rows += scan.select(pl.len()).collect().item()
-        labelled = all(ROW_NAMES in schema for schema in self.schemas)
-        names = dict.fromkeys(name for schema in self.schemas for name in schema)
-        self.names = [name for name in names if labelled or name != ROW_NAMES]
-        self.rows, self.small = rows, rows * len(self.names) <= stored.SMALL_CELLS
-        self._loaded: dict[str, pl.Series] = {}
-        if self.small:
-            self._load()
+    def __init__(self, saved: Sequence[Saved], reading: Reading) -> None:
+        stored.Stored.__init__(self, [each.file for each in saved])
+        self.saved, self.frames = saved, [each.frame for each in saved]
+        self._reads: dict[str, pl.Expr] = {}
+        self._asked = {"": None}
+        if all(each.index for each in saved) and reading.row_names is not False:
+            self.frames = [_with_row_names(each) for each in saved]
+            self.remarks[
+                f"The saved index ({listing(saved[0].index)}) names the rows, and is not a variable. To "
+                f"make it one, use {option('row_names', False)}."
+            ] = None
+        with explaining_polars(self.name):
+            self.schemas = [frame.collect_schema() for frame in self.frames]
+            self.names = list(dict.fromkeys(name for schema in self.schemas for name in schema))
+            self.rows = sum(frame.select(pl.len()).collect().item() for frame in self.frames)
+            self.small = self.rows * len(self.names) <= stored.SMALL_CELLS
+            if self.small:  # all that needs the files is done now, so that fits outlive them
+                self.frames = [frame.lazy() for frame in pl.collect_all(self.frames)]
+                self._reads = {name: self._factor(name) for name in self.names if self._is_factor(name)}
 
     @property
     def notes(self) -> list[str]:
-        notes = []
-        if any(ROW_NAMES in schema for schema in self.schemas):
-            notes.append("The index that pandas saved names the rows, and is not a variable.")
-        if self._categoricals and not find_spec("pyarrow"):
-            notes.append(
-                f"The levels of {listing(self._categoricals)} sort as text. To keep an order that pandas or "
-                "R saved: pip install pyarrow"
-            )
-        return notes
+        found = (each.notes[name] for name in self._asked for each in self.saved if name in each.notes)
+        return [*self.remarks, *dict.fromkeys(found)]
 
     def selected(self, names: Sequence[str]) -> pl.LazyFrame:
-        types = {name: self._common_type(name) for name in names}
-        return pl.concat([scan.select(by_name(names)).cast(types) for scan in self.scans])  # type: ignore[arg-type]
+        for name in names:
+            if name not in self._reads:
+                self._reads[name] = self._factor(name) if self._is_factor(name) else self._plain(name)
+            self._asked[name] = None
+        reads = [self._reads[name] for name in names]
+        return pl.concat([frame.select(reads) for frame in self.frames], how="vertical_relaxed")
 
     def whole(self, names: Sequence[str]) -> list[pl.Series]:
-        if all(name in self._loaded for name in names):
-            return [self._loaded[name] for name in names]
-        return super().whole(names)
-
-    def _load(self) -> None:
-        """Every column that the files agree on; the others raise when they are asked for."""
-        sound = []
-        for name in self.names:
-            try:
-                self._common_type(name)
-            except AblineError:
-                continue
-            sound.append(name)
         with explaining_polars(self.name):
-            self._loaded = self.selected(sound).collect().to_dict() if sound else {}
+            return self.selected(names).collect().get_columns()
 
-    def _common_type(self, name: str) -> Any:
+    def _plain(self, name: str) -> pl.Expr:
         require_in_every_file(name, self.schemas, self.files)  # type: ignore[arg-type]
         holders = {schema[name]: file for schema, file in zip(self.schemas, self.files, strict=True)}
-        types: list[Any] = [dtype for dtype in holders if dtype != pl.Null] or [pl.Null]
-        if all(isinstance(dtype, pl.Categorical) for dtype in holders) and name != ROW_NAMES:
-            return self._categorical(name, types[0])
-        if len(types) == 1:
-            return types[0]
-        if all(isinstance(dtype, pl.Enum) for dtype in types):
-            return pl.Enum(dict.fromkeys(level for dtype in types for level in dtype.categories))
-        if name == ROW_NAMES or all(_kind(dtype) == "text" for dtype in types):
-            return pl.String
-        if (other := next((dtype for dtype in types if _kind(dtype) != _kind(types[0])), None)) is not None:
-            raise AblineError(
-                f"Column {name!r} is {types[0]} in {holders[types[0]].name}, but {other} in "
-                f"{holders[other].name}. Save it with one type in all the files."
+        first, *others = [dtype for dtype in holders if dtype != pl.Null] or [pl.Null()]
+        if others and (name == ROW_NAMES or {_kind(dtype) for dtype in (first, *others)} == {"text"}):
+            if all(isinstance(dtype, pl.Enum) for dtype in holders):
+                levels = dict.fromkeys(level for dtype in holders for level in dtype.categories)  # type: ignore[attr-defined]
+                return by_name([name]).cast(pl.Enum(levels))
+            return by_name([name]).cast(pl.String)
+        for other in others:
+            if _kind(other) != _kind(first):
+                raise AblineError(
+                    f"Column {name!r} is {first} in {holders[first].name}, but {other} in "
+                    f"{holders[other].name}. Save it with one type in all the files."
+                )
+        return by_name([name])
+
+    def _is_factor(self, name: str) -> bool:
+        kinds = {_kind(schema.get(name, pl.Null())) for schema in self.schemas}
+        return len(kinds) == 1 and pl.Boolean not in kinds and all(name in s.factors for s in self.saved)
+
+    def _factor(self, name: str) -> pl.Expr:
+        """Where the files declare no one order, numbers are put in theirs, and text sorts as usual."""
+        column, declared = by_name([name]), {each.levels(name) for each in self.saved}
+        levels = declared.pop() if len(declared) == 1 else None
+        is_text = _kind(self.schemas[0][name]) == "text"
+        if levels is None and is_text:
+            self.saved[0].notes[name] = (
+                f"The levels of {name} sort as text. The order that was saved is kept if all the parts "
+                "agree on it, and pyarrow is installed."
             )
-        if _kind(types[0]) == "number":
-            return pl.Int64 if all(dtype.is_integer() for dtype in types) else pl.Float64
-        return types[0]
-
-    def _categorical(self, name: str, unordered: Any) -> Any:
-        if name not in self._categoricals:
-            levels = None
-            if find_spec("pyarrow"):
-                from abline.data.files.level_order import saved_levels
-
-                levels = saved_levels(self.files, self.kind, name)
-            self._categoricals[name] = pl.Enum(levels) if levels else unordered
-        return self._categoricals[name]
+            return column.cast(pl.Categorical)
+        if levels is None:
+            values = pl.concat([frame.select(column) for frame in self.frames], how="vertical_relaxed")
+            levels = tuple(values.unique().drop_nulls().collect().to_series().sort())
+        if self.saved[0].factors[name]:
+            self.ordered.add(name)
+        enum = pl.Enum([level_text(level) for level in levels])
+        if is_text:
+            return column.cast(enum)
+        return column.replace_strict(levels, enum.categories, return_dtype=enum)
 
 
-def _scan(file: File, kind: str) -> pl.LazyFrame:
-    if kind == "arrow stream":
-        return pl.read_ipc_stream(file.start()).lazy()
-    scan: Any = pl.scan_parquet if kind == "parquet" else pl.scan_ipc
-    if file.compression:
-        return scan(file.start())
-    # Folders such as year=2024 are columns, but only below the folder that the user named.
-    keys = dict(part.split("=", 1) for part in file.folders if "=" in part)
-    frame = scan(file.path, glob=False, hive_partitioning=bool(keys))
-    if keys:
-        own = scan(file.path, glob=False, hive_partitioning=False).collect_schema()
-        return frame.select(by_name(list(dict.fromkeys([*own, *keys]))))
-    return frame
+def _with_row_names(saved: Saved) -> pl.LazyFrame:
+    index = by_name(saved.index)
+    labels = index if len(saved.index) == 1 else pl.concat_str(index, separator=", ", ignore_nulls=True)
+    return saved.frame.select(labels.alias(ROW_NAMES), ~pl.selectors.by_name(*saved.index))
 
 
 def _kind(dtype: Any) -> object:

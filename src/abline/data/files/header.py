@@ -6,10 +6,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
-from abline.data.files.column import MISSING, MISSING_AMONG_VALUES
+from abline.data.files.column import BARE, MISSING, MISSING_AMONG_VALUES
 from abline.data.files.options import Reading, option, shown
 from abline.data.source import ROW_NAMES
 from abline.results.errors import AblineError
@@ -18,6 +18,11 @@ from abline.results.wording import count, listing
 SAMPLE_ROWS = 200
 COMMENTS = ("#", "```")
 VALUE = re.compile(r"[-+−(]?[$€£¥]?\s?-?[.,]?\d[-+\d.,:/'’\sTZeE]*[%$€£)]?")
+PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d){0,2}")
+CREDIT = re.compile(
+    r"(?i)(data )?(sources?|(foot)?notes?|quellen?|fuentes?|fonte|notas?|bron|anmerkung(en)?) ?:"
+)
+SIGN = re.compile(r"[*†‡©¹²³]|[(\[]?\w[)\]] |\(\d+ rows?")
 ABSENT = MISSING | MISSING_AMONG_VALUES
 
 
@@ -27,15 +32,19 @@ class Record(NamedTuple):
     cells: list[str]  # stripped
 
     @property
+    def text(self) -> str:
+        return " ".join(filter(None, self.cells))
+
+    @property
     def is_comment(self) -> bool:
         return self.cells[0].startswith(COMMENTS) and self.cells[0] not in ABSENT
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     names: list[str]  # one for each cell of a row; "" where the file gives none
     lines: int  # how many lines precede the data
     notes: list[str]
+    numeric: Sequence[int] = ()  # the places of the columns that hold numbers or dates
 
 
 def usual_width(records: Sequence[Record]) -> tuple[int, float]:
@@ -49,16 +58,14 @@ def find_header(records: Sequence[Record], reading: Reading, file: str, line: st
     """`records` are the first rows that are neither blank nor skipped."""
     if not records:
         raise AblineError(f"{file} is empty.")
+    if all(record.is_comment for record in records) and (len(records) == 1 or not reading.header):
+        raise AblineError(f"{file} has only comments, such as {shown(records[0].text)}, and no table.")
+    top = _Top(records)
     if reading.header == 0:
-        names, lines, above = [""] * usual_width(records)[0], 0, 0
-        while above < len(records) - 1 and records[above].is_comment:
-            lines, above = records[above].last, above + 1
+        above = next(place for place, record in enumerate(records) if not record.is_comment)
+        names, lines = [""] * top.width, records[above].line - 1
     else:
-        above = (
-            _given(records, reading.header, file, line)
-            if reading.header
-            else _Top(records).header(file, line)
-        )
+        above = _given(records, reading.header, file, line) if reading.header else top.header(file, line)
         names, lines = _names(records[above], records[above + 1 :], reading, file), records[above].last
     if reading.row_names:
         names[0] = ROW_NAMES
@@ -68,9 +75,30 @@ def find_header(records: Sequence[Record], reading: Reading, file: str, line: st
         names = [name or f"V{place}" for place, name in enumerate(names, 1)]
     notes = []
     if above and not reading.header:
-        first = shown(" ".join(filter(None, records[0].cells)))
-        notes.append(f"Skipped {count(above, line)} above the table, starting with {first}.")
-    return Header(names, lines, notes)
+        notes.append(f"Skipped {count(above, line)} above the table, starting with {shown(records[0].text)}.")
+    return Header(names, lines, notes, top.numeric)
+
+
+def footnotes(last: Sequence[Record], header: Header, reading: Reading, line: str) -> tuple[float, list[str]]:
+    """The line where the notes under a table start, given its last filled records; and a note of them."""
+    width, start = len(header.names), len(last)
+    for place in range(len(last) - 1, 0, -1):
+        cells, text = last[place].cells, last[place].text
+        lone = sum(map(bool, cells)) == 1
+        numbers = any(BARE.fullmatch(cells[k]) for k in header.numeric if k < len(cells) and (k or lone))
+        is_row = numbers or VALUE.fullmatch(cells[0]) or not (ABSENT - {""}).isdisjoint(cells)
+        if not CREDIT.match(text) and (is_row or not (lone or header.numeric)):
+            break
+        above = range(last[place - 1].last + 1, last[place].line)
+        apart = not set(above) <= set(reading.skip) and (width > 1 or bool(header.numeric))
+        misplaced = (len(cells) < width and not reading.pad) or (0 in header.numeric and bool(cells[0]))
+        prose = len(text.split()) > 2 and (misplaced or (lone and width > 1 and text.endswith(".")))
+        if CREDIT.match(text) or apart or prose or (width > 1 and SIGN.match(text)):
+            start = place
+    if not (notes := last[start:]):
+        return inf, []
+    first = shown(notes[0].text)
+    return notes[0].line, [f"Skipped {count(len(notes), line)} below the table, starting with {first}."]
 
 
 class _Top:
@@ -83,6 +111,7 @@ class _Top:
             record.cells for record in records if len(record.cells) == self.width and not record.is_comment
         ]
         columns = list(zip(*rows[len(rows) // 2 :][-30:], strict=True))
+        self.columns = columns
         self.used = [place for place, cells in enumerate(columns) if any(cells)]
         self.numeric = [place for place, cells in enumerate(columns) if _mostly_values(cells)]
 
@@ -93,7 +122,8 @@ class _Top:
         if (after_details := self._after_details(plain)) is not None:
             return after_details
         data = next((place for place in plain if self._is_data(records[place].cells)), len(records))
-        above = [place for place in plain if place < data]
+        # Split at its spaces, a title may have more cells than the table.
+        above = [place for place in plain if place < data and not self._is_title(place, data)]
         # One name short is how R writes row names, but also how a title or a row of groups may look.
         for lacking in (0, 1):
             for place in above:
@@ -102,20 +132,24 @@ class _Top:
         if above and len(self.used) - self._unnamed(records[above[-1]].cells) > 1:
             return above[-1]
         if data == len(records):
-            return plain[0] if plain else 0
+            return plain[0]
         comment = records[data - 1]
         if data and comment.is_comment and self.width in (len(comment.cells), len(_uncommented(comment))):
             return data - 1
         if above and self.width == 2 and len(records[above[-1]].cells) <= 2:
             return above[-1]
-        if _are_years(records[data].cells):
-            return data
         raise AblineError(
             f"{file} seems to have no column names: {line} {records[data].line} holds "
             f"{listing(map(shown, records[data].cells), most=4)}. If that is data, use {option('header', 0)} "
             "and the columns are V1, V2 and so on; if it is the names, "
             f"{option('header', records[data].line)}."
         )
+
+    def _is_title(self, place: int, data: int) -> bool:
+        """Whether a later row above the data fits the table, and this one or one between does not."""
+        rows = [record.cells for record in self.records[place:data] if not record.is_comment]
+        misfits = [any(cells[self.width :]) or len(cells) < self.width - 1 for cells in rows]
+        return data < len(self.records) and any(misfits) and not misfits[-1]
 
     def _may_head(self, place: int, above: list[int]) -> bool:
         """A full row under a row that lacks only its first name is data, if it has a value or a gap."""
@@ -135,19 +169,39 @@ class _Top:
         numbers = sum(bool(VALUE.fullmatch(cell)) for cell in values)
         if self.width > 2 and sum(map(bool, cells)) <= 2 and cells[0].endswith(":"):
             return False
-        return numbers == len(values) and (numbers > 0 or any(cells[place] for place in self.numeric))
+        filled = any(cells[place] for place in self.numeric)
+        return numbers == len(values) and filled and not self._are_periods(cells)
+
+    def _are_periods(self, cells: list[str]) -> bool:
+        """Whether a row's values are years or months that name the columns, and unlike what they hold."""
+        places = [place for place, cell in enumerate(cells[: self.width]) if VALUE.fullmatch(cell)]
+        periods = [cells[place] for place in places]
+        if not 0 < len(places) < len(cells) or not all(map(PERIOD.fullmatch, periods)):
+            return False
+        below = [cell for place in places for cell in self.columns[place] if cell not in ABSENT]
+        in_order = len(periods) > 1 and sorted(set(periods)) in (periods, periods[::-1])
+        alike = sum(
+            bool(PERIOD.fullmatch(cell) or (not in_order and re.fullmatch(r"\d{4}", cell))) for cell in below
+        )
+        return 2 * alike < len(below) or (in_order and len(self.records) < 3)
 
     def _unnamed(self, cells: list[str]) -> int:
         return sum(place >= len(cells) or not cells[place] for place in self.used)
 
     def _after_details(self, plain: list[int]) -> int | None:
-        """Details such as "Exported by,Ann" are as wide as two columns; an empty line ends them."""
-        for place in plain[1:20] if self.width == 2 and self.numeric else ():
+        """Titles, and details such as "Exported by,Ann", may be as wide as the table; a gap ends them."""
+        for place in reversed(plain[1:20]) if self.numeric else ():
             record, details = self.records[place], self.records[:place]
-            if record.line > details[-1].last + 1:
+            if record.line > details[-1].last + 1 and len(record.cells) == self.width:
                 words = not any(cell in ABSENT or VALUE.fullmatch(cell) for cell in record.cells)
                 data = sum(self._is_data(detail.cells) for detail in details)
-                return place if words and len(record.cells) == 2 and 2 * data < len(details) > 1 else None
+                if (
+                    words
+                    and 2 * data < len(details)
+                    and place < plain[-1]
+                    and self._is_data(self.records[place + 1].cells)
+                ):
+                    return place
         return None
 
 
@@ -202,12 +256,6 @@ def _could_name_rows(rows: list[list[str]]) -> bool:
 def _mostly_values(cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells if cell not in ABSENT]
     return 2 * sum(bool(VALUE.fullmatch(cell)) for cell in filled) > len(filled)
-
-
-def _are_years(cells: list[str]) -> bool:
-    years = [cell for cell in cells if VALUE.fullmatch(cell)]
-    rising = len(years) > 1 and years == sorted(set(years))
-    return rising and len(years) < len(cells) and all(re.fullmatch("(19|20)[0-9]{2}", year) for year in years)
 
 
 def _uncommented(record: Record) -> list[str]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from abline.results.errors import AblineError, require_choice, require_count, suggestion
+from abline.results.wording import listing
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -29,6 +31,7 @@ class Reading:
     na: Sequence[str] = ()
     not_na: Sequence[str] = ()
     text: Sequence[str] = ()
+    numbers: Sequence[str] = ()
     dates: str | None = None
     row_names: bool | None = None
     keep_totals: bool = False
@@ -41,7 +44,7 @@ class Reading:
         for name in options.keys() - known:
             raise AblineError(f"There is no reading option {name!r}. {suggestion(name, known, 'options')}")
         given = {name: value for name, value in options.items() if value is not None}
-        for name in given.keys() & {"names", "na", "not_na", "text"}:
+        for name in given.keys() & {"names", "na", "not_na", "text", "numbers"}:
             given[name] = tuple(map(str, _several(given[name])))
         given["skip"] = _several(given.get("skip", ()))
         if "separator" in given:
@@ -82,18 +85,34 @@ def option(name: str, value: Any) -> str:
     flag = name.replace("_", "-")
     if isinstance(value, bool):
         return f"ab.read(path, {name}={value}) or --{'' if value else 'no-'}{flag}"
-    typed = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    typed = str(value)
+    if isinstance(value, list):
+        typed = ",".join(f'"{item}"' if "," in item else item for item in map(str, value))
     if not typed.replace(",", "").isalnum():
-        typed = _quoted(typed)
-    return f"ab.read(path, {name}={_quoted(value)}) or --{flag} {typed}"
+        typed = shlex.quote(typed) if re.search('["$`!]', typed) else f'"{typed}"'
+    return f"ab.read(path, {name}={json.dumps(value, ensure_ascii=False)}) or --{flag} {typed}"
+
+
+def leaving_out(lines: Iterable[int], reading: Reading) -> str:
+    """The mend for lines that are no data. Where they are too many to type, it is to edit the file."""
+    skip = sorted({*reading.skip, *map(int, lines)})
+    return f"use {option('skip', skip)}" if len(skip) <= 30 else "delete such rows from the file"
+
+
+def chosen(names: Sequence[str], sheet: str | int | None, file: str, noun: str) -> str:
+    """The only one, or the one with that name, or that number from 1."""
+    if sheet is None and len(names) > 1:
+        raise AblineError(f"{file} holds {listing(names)}. Choose one, as with {option('sheet', names[0])}.")
+    name = names[0] if sheet is None else str(sheet)
+    if name not in names and name.isdecimal() and 1 <= int(name) <= len(names):
+        return names[int(name) - 1]
+    if name not in names:
+        raise AblineError(f"{file} has no {noun} {sheet!r}. {suggestion(name, names, noun + 's')}")
+    return name
 
 
 def shown(cell: str) -> str:
     return repr(cell if len(cell) <= 60 else cell[:57] + "...")
-
-
-def _quoted(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _several(value: Any) -> tuple[Any, ...]:

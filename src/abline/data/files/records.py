@@ -5,34 +5,42 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from abline.data.files.header import SAMPLE_ROWS, Record, usual_width
 from abline.data.files.options import Reading
-from abline.results.errors import AblineError
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # the less likely one is to occur within a cell, the earlier
+NUMERAL = re.compile(r"[-+]?(\d+|\d{1,3}([. ]\d{3})+),\d+([eE][-+]?\d+)?|[-+]?\d{1,3}(,\d{3})+(\.\d+)?")
+UNSPLIT = re.compile(r"[^\W\d][,;|]\S|[,;|][^\W\d]")  # a mark that is neither in a number nor in prose
 QUOTE, NEWLINE, RETURN = b'"\n\r'
 
 
-def records(text: str, separator: str, first_line: int, file: str, strict: bool = True) -> Iterator[Record]:
+class OpenQuote(Exception):
+    """Its argument is the line where the record starts."""
+
+
+def records(
+    text: str, separator: str, first_line: int, skip: Collection[int], strict: bool = True
+) -> Iterator[Record]:
     """Every record, blank ones too. A space as the separator stands for any run of spaces and tabs."""
-    escape = None
-    if separator == " ":
-        text = text.replace("\t", " ")
-        escape = "\\" if '\\"' in text else None  # as R's write.table
-    elif '"' in text:
-        padding = " " if separator == "\t" else " \t"
-        text = re.sub(f'"[{padding}]+(?={re.escape(separator)}|\r|$)', '"', text, flags=re.MULTILINE)
-    lines: Iterator[str] = io.StringIO(text, newline=None)
-    if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    # An odd quote in a comment must not open a cell.
-    lines = (line.replace('"', "") if line.startswith("# ") else line for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, escapechar=escape, strict=strict)
+    padding = re.compile(f'"[^\\S\n{re.escape(separator)}]+(?={re.escape(separator)}|$)')
+
+    def lines() -> Iterator[str]:
+        for number, line in enumerate(io.StringIO(text, newline=None), first_line):
+            if number in skip:
+                yield "\n"
+            elif line.startswith("# "):  # an odd quote in a comment must not open a cell
+                yield line.replace('"', "")
+            elif separator == " ":
+                yield line.replace("\t", " ").strip() + "\n"
+            else:
+                yield padding.sub('"', line) if '"' in line else line
+
+    escape = "\\" if separator == " " and '\\"' in text else None  # as R's write.table
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, escapechar=escape, strict=strict)
     line = first_line
     try:
         for cells in reader:
@@ -40,51 +48,54 @@ def records(text: str, separator: str, first_line: int, file: str, strict: bool 
             yield Record(line, following - 1, [cell.strip() for cell in cells])
             line = following
     except csv.Error:
-        raise AblineError(
-            f"A quote that opens in line {line} of {file} is not closed at the end of its cell. Close it, "
-            'and double any quote within the cell ("").'
-        ) from None
+        if strict:
+            raise OpenQuote(line) from None
 
 
 def first_records(text: str, separator: str, reading: Reading, first_line: int) -> list[Record]:
     """Enough records to find the header in. A fault among them is reported when the data is read."""
-    found: list[Record] = []
-    rows = 0
-    with suppress(AblineError):
-        for record in records(text, separator, first_line, "", strict=False):
-            if any(record.cells) and record.line not in reading.skip:
-                found.append(record)
-                rows += not record.is_comment and record.line > (reading.header or 0)
-                if rows >= SAMPLE_ROWS:
-                    break
+    found, rows = [], 0
+    for record in records(text, separator, first_line, reading.skip, strict=False):
+        if any(record.cells):
+            found.append(record)
+            rows += not record.is_comment and record.line > (reading.header or 0)
+            if rows >= SAMPLE_ROWS:
+                break
     return found
 
 
 def likeliest_separator(text: str, reading: Reading, first_line: int) -> str:
-    def merit(separator: str) -> tuple[bool, bool, bool, float]:
-        sample = first_records(text, separator, reading, first_line)
-        sample = [record for record in sample if record.line >= (reading.header or 0)]
-        width, share = usual_width(sample)
+    """Several marks may split the rows evenly. The separator splits the names above them too."""
+
+    unquoted = [re.sub('"[^"]*"', "", line) for line in text.split("\n", 2 * SAMPLE_ROWS)[:-1]]
+
+    def sample(separator: str) -> list[Record]:
+        found = first_records(text, separator, reading, first_line)
+        return [record for record in found if record.line >= (reading.header or 0) and not record.is_comment]
+
+    def merit(separator: str) -> tuple[bool, bool, int]:
+        rows = sample(separator)
+        width, share = usual_width(rows)
         if width == 1:
-            return False, False, separator == ",", 0.0
-        return True, _has_names(sample, width), separator != " " or not _splits_beside(sample), share
+            return False, separator == ",", 0
+        for place, record in enumerate(rows):
+            # The names may lack that of R's row names, or the separator that ends each row.
+            fits = max(width - 1, 1 if separator == " " else 2) <= len(record.cells) <= width + 1
+            unsplit = separator == " " and UNSPLIT.search(" ".join(unquoted[record.line - first_line :][:3]))
+            if fits and not unsplit and all(len(row.cells) == width for row in rows[place + 1 : place + 3]):
+                return True, share >= 0.5, -record.line
+        return separator != " ", False, 0
 
-    return max([mark for mark in SEPARATORS if mark == "," or mark in text], key=merit)
-
-
-def _has_names(sample: Sequence[Record], width: int) -> bool:
-    for record in sample:
-        if max(width - 1, 2) <= len(record.cells) <= width + 1:
-            if not any(re.fullmatch(r"[-\d.,\s]+|\d+\s.*", cell) for cell in record.cells):
-                return True
-            if len(record.cells) == width and not record.is_comment:
-                break
-    return False
-
-
-def _splits_beside(sample: Sequence[Record]) -> bool:
-    """Whether the spaces are more likely padding, or parts of cells, than separators."""
-    return any(mark in cell for record in sample for cell in record.cells for mark in ",;|") or not sample
+    separator = max([mark for mark in SEPARATORS if mark == "," or mark in text], key=merit)
+    if separator in ", " and not reading.row_names and "\t" not in text:
+        # Under one name, the commas of 41,6 and 1,234.5 belong to the numbers.
+        lines = ["".join(record.cells) for record in sample("\t")]
+        numbers = [n for n, line in enumerate(lines) if "," in line and NUMERAL.fullmatch(line)]
+        others = [n for n, line in enumerate(lines) if "," in line and line[0].isdigit()]
+        names = [line for line in lines[: min(numbers, default=0)] if not line[0].isdigit()]
+        if names and "," not in names[-1] and 2 * len(numbers) > len(others):
+            return "\t"
+    return separator
 
 
 def regular_lines(data: bytes, separator: str, width: int) -> tuple[int, np.ndarray | None]:

@@ -14,12 +14,14 @@ import polars as pl
 from abline.data.files.cells import Cells, require_no_totals, require_no_units
 from abline.data.files.column import Ambiguous, ColumnReader, Habits
 from abline.data.files.delimited import Delimited, Piece
+from abline.data.files.file import File
 from abline.data.files.header import Header
-from abline.data.files.locate import File
 from abline.data.files.numbers import decimal_marks
+from abline.data.files.objects import read_json
 from abline.data.files.options import Reading, option
+from abline.data.files.workbook import read_sheet
 from abline.data.source import ROW_NAMES
-from abline.data.stored import Part, Stored, ahead, name_of, require_in_every_file
+from abline.data.stored import Part, Stored, ahead, require_in_every_file
 from abline.results.errors import AblineError, suggestion
 from abline.results.wording import listing
 
@@ -30,12 +32,12 @@ class Typed(Stored):
     """What the loaded and the streamed table share: the columns' names, and a reader for each."""
 
     def __init__(self, files: Sequence[File], reading: Reading) -> None:
-        self.files, self.reading, self.name = files, reading, name_of(files)
+        super().__init__(files)
+        self.reading = reading
         self.headers: list[list[str]] = []  # each file's names, with "" for a column that is left out
         self.habits = Habits()
         self._places: list[dict[str, int]] = []
         self._readers: dict[str, ColumnReader] = {}
-        self._remarks: dict[str, None] = {}
 
     @property
     def notes(self) -> list[str]:
@@ -46,13 +48,14 @@ class Typed(Stored):
         columns = [
             f"In column{'s' * (len(names) > 1)} {listing(names)}, {note}." for note, names in alike.items()
         ]
-        return [*self._remarks, *columns]
+        return [*self.remarks, *columns]
 
     def _admit(self, header: Header, top: Cells, semicolons: bool, is_whole: bool) -> None:
         """Take in one more file, from all its cells or its first ones."""
         names, habits = self._named(header, top, is_whole), _habits(top, semicolons)
-        require_no_units(top, names, self.reading)
-        require_no_totals(top, names, self.reading, habits, at_end=is_whole)
+        if top.line != "record":  # which, being JSON, has neither
+            require_no_units(top, names, self.reading)
+            require_no_totals(top, names, self.reading, habits, at_end=is_whole)
         self.habits = Habits(self.habits.marks | habits.marks, self.habits.semicolons or semicolons)
         self.headers.append(names)
         self._places.append({name: place for place, name in enumerate(names)})
@@ -62,9 +65,11 @@ class Typed(Stored):
             self.headers = [["" if name == ROW_NAMES else name for name in names] for names in self.headers]
         self.names = list(dict.fromkeys(name for names in self.headers for name in names if name))
         self._repeated = {name for names in self.headers for name, n in Counter(names).items() if n > 1}
-        for name in set(self.reading.text) - set(self.names):
+        if not self.names:
+            raise AblineError(f"{self.name} has no columns.")
+        for name in {*self.reading.text, *self.reading.numbers} - set(self.names):
             raise AblineError(
-                f"text names {name!r}, which is no column. {suggestion(name, self.names, 'columns')}"
+                f"An option names {name!r}, which is no column. {suggestion(name, self.names, 'columns')}"
             )
 
     def _named(self, header: Header, top: Cells, is_whole: bool) -> list[str]:
@@ -72,15 +77,15 @@ class Typed(Stored):
         for place in (place for place, name in enumerate(names) if not name):
             if (top.columns[place].str.strip_chars() != "").any():
                 names[place] = f"V{place + 1}"
-                self._remarks[f"Column {place + 1} has no name, and is called {names[place]}."] = None
+                self.remarks[f"Column {place + 1} has no name, and is called {names[place]}."] = None
             elif not is_whole:
-                self._remarks[f"Left out column {place + 1}, which has no name and starts empty."] = None
+                self.remarks[f"Left out column {place + 1}, which has no name and starts empty."] = None
         if names[0] == ROW_NAMES:
             numbers = top.columns[0].cast(pl.Int64, strict=False)
             counting = not numbers.has_nulls() and (numbers.diff() == 1).all() and numbers.min() in (0, 1)
             if counting and is_whole:
                 names[0] = ""
-            self._remarks[
+            self.remarks[
                 f"The first column {'only numbers' if counting else 'names'} the rows, and is not a "
                 f"variable. To make it one, use {option('row_names', False)}."
             ] = None
@@ -100,13 +105,14 @@ class Typed(Stored):
         )
         first, second = [place + 1 for place, other in enumerate(names) if other == name][:2]
         distinct = [
-            other + f"_{names[: place + 1].count(other)}" * (other in names[:place])
+            f"{other}_{names[: place + 1].count(other)}" if other in names[:place] else other
             for place, other in enumerate(names)
             if other and other != ROW_NAMES
         ]
+        mend = option("names", distinct) if len(distinct) <= 30 else "names= or --names"
         return AblineError(
             f"Columns {first} and {second} of {file.name} are both named {name!r}. Rename one, or name them "
-            f"all with {option('names', distinct if len(distinct) <= 12 else [*distinct[:3], '...'])}."
+            f"all with {mend}."
         )
 
 
@@ -115,15 +121,15 @@ class Loaded(Typed):
 
     small = True
 
-    def __init__(self, files: Sequence[File], reading: Reading, is_workbook: bool) -> None:
+    def __init__(self, files: Sequence[File], reading: Reading, kind: str) -> None:
         super().__init__(files, reading)
         self._cells = []
         for file in files:
-            header, cells, semicolons = (_sheet if is_workbook else _text)(file, reading)
-            self._remarks |= dict.fromkeys(_about(file, header.notes, files))
+            header, cells, semicolons = _loaded(file, kind, reading)
+            self.remarks |= dict.fromkeys(_about(file, header.notes, files))
             self._admit(header, cells, semicolons, is_whole=True)
             self._cells.append(cells)
-        if is_workbook:  # true numbers come with a point, which says nothing of numbers typed as text
+        if kind != "text":  # true numbers come with a point, which says nothing of numbers typed as text
             self.habits = Habits()
         self._starts = [0, *accumulate(map(len, self._cells))]
         self.rows = self._starts[-1]
@@ -133,8 +139,12 @@ class Loaded(Typed):
         columns = []
         for name in names:
             reader = self._reader(name)
-            pieces = [cells.columns[at[name]] for cells, at in zip(self._cells, self._places, strict=True)]
-            columns.append(reader.read(pl.concat(pieces), self._place))
+            found = [(cells, places[name]) for cells, places in zip(self._cells, self._places, strict=True)]
+            for fault in (cells.faults[place] for cells, place in found if place in cells.faults):
+                raise AblineError(fault)
+            stored = [cells.stored[place] for cells, place in found if cells.stored]
+            texts = pl.concat([cells.columns[place] for cells, place in found])
+            columns.append(reader.read(texts, self._place, pl.concat(stored) if stored else None))
         yield Part(columns, self._starts[-1], 1.0)
 
     def _place(self, row: int) -> str:
@@ -149,6 +159,7 @@ class Streamed(Typed):
         super().__init__(files, reading)
         self._texts = [Delimited(file, reading, sample_bytes=1 << 20) for file in files]
         self._studied: set[str] = set()
+        self._read_through: set[str] = set()
         self._ends_checked: set[int] = set()
         for text in self._texts:
             self._admit(
@@ -171,6 +182,7 @@ class Streamed(Typed):
         texts = pl.Categorical(pl.Categories.random()) if coded else pl.String
         with closing(ahead(self._pieces())) as pieces:
             yield from ahead(self._typed(*piece, readers, texts) for piece in pieces)
+        self._read_through.update(names)
 
     def _pieces(self) -> Generator[tuple[int, Piece]]:
         for number, text in enumerate(self._texts):
@@ -195,8 +207,10 @@ class Streamed(Typed):
         """Plain numbers, and labels with few levels, are left to the parser, which is far quicker."""
         places = [self._places[number][reader.name] for reader in readers]
         types: dict[int, Any] = {}
+        patterns = {r.code_pattern for r in readers if r.plain and r.name not in self._read_through}
+        found = {pattern for pattern in patterns if pattern and piece.contains(pattern)}
         for place, reader in zip(places, readers, strict=True):
-            if reader.plain and not self.reading.codes:
+            if reader.plain and not self.reading.codes and reader.code_pattern not in found:
                 types[place] = reader.dtype
             elif reader.has_few_levels:
                 types[place] = texts
@@ -215,16 +229,14 @@ class Streamed(Typed):
         return Part(columns, len(cells), (number + piece.done) / len(self._texts))
 
 
-def _text(file: File, reading: Reading) -> tuple[Header, Cells, bool]:
-    text = Delimited(file, reading, sample_bytes=None)
-    cells = Cells.joined([text.all_cells(piece) for piece in text.pieces()])
-    return Header(text.header.names, text.header.lines, text.notes), cells, text.separator == ";"
-
-
-def _sheet(file: File, reading: Reading) -> tuple[Header, Cells, bool]:
-    from abline.data.files.workbook import read_sheet
-
-    return *read_sheet(file, reading), False
+def _loaded(file: File, kind: str, reading: Reading) -> tuple[Header, Cells, bool]:
+    if kind == "JSON":
+        return *read_json(file), False
+    if kind == "a workbook":
+        return *read_sheet(file, reading), False
+    text = Delimited(file, reading)
+    cells = text.whole()
+    return text.header._replace(notes=text.notes), cells, text.separator == ";"
 
 
 def _habits(top: Cells, semicolons: bool) -> Habits:

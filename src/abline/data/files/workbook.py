@@ -2,88 +2,131 @@
 
 from __future__ import annotations
 
+import io
+import re
+from datetime import date, datetime, time, timedelta
 from typing import Any
+from xml.etree import ElementTree
+from zipfile import ZipFile, is_zipfile
 
-import fastexcel
-import numpy as np
-import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from abline.data.files.cells import Cells
-from abline.data.files.header import SAMPLE_ROWS, Header, Record, find_header
-from abline.data.files.locate import File
-from abline.data.files.options import Reading, option
-from abline.results.errors import AblineError, suggestion
+from abline.data.files.cells import Cells, spelt
+from abline.data.files.file import File
+from abline.data.files.header import SAMPLE_ROWS, VALUE, Header, Record, find_header, footnotes
+from abline.data.files.options import Reading, chosen, option
+from abline.results.errors import AblineError
 from abline.results.wording import count, listing
 
-MIDNIGHT = " 00:00:00"
+ABOUT = (
+    r"(?i)(read.?me|notes?|info(rmation)?|about|cover|contents|instructions|legend|meta.?data|code.?book)\b"
+)
+DAY_ZERO = datetime(1899, 12, 31)
 
 
 def read_sheet(file: File, reading: Reading) -> tuple[Header, Cells]:
+    content = io.BytesIO(file.start())
     try:
-        book = fastexcel.read_excel(file.start())
-        name, texts = _chosen(book, reading.sheet, file.name)
-        numbers = _load(book, name, "float")
-    except (fastexcel.FastExcelError, pl.exceptions.PanicException):
-        raise AblineError(
-            f"{file.name} cannot be read as a workbook. If it is a zip archive, unpack it; if it is locked "
-            "or damaged, save it again."
-        ) from None
-    columns = [_exact(text, number) for text, number in zip(texts, numbers, strict=True)]
-    frame = pl.DataFrame([column for column in columns if column.null_count() < len(column)])
-    place = file.name if len(book.sheet_names) == 1 else f"{file.name} (sheet {name})"
-    if frame.is_empty():
-        raise AblineError(f"{place} is empty.")
-    lines = np.arange(1, frame.height + 1)
-    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-    skipped = np.isin(lines, reading.skip)
-    frame, lines = frame.filter(filled & ~skipped), lines[filled & ~skipped]
-    top = frame.head(SAMPLE_ROWS + (reading.header or 0)).fill_null("").iter_rows()
-    records = [Record(line, line, list(cells)) for line, cells in zip(lines.tolist(), top, strict=False)]
-    header = find_header(records, reading, place, "row")
-    below = lines > header.lines
-    notes = list(header.notes)
-    if blank := int((~filled & ~skipped)[header.lines :].sum()):
-        notes.append(f"Skipped {count(blank, 'blank row')}.")
-    if reading.sheet is None and (others := [other for other in book.sheet_names if other != name]):
-        notes.insert(
-            0, f"Read the sheet {name!r}, not {listing(map(repr, others), last='or')}. For another, use "
+        book = CalamineWorkbook.from_filelike(content)
+        names, name = book.sheet_names, _likeliest(book) if reading.sheet is None else reading.sheet
+        sheet = book.get_sheet_by_name(chosen(names, name, file.name, "sheet"))
+        grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise AblineError(f"{file.name} cannot be read as a workbook: {error}. Save it again.") from None
+    place, notes = file.name if len(names) == 1 else f"{file.name} (sheet {sheet.name})", []
+    if reading.sheet is None and (others := [other for other in names if other != sheet.name]):
+        notes.append(
+            f"Read the sheet {sheet.name!r}, not {listing(map(repr, others), last='or')}. For another, use "
             f"{option('sheet', others[0])}."
-        )  # fmt: skip
-    names = header.names + [""] * (frame.width - len(header.names))
-    columns = [_without_midnights(column) for column in frame.filter(below)]
-    return Header(names, header.lines, notes), Cells(columns, lines[below], place, "row")
+        )
+    errors, formulas = _valueless(content, names.index(sheet.name))
+    if errors:
+        notes.append(f"Read {count(len(errors), 'error cell')} as missing: {listing(errors, most=3)}.")
+    width = max([len(row) for row in grid[:1]] + [column + 1 for _, column in formulas], default=0)
+    grid += [[] for _ in range(len(grid), max((row + 1 for row, _ in formulas), default=0))]
+    grid = [row + [""] * (width - len(row)) for row in grid]
+    for (row, column), address in formulas.items():
+        grid[row][column] = f"the formula in {address}"
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in range(top + 1, min(bottom + 1, len(grid))) if left < width else ():
+            grid[row][left] = grid[top][left]
+    used = [column for column in range(width) if any(row[column] != "" for row in grid)]
+    rows = {line: [row[column] for column in used] for line, row in enumerate(grid, 1)}
+    lines = [n for n, row in rows.items() if n not in reading.skip and any(str(cell).strip() for cell in row)]
+
+    def records(some: list[int]) -> list[Record]:
+        return [Record(line, line, list(map(spelt, rows[line]))) for line in some]
+
+    header = find_header(records(lines[: SAMPLE_ROWS + (reading.header or 0)]), reading, place, "row")
+    lines = [line for line in lines if line > header.lines]
+    end, below = footnotes(records(lines[-SAMPLE_ROWS:]), header, reading, "row")
+    lines = [line for line in lines if line < end]
+    if blank := len(set(range(header.lines + 1, max(lines, default=0))) - {*lines, *reading.skip}):
+        below.append(f"Skipped {count(blank, 'blank row')}.")
+    columns = [_with_seconds([rows[line][k] for line in lines]) for k in range(len(used))]
+    cells, kept = Cells.of_values(columns, lines, place, "row"), set(lines)
+    for (row, column), address in reversed(formulas.items()):
+        if row + 1 in kept:
+            cells.faults[used.index(column)] = (
+                f"Cell {address} of {place} holds a formula whose value was never saved. Open the workbook "
+                "in a spreadsheet program, recalculate it and save it."
+            )
+    padded = header.names + [""] * (len(used) - len(header.names))
+    return header._replace(names=padded, notes=notes + header.notes + below), cells
 
 
-def _chosen(book: Any, sheet: str | int | None, file: str) -> tuple[str, pl.DataFrame]:
-    """The sheet with that name, or that number from 1, or else the first visible one with any cells."""
-    names = book.sheet_names
-    if sheet is None:
-        for name in names:
-            loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if loaded.visible == "visible" and loaded.height:
-                return name, loaded.to_polars()
-        raise AblineError(f"{file} is empty.")
-    name = str(sheet)
-    if name not in names and name.isdecimal() and 1 <= int(name) <= len(names):
-        name = names[int(name) - 1]
-    if name not in names:
-        counting = " They are numbered from 1." * name.isdecimal()
-        raise AblineError(f"{file} has no sheet {sheet!r}. {suggestion(name, names, 'sheets')}{counting}")
-    return name, _load(book, name, "string")
+def _likeliest(book: CalamineWorkbook) -> str:
+    """The first visible sheet that has rows of numbers, and is not named as notes about the data are."""
+
+    def merit(about: Any) -> tuple[bool, bool, bool]:
+        top = book.get_sheet_by_name(about.name).to_python(nrows=SAMPLE_ROWS)
+        rows = [cells for row in top if any(cells := list(map(spelt, row)))]
+        with_values = sum(any(map(VALUE.fullmatch, cells)) for cells in rows)
+        is_table = with_values > 2 and 2 * with_values > len(rows)
+        return (
+            about.visible == SheetVisibleEnum.Visible and bool(rows),
+            not re.match(ABOUT, about.name),
+            is_table,
+        )
+
+    sheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+    return max(sheets, key=merit).name if len(sheets) > 1 else (sheets or book.sheets_metadata)[0].name
 
 
-def _load(book: Any, name: str, kind: str) -> pl.DataFrame:
-    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+def _valueless(content: io.BytesIO, number: int) -> tuple[list[str], dict[tuple[int, int], str]]:
+    """Error cells, and formulas that were never calculated. The library gives both as empty, or as 0."""
+    archive = ZipFile(content) if is_zipfile(content) else None
+    if archive is None or "xl/workbook.xml" not in archive.namelist():
+        return [], {}
+    book, links = (archive.read(f"xl/{part}") for part in ("workbook.xml", "_rels/workbook.xml.rels"))
+    sheet = ElementTree.fromstring(book).findall(".//{*}sheet")[number]
+    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    target = next(each.attrib["Target"] for each in ElementTree.fromstring(links) if each.get("Id") == link)
+    xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    cells = ElementTree.fromstring(xml).findall(".//{*}c[@r]") if re.search(rb'[<:]f[ >]|t="e"', xml) else []
+    errors = [f"{cell.findtext('{*}v')} in {cell.get('r')}" for cell in cells if cell.get("t") == "e"]
+    values = {
+        c.attrib["r"]: c.findtext("{*}v") or c.get("t") == "str" for c in cells if c.find("{*}f") is not None
+    }
+    stand_ins = b'fullCalcOnLoad="1"' in book and set(values.values()) == {"0"}  # as XlsxWriter saves them
+    return errors, {_place(address): address for address, value in values.items() if stand_ins or not value}
 
 
-def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
-    """The library writes a number with nine decimals; where that lost digits, they are put back."""
-    text = text.cast(pl.String).str.strip_chars()
-    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
-    return number.cast(pl.String).zip_with(rounded, text.replace("", None))
+def _place(address: str) -> tuple[int, int]:
+    letters = address.rstrip("0123456789")
+    column = sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+    return int(address[len(letters) :]) - 1, column - 1
 
 
-def _without_midnights(cells: pl.Series) -> pl.Series:
-    """A workbook has no type for a day without a time."""
-    timed = cells.filter(cells.str.contains(r"^[0-9-]{10} [0-9:.]+$"))
-    return cells.str.strip_suffix(MIDNIGHT) if len(timed) and timed.str.ends_with(MIDNIGHT).all() else cells
+def _with_seconds(values: list[Any]) -> list[Any]:
+    """Times and durations are seconds. Under a format such as h:mm, a day or more comes as a date in 1900."""
+    early = all((value.year, value.month) < (1900, 3) for value in values if isinstance(value, date))
+
+    def seconds(value: Any) -> Any:
+        if isinstance(value, time):
+            value = datetime.combine(DAY_ZERO, value) - DAY_ZERO
+        elif early and isinstance(value, date):
+            value = datetime.fromisoformat(value.isoformat()) - DAY_ZERO
+        return value.total_seconds() if isinstance(value, timedelta) else value
+
+    return list(map(seconds, values))
