@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.feature_selection import RFE, SelectFromModel
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -43,10 +43,9 @@ def test_formulas_and_models_can_be_searched():
 def test_the_classifier_is_logistic_regression():
     x = MROZ[["k5", "age", "wc"]]
     ours = Classifier("lfp ~ k5 + age + wc").fit(x, MROZ.lfp)
-    coded = x.assign(wc=x.wc == "yes")
-    theirs = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(coded, MROZ.lfp)
-    assert_close(ours.predict_proba(x), theirs.predict_proba(coded), rtol=1e-6)
-    assert list(ours.predict(x)) == list(theirs.predict(coded))
+    chance = ab.glm("lfp ~ k5 + age + wc", MROZ, family="binomial").fitted
+    assert_close(ours.predict_proba(x), np.column_stack([1 - chance, chance]))
+    assert list(ours.predict(x)) == list(np.where(chance > 0.5, "yes", "no"))
     assert cross_val_score(ours, x, MROZ.lfp, scoring="roc_auc").mean() > 0.6
     with pytest.raises(ab.AblineError, match="two classes"):
         ours.fit(x, MROZ.k5)

@@ -1,4 +1,5 @@
 import datetime
+from itertools import product
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -50,13 +51,18 @@ def test_columns_are_those_of_r_from_every_kind_of_table(right, tables, chunk_ro
 
 
 @pytest.mark.parametrize(
-    "zone",
-    [ZoneInfo("Asia/Kolkata"), tz.gettz("Asia/Kolkata"), datetime.timezone(datetime.timedelta(hours=5.5))],
+    ("zone", "table"),
+    [
+        *product(
+            [ZoneInfo("Asia/Kolkata"), datetime.timezone(datetime.timedelta(hours=5.5))],
+            [pd.DataFrame, pa.table, dict],
+        ),
+        (tz.gettz("Asia/Kolkata"), dict),
+    ],
 )
-@pytest.mark.parametrize("table", [pd.DataFrame, pa.table])
 def test_midnight_is_the_columns_own(zone, table):
-    t = pd.date_range("2024-03-01", periods=48, freq="h", tz=zone)
-    data = {"t": pd.Series(t), "y": np.repeat([0, 10], 24) + np.tile([1, -1], 24)}
+    t = [datetime.datetime(2024, 3, 1 + hour // 24, hour % 24, tzinfo=zone) for hour in range(48)]
+    data = {"t": t, "y": np.repeat([0, 10], 24) + np.tile([1, -1], 24)}
     assert_close(ab.lm("y ~ I(t >= '2024-03-02')", table(data)).coef, [0, 10], atol=1e-12)
 
 

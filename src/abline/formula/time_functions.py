@@ -1,6 +1,7 @@
 """The functions of a formula that make, convert and name times."""
 
 import datetime
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +13,7 @@ from abline.formula.date_text import read_times
 from abline.formula.values import Misuse, Time, Unit, Value, as_floats, is_text, words
 
 SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": DAY, "weeks": 7 * DAY}
+OF_DAYS = set("aAbBCdDeFgGjmuUVwWyY%")
 
 
 def span_unit(units: Value) -> Unit:
@@ -80,7 +82,12 @@ def _format(x: Value, format: Value) -> Value:
     unit, layout = times.unit_of(x), words(format, "format")
     if unit is None or unit.kind == "duration" or not np.ndim(as_floats(x)):
         raise Misuse("it needs a column of dates or datetimes. For text, use as.Date(x) first")
-    clock = np.floor(times.clock_seconds(x, unit))
+    # One text is made for each day or hour, unless the format shows more.
+    fields = set(re.findall(r"%[-#]?(.)", layout))
+    step = DAY if fields <= OF_DAYS else 3600 if fields <= OF_DAYS | set("HIp") else 1
+    if fields & set("zZs"):
+        raise Misuse("it shows the date and the clock time, but not the zone")
+    clock = np.floor(times.clock_seconds(x, unit) / step) * step
     present = (clock > REACH[0]) & (clock < REACH[1])
     codes = np.full(len(clock), -1, dtype=np.intp)
     distinct, codes[present] = np.unique(clock[present], return_inverse=True)
