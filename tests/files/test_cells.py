@@ -1,7 +1,7 @@
 """Cells read as what they are, and doubts about them."""
 
 import io
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import polars as pl
 import pytest
@@ -42,7 +42,7 @@ def column(cells, separator=",", **options):
             ["3 Sept 2024", "March 4th, 2024", "05JAN99"],
             [date(2024, 9, 3), date(2024, 3, 4), date(1999, 1, 5)],
         ),
-        (["2024-01-31T10:00:01.5+02:00"], [datetime(2024, 1, 31, 8, 0, 1, 500000)]),
+        (["2024-01-31T10:00:01.5+02:00"], [datetime(2024, 1, 31, 8, 0, 1, 500000, UTC)]),
         (["1/31/2024 12:05 AM", "1/31/2024 1:05 PM"], [datetime(2024, 1, 31, h, 5) for h in (0, 13)]),
         (["10.44.55", "10.44.56"], ["10.44.55", "10.44.56"]),
         (["02139", "2139", "."], ["02139", "2139", None]),

@@ -66,6 +66,29 @@ def test_midnight_is_the_columns_own(zone, table):
     assert_close(ab.lm("y ~ I(t >= '2024-03-02')", table(data)).coef, [0, 10], atol=1e-12)
 
 
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Asia/Kolkata", "America/Denver", "UTC"])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_text_file_keeps_the_clock_of_its_offsets(zone, streamed, tmp_path, monkeypatch):
+    if streamed:
+        monkeypatch.setattr("abline.data.read.SMALL_BYTES", 0)
+        monkeypatch.setattr("abline.data.files.delimited.PIECE_BYTES", 400)
+    t = pd.date_range("2024-03-01", periods=48, freq="h", tz=zone)
+    data, path = (
+        pd.DataFrame({"t": t, "y": np.repeat([0, 10], 24) + np.tile([1, -1], 24)}),
+        tmp_path / "t.csv",
+    )
+    data.to_csv(path, index=False)
+    assert_close(ab.lm("y ~ I(t >= '2024-03-02')", path).coef, [0, 10], atol=1e-12)
+    assert_close(ab.lm("y ~ t", path).predict(data), ab.lm("y ~ t", data).fitted, rtol=1e-8)
+
+
+def test_offsets_that_change_in_a_file_are_reported_and_keep_their_instants(tmp_path):
+    DATA.to_csv(tmp_path / "t.csv", index=False, columns=["y", "t"])
+    assert "put in the zone of the first" in " ".join(str(ab.lm("y ~ t", tmp_path / "t.csv")).split())
+    named = ab.lm("y ~ format(as.POSIXct(t, tz = 'America/New_York'), '%H')", tmp_path / "t.csv")
+    assert_close(named.coef, ab.lm("y ~ format(t, '%H')", DATA).coef)
+
+
 def test_a_day_whose_midnight_the_clocks_skip_starts_at_one():
     t = pd.date_range("2018-11-03 21:00", periods=6, freq="h", tz="America/Sao_Paulo")
     fit = ab.lm("y ~ I(t >= '2018-11-04')", {"t": t, "y": [1, 2, 3, 11, 12, 13]})

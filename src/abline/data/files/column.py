@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from abline.data.files.dates import Stamps, look_like_dates
+from abline.data.files.dates import Stamps, look_like_dates, zone_at
 from abline.data.files.numbers import Numerals, plain_numbers
 from abline.data.files.options import Reading, option, shown
 from abline.data.source import MANY_LEVELS, ROW_NAMES
@@ -65,6 +65,7 @@ class ColumnReader:
         self.notes: dict[str, None] = {}
         self._decimal, self._order = reading.decimal, reading.dates
         self._signs: dict[str, str] = {}  # a cell for each currency, percent sign or unit, and for none
+        self._offset: float | None = None
         self._clean: set[str] = set()  # labels that are known to need no change
         self._unit, self._codes = "", [] if self.kind else reading.codes
         self._spellings = pl.Series(dtype=pl.String)  # of its decimals, while they are few
@@ -284,7 +285,10 @@ class ColumnReader:
         best = [order for order, days in readings.items() if days.null_count() == fewest]
         order = self._order or best[0]
         timed = self.dtype == pl.Datetime or (stamps.timed and self.dtype != pl.Date)
-        self.dtype, days = pl.Datetime("us") if timed else pl.Date, readings[order]
+        if self.dtype != pl.Datetime:  # the first time sets the column's zone
+            self._offset = stamps.offsets[cells.is_not_null().arg_true()[0]]
+            self.dtype = pl.Datetime("us", zone_at(self._offset)) if timed else pl.Date
+        days = readings[order]
         values = stamps.at_times(days) if stamps.timed else days
         stray = values.is_null() if timed else values.is_null() | (values != days)
         self._require_none(cells.is_not_null() & stray, cells, place, "dates")
@@ -300,8 +304,10 @@ class ColumnReader:
             self._note(f"dates were read as {ORDER_NAMES[order]}")
         if stamps.short_years:
             self._note("years of two digits were read as 1969 to 2068")
-        if stamps.zoned:
-            self._note("times with a zone were put in UTC")
+        in_utc = timed and self.dtype.time_zone in (None, "UTC")
+        if timed and (stamps.offsets != (0 if in_utc else self._offset)).any():
+            clock = "UTC" if in_utc else "the zone of the first"
+            self._note(f"times with other offsets were put in {clock}")
         return values.cast(self.dtype)
 
     def _truths(self, cells: pl.Series, place: Place) -> pl.Series:

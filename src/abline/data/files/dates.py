@@ -21,10 +21,17 @@ DAYS = (
 DOUBTFUL = r"[0-9]{2}[-.][0-9]{2}[-.][0-9]{2}"
 TIME = (
     r"(?:(?:t|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])(?::(?P<second>[0-5][0-9](?:\.[0-9]+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<east>[-+])(?P<hours>[0-9]{2}):?(?P<minutes>[0-9]{2})?)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|(?P<east>[-+])(?P<hours>[0-9]{2}):?(?P<minutes>[0-9]{2})?)?)?"
 )
 STAMP = rf"^(?P<day>{'|'.join(DAYS)}|{DOUBTFUL}){TIME}$"
 FIELDS = rf"^(?P<a>[0-9]+|{MONTH}).*?(?P<b>[0-9]+|{MONTH})[^0-9]*(?P<c>[0-9]+)$"
+PART_HOURS = {
+    270: "Asia/Kabul",
+    330: "Asia/Kolkata",
+    345: "Asia/Kathmandu",
+    390: "Asia/Yangon",
+    570: "Australia/Darwin",
+}
 CENTURY_TURNS = 69  # as in POSIX: 68 is 2068 and 69 is 1969
 
 
@@ -41,7 +48,9 @@ class Stamps:
     def __init__(self, cells: pl.Series) -> None:
         self._parts = cells.str.to_lowercase().str.extract_groups(STAMP).struct.unnest()
         self.timed = self._parts["hour"].is_not_null().any()
-        self.zoned = self._parts["east"].is_not_null().any()
+        sign = pl.when(pl.col("east") == "-").then(-1).otherwise(1)
+        ahead = pl.when(pl.col("zone").is_not_null()).then(sign * (60 * _part("hours") + _part("minutes")))
+        self.offsets = self._parts.select(ahead).to_series()  # minutes ahead of UTC
         self.short_years = not self._parts["day"].str.contains(YEAR).all()
 
     def by_order(self) -> dict[str, pl.Series]:
@@ -59,16 +68,27 @@ class Stamps:
 
     def at_times(self, days: pl.Series) -> pl.Series:
         """In UTC where a cell gives its zone."""
-
-        def part(name: str) -> pl.Expr:
-            return pl.col(name).cast(pl.Float64).fill_null(0)
-
         half = pl.col("half")
-        hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
-        ahead = (60 * part("hours") + part("minutes")) * pl.when(pl.col("east") == "-").then(-1).otherwise(1)
-        seconds = pl.when(part("hour") <= 24).then(60 * (60 * hour + part("minute") - ahead) + part("second"))
+        hour = pl.when(half.is_null()).then(_part("hour")).otherwise(_part("hour") % 12 + 12 * (half == "pm"))
+        ahead = pl.lit(self.offsets.fill_null(0))
+        seconds = pl.when(_part("hour") <= 24).then(
+            60 * (60 * hour + _part("minute") - ahead) + _part("second")
+        )
         micros = self._parts.select((seconds * 1e6).round().cast(pl.Int64)).to_series()
         return days.cast(pl.Datetime("us")) + micros.cast(pl.Duration("us"))
+
+
+def zone_at(offset: float | None) -> str | None:
+    """A zone whose clocks are always so many minutes ahead of UTC, or else UTC. Polars needs a name."""
+    if offset is None:
+        return None
+    if offset and offset % 60 == 0 and -720 <= offset <= 840:
+        return f"Etc/GMT{-offset / 60:+.0f}"  # these count westwards
+    return PART_HOURS.get(int(offset), "UTC")
+
+
+def _part(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Float64).fill_null(0)
 
 
 def _day(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
