@@ -35,7 +35,11 @@ def test_summary(case):
     fit, _, want = case
     tidy = fit.tidy(level=0.9)
     assert list(tidy["term"]) == want["names"]
-    assert_close(columns(tidy)[1:], want["tidy"], atol=1e-300)
+    got, expected = np.ravel(columns(tidy)[1:]), np.ravel(want["tidy"])
+    ends = -2 * len(tidy)
+    assert_close(got[:ends], expected[:ends], atol=1e-300)
+    # SciPy 1.15 has t quantiles to 11 digits, of which an end near zero keeps fewer.
+    assert_close(got[ends:], expected[ends:], rtol=1e-7)
     assert_close([fit.glance()[name] for name in want["glance"]], list(want["glance"].values()))
 
 

@@ -29,6 +29,7 @@ def read_labelled(file: File, kind: str, reading: Reading) -> Saved:
     library = require_package("pyreadstat", f"Reading {kind}", "stats-files")
     read = getattr(library, READERS[kind])
     options = {"output_format": "polars"} | ({"encoding": reading.encoding} if reading.encoding else {})
+    misread = library._readstat_parser.PyreadstatError  # public only from 1.3.4
     try:
         about = read(file.origin(), metadataonly=True, **options)[1]
         require_memory(about.number_rows or 0, 2 * about.number_columns, f"Reading {file.name}")
@@ -40,7 +41,7 @@ def read_labelled(file: File, kind: str, reading: Reading) -> Saved:
         if "SAS" in kind and (catalog := reading.catalog or _catalog_beside(file)):
             formats = library.read_sas7bcat(catalog, **options)[1].value_labels
             labels = {name: formats[key] for name, key in about.variable_to_label.items() if key in formats}
-    except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
+    except (library.ReadstatError, misread, UnicodeError) as error:
         raise AblineError(
             f"{file.name} cannot be read as {kind}: {str(error).rstrip('.')}. If its text is the trouble, "
             "name the encoding with encoding= or --encoding."
