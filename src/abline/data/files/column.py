@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from abline.data.files.dates import Stamps, look_like_dates, zone_at
@@ -26,6 +27,7 @@ MISSING_AMONG_VALUES = frozenset(
 BARE = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?")
 SURE_MARK = re.compile(r"([.,])(?![0-9]{3}(?![0-9]))")  # not before a group of three
 PADDED = r"^0[0-9]+(?:\.[0-9]+)?$"  # as postal codes are
+TRAILING_ZERO = re.compile(r"[1-9][0-9]*\.[0-9]+0")
 FEW = 10  # no more distinct cells than this may well be the levels of a factor
 FEW_CODES = 256
 ORDER_NAMES = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
@@ -68,16 +70,14 @@ class ColumnReader:
         self._offset: float | None = None
         self._clean: set[str] = set()  # labels that are known to need no change
         self._unit, self._codes = "", [] if self.kind else reading.codes
-        self._spellings = pl.Series(dtype=pl.String)  # of its decimals, while they are few
+        self._spellings = set[str]()  # of its decimals, while they are few
         self._told = name in reading.numbers
         self.kind = self.kind or ("number" if self._told else None)
 
     @property
-    def code_pattern(self) -> str | None:
-        """What in a later piece of the file could show that these numbers are codes after all."""
-        if self.dtype.is_integer():
-            return r'[,;|\t\n "]0[0-9]+[,;|\t\r\n "]'
-        return r'\.[0-9]+0[,;|\t\r\n "]' if len(self._spellings) else None
+    def has_few_decimals(self) -> bool:
+        """Whether a later cell's spelling could show that these decimals are codes after all."""
+        return bool(self._spellings)
 
     @property
     def is_sure(self) -> bool:
@@ -133,7 +133,7 @@ class ColumnReader:
         marks = set(cells.filter(numbers.is_null()).unique()) - {None} if numbers.has_nulls() else set()
         if not marks <= (USUAL_MARKS | {""}) & self.missing:
             return None
-        if (numbers.dtype.is_float() and not (numbers.abs() < 2**53).all()) or self._padded(cells).any():
+        if (numbers.dtype.is_float() and not _are_exact(numbers)) or len(self._padded(cells)):
             return None
         if decimal == "," and not self.reading.decimal and numbers.dtype.is_float():
             self._note("',' was read as the decimal mark")
@@ -146,20 +146,22 @@ class ColumnReader:
         return numbers
 
     def _padded(self, cells: pl.Series) -> pl.Series:
-        zeros = cells.str.starts_with("0") & (cells.str.len_bytes() > 1) & ~cells.str.starts_with("0.")
-        return cells.str.contains(PADDED) if zeros.any() and not self._told else zeros & False
+        """The cells with a leading zero. Comparing first spares most columns the pattern."""
+        zeros = cells.clear() if self._told else cells.filter(cells.is_between(pl.lit("00"), pl.lit("0:")))
+        return zeros.filter(zeros.str.contains(PADDED)) if len(zeros) else zeros
 
     def _require_one_spelling(self, cells: pl.Series, place: Place) -> None:
         """250.1 and 250.10 are one measurement but two codes, and codes repeat."""
-        top = cells.head(MANY_LEVELS).drop_nulls()
-        repeats = top.n_unique() <= max(FEW, len(top) // 2)
-        spellings = pl.concat([self._spellings, cells if repeats else top]).unique()
-        self._spellings = spellings if len(spellings) <= FEW_CODES else spellings.clear()
-        decimals = spellings.filter(spellings.str.contains(r"^[0-9]*[1-9][0-9]*\.[0-9]+$")).sort()
-        twins = decimals.filter(decimals.cast(pl.Float64).is_duplicated())
-        if twins.is_empty() or self._told:
+        top = cells.head(8 * FEW_CODES).drop_nulls().to_list()
+        repeats = len(set(top)) <= max(FEW, len(top) // 2)
+        spellings = self._spellings.union(cells.unique() if repeats else top) - {None}
+        self._spellings = spellings if len(spellings) <= FEW_CODES else set()
+        longer = sorted(cell for cell in spellings if cell.endswith("0") and TRAILING_ZERO.fullmatch(cell))
+        twins = [(cell[:-1], cell) for cell in longer if cell[:-1] in spellings]
+        if not twins or self._told:
             return
-        both, row = f"{twins[0]!r} and {twins[1]!r}", cells.index_of(twins[1]) or cells.index_of(twins[0])
+        short, long = twins[0]
+        both, row = f"{short!r} and {long!r}", cells.index_of(long) or cells.index_of(short)
         if repeats:
             raise AblineError(
                 f"Column {self.name!r} has both {both}, as in {place(row or 0)}. If they are different "
@@ -182,7 +184,7 @@ class ColumnReader:
         if filled.is_empty():
             return None
         if not (numbers := plain_numbers(filled)).has_nulls():
-            if (padded := filled.filter(self._padded(filled))).len():
+            if len(padded := self._padded(filled)):
                 self._note(
                     f"{padded[0]!r} has a leading zero, so all were read as text. For numbers, use "
                     f"{self._as('numbers')}"
@@ -218,7 +220,7 @@ class ColumnReader:
             return values
         numerals, self.plain = Numerals.of(cells), False
         stray = cells.is_not_null() & numerals.digits.is_null()
-        unusual = self._padded(cells) | ~numerals.units.is_in(["", self._unit])
+        unusual = cells.is_in(self._padded(cells).implode()) | ~numerals.units.is_in(["", self._unit])
         if self._told and unusual.any():
             self._note(f"the letters after numbers such as {shown(cells.filter(unusual)[0])} were ignored")
             numerals = replace(numerals, units=numerals.units.str.head(0))
@@ -334,6 +336,10 @@ class ColumnReader:
 
     def _note(self, what: str) -> None:
         self.notes[what] = None
+
+
+def _are_exact(numbers: pl.Series) -> bool:
+    return bool((np.abs(numbers.drop_nulls().to_numpy()) < 2**53).all())
 
 
 def _prevail(fitting: pl.Series, distinct: pl.Series, rows: pl.Series) -> bool:

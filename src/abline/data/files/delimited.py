@@ -19,7 +19,14 @@ from abline.data.files.cells import Cells
 from abline.data.files.file import File
 from abline.data.files.header import SAMPLE_ROWS, Record, find_header, footnotes
 from abline.data.files.options import Reading, leaving_out, option, shown
-from abline.data.files.records import OpenQuote, first_records, likeliest_separator, records, regular_lines
+from abline.data.files.records import (
+    NEWLINE,
+    OpenQuote,
+    first_records,
+    likeliest_separator,
+    records,
+    regular_lines,
+)
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing
 
@@ -39,10 +46,6 @@ class Piece:
     lines: range | np.ndarray | None
     done: float = 0.0  # the share of the file that has been read
     is_last: bool = False
-
-    def contains(self, pattern: str) -> bool:
-        """Polars' regular expressions are some ten times as fast as Python's."""
-        return pl.Series([self.data]).cast(pl.String, strict=False).str.contains(pattern).item() is not False
 
 
 class Delimited:
@@ -181,7 +184,10 @@ class Delimited:
     def _without_footnotes(self, data: bytes, line: int) -> bytes:
         start = data.rfind(b"\n", 0, max(len(data) - TAIL_BYTES, 0)) + 1
         start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1  # of a wide table too, more than one line
-        tail, line = data[start:], line + data.count(b"\n", 0, start)
+        tail, line = (
+            data[start:],
+            line + int(np.count_nonzero(np.frombuffer(data, np.uint8, start) == NEWLINE)),
+        )
         found = records(self._decoded(tail), self.separator, line, self.reading.skip, strict=False)
         last = [record for record in found if any(record.cells) and not record.is_comment]
         end, self._below = footnotes(last[-SAMPLE_ROWS:], self.header, self.reading, "line")
@@ -215,8 +221,15 @@ class Delimited:
         def encoded(text: Any) -> bytes:
             return text if self._as_is else text.encode()
 
-        parts = [encoded(stream.read(size)), encoded(stream.readline())]
-        quotes = sum(part.count(b'"') for part in parts if b'"' in part)
+        if self._as_is and not self.file.is_packed:  # finding the end first spares a copy
+            start = stream.tell()
+            stream.seek(start + size)
+            size += len(stream.readline())
+            stream.seek(start)
+            parts = [stream.read(size)]
+        else:
+            parts = [encoded(stream.read(size) + stream.readline())]
+        quotes = parts[0].count(b'"') if b'"' in parts[0] else 0
         while quotes % 2 and parts[-1] and len(parts) < LINES_IN_A_CELL:
             parts.append(encoded(stream.readline()))
             quotes += parts[-1].count(b'"')

@@ -125,14 +125,21 @@ def regular_lines(data: bytes, separator: str, width: int) -> tuple[int, np.ndar
     return len(newlines), np.arange(len(ends)) if ends is newlines else np.searchsorted(newlines, starts)
 
 
+def has_leading_zero(data: bytes) -> bool:
+    """Whether some cell may start as 01 does. In blocks that stay in the cache, it costs next to nothing."""
+    for start in range(0, len(data), 1 << 18):
+        text = np.frombuffer(data, np.uint8)[start : start + (1 << 18) + 2]
+        starts = text[:-2] - ord("-") > ord(":") - ord("-")  # after none of -./0123456789:
+        if (starts & (text[1:-1] == ord("0")) & (text[2:] - ord("0") < 10)).any():
+            return True
+    return bool(re.match(rb"0[0-9]", data))
+
+
 def _has_blank_row(data: bytes, text: np.ndarray, starts: np.ndarray, ends: np.ndarray, mark: str) -> bool:
     filler = f'{mark} \t"\r\n'.encode()
     is_filler = np.zeros(256, bool)
     is_filler[list(filler)] = True
-    for step in range(6):
-        blank = (
-            is_filler[text[np.minimum(starts + step, ends)]]
-            & is_filler[text[np.maximum(ends - step, starts)]]
-        )
+    for step in range(8):
+        blank = is_filler[text[np.minimum(starts + step, ends)]]
         starts, ends = starts[blank], ends[blank]
     return any(not data[start:end].strip(filler) for start, end in zip(starts, ends, strict=True))

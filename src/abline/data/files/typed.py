@@ -19,6 +19,7 @@ from abline.data.files.header import Header
 from abline.data.files.numbers import decimal_marks
 from abline.data.files.objects import read_json
 from abline.data.files.options import Reading, option
+from abline.data.files.records import has_leading_zero
 from abline.data.files.workbook import read_sheet
 from abline.data.source import ROW_NAMES
 from abline.data.stored import Part, Stored, ahead, require_in_every_file
@@ -207,10 +208,12 @@ class Streamed(Typed):
         """Plain numbers, and labels with few levels, are left to the parser, which is far quicker."""
         places = [self._places[number][reader.name] for reader in readers]
         types: dict[int, Any] = {}
-        patterns = {r.code_pattern for r in readers if r.plain and r.name not in self._read_through}
-        found = {pattern for pattern in patterns if pattern and piece.contains(pattern)}
+        # The first pass over a column also looks for spellings that only codes have: 02139 and 250.10.
+        fresh = [reader for reader in readers if reader.plain and reader.name not in self._read_through]
+        padded = any(reader.dtype.is_integer() for reader in fresh) and has_leading_zero(piece.data)
+        spelt = [reader for reader in fresh if padded or reader.has_few_decimals]
         for place, reader in zip(places, readers, strict=True):
-            if reader.plain and not self.reading.codes and reader.code_pattern not in found:
+            if reader.plain and not self.reading.codes and reader not in spelt:
                 types[place] = reader.dtype
             elif reader.has_few_levels:
                 types[place] = texts
