@@ -224,6 +224,13 @@ def test_a_decimal_mark_applies_only_to_cells_of_text(options, tmp_path):
     assert ab.read(path, **options).rows() == [(6.096, 1.234, 1), (1.13, 2.345, 2.5), (7.125, 3.456, 3)]
 
 
+def test_a_decimal_comma_in_one_column_casts_doubt_on_text_in_another(tmp_path):
+    path = workbook(tmp_path, ["a", "b", "c"], ["1.015,94", "1.096", 0.5], ["2,5", "12", 1.25])
+    with pytest.raises(ab.AblineError, match="'1.096'.*thousands or decimals"):
+        ab.read(path)
+    assert ab.read(path, decimal=",").row(0) == (1015.94, 1096, 0.5)
+
+
 def test_merged_cells_fill_their_rows_and_footnotes_are_skipped(tmp_path):
     def merged(sheet):
         for area in ("A1:B1", "A3:A5", "A6:A7"):

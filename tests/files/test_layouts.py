@@ -65,6 +65,7 @@ SAME = {
     "padded footnotes": CSV + ",,\nAll figures are provisional,,\n1) estimate,,\n",
     "a footnote without a gap": CSV + "Source: us\n",
     "a footnote of two lines": CSV + '"Costs are in euros,\nas of March."\n',
+    "footnotes with numbers": CSV + "\nLast update,2024-01-05\n1,Provisional\n",
     "a count of rows": CSV + "(24 rows)\n",
     "a long title above spaces": "Costs of the trial in 2024, by town\n" + SPACED,
     "a short title above spaces": "Trial costs\nWave 2 of the clinic study\n" + SPACED,
@@ -146,6 +147,10 @@ def test_row_names_label_rows_and_are_no_variable(saved, both_ways):
         ("My title\nthe a,b\n1,x y\n2,u v\n", [{"the a": 1, "b": "x y"}, {"the a": 2, "b": "u v"}]),
         ("cost\n41,6\n30\n28,25\n27,1\n", [{"cost": k} for k in (41.6, 30, 28.25, 27.1)]),
         ("Costs\n\nnet cost\n1 041,6\n1 028,25\n", [{"net cost": 1041.6}, {"net cost": 1028.25}]),
+        ("p\n1,5%\n2,25%\n3%\n", [{"p": 0.015}, {"p": 0.0225}, {"p": 0.03}]),
+        ("cost\n" + "1\n" * 300 + "4,5\n", [{"cost": 1}] * 300 + [{"cost": 4.5}]),
+        ("2019,2020\n1.5,2\n4,5\n", [{"2019": 1.5, "2020": 2}, {"2019": 4, "2020": 5}]),
+        ('{"0": {"a": 1, "b": 3}, "1": {"a": 2, "b": 4}}', [{"a": 1, "b": 3}, {"a": 2, "b": 4}]),
         ("cost\n1,041.5\n30\n", [{"cost": 1041.5}, {"cost": 30}]),
         (
             "g,y\na,1\nb,2\nEast Ham,\n",

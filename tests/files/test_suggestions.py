@@ -15,6 +15,7 @@ DOUBTS = {
     "units": "y,x,g\nEUR,mg,\n" + ROWS,
     "a survey's rows": 'y,x,g\n"What did\nit cost?",How much?,Where?\n"{""id"":1}","{""id"":2}",x\n' + ROWS,
     "a survey's rows, and gaps": "y,x,g\nCost?,Dose?,Town?\nResponse,Response,\n,,a\n,1,b\n" + ROWS,
+    "a survey with one column of numbers": "y,g\nAge?,Why?\nQ1,Q2\n1,a\n2,b\n4,a\n",
     "a title as wide as the spaces": "Costs by town\n" + TABLE.replace(" ", "").replace(",", " "),
     "no names": ROWS,
     "a comment and no names": "# trial\n" + ROWS,

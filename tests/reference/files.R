@@ -15,5 +15,6 @@ saveRDS(trial, "tests/data/trial.rds")
 short <- data.frame(y = c(1, 4, 2), x = 1:3)
 long <- data.frame(y = 1:5)
 model <- lm(y ~ x, short)
-save(short, long, model, file = "tests/data/session.RData")
+square <- function(x) x^2
+save(short, square, long, model, file = "tests/data/session.RData")
 saveRDS(model, "tests/data/model.rds")

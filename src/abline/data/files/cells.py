@@ -68,7 +68,7 @@ def require_no_units(cells: Cells, names: Sequence[str], reading: Reading) -> No
     data = min(starts, default=0)
     above = [(row, name) for name, found in words.items() for row in found if row < data]
     # A lone word is left to its column, so that it stops only the fits that use it.
-    if len({name for _, name in above}) > 1:
+    if len({name for _, name in above}) > 1 or len({words[name][row] for row, name in above}) > 1:
         (row, name), last = above[0], max(above)[0]
         mend = leaving_out(range(cells.lines[0], cells.lines[last + 1]), reading)
         if len({top[last] for top in tops}) == len(tops):

@@ -24,7 +24,7 @@ MISSING_AMONG_VALUES = frozenset(
     {".", "..", ":", "?", "na", "Na", "n.a.", "N.A.", "nan", "NAN", "NaT", "null", "Null", "NULL"}
     | {"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#NV", "#SPILL!", "#CALC!"}
 )
-BARE = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?")
+BARE = re.compile(r"[-+]?(?:[0-9]*[.,])?[0-9]+(?:[eE][-+]?[0-9]+)?")
 SURE_MARK = re.compile(r"([.,])(?![0-9]{3}(?![0-9]))")  # not before a group of three
 PADDED = r"^0[0-9]+(?:\.[0-9]+)?$"  # as postal codes are
 TRAILING_ZERO = re.compile(r"[1-9][0-9]*\.[0-9]+0")
@@ -70,14 +70,9 @@ class ColumnReader:
         self._offset: float | None = None
         self._clean: set[str] = set()  # labels that are known to need no change
         self._unit, self._codes = "", [] if self.kind else reading.codes
-        self._spellings = set[str]()  # of its decimals, while they are few
+        self.spellings = set[str]()  # of its decimals, while they are few enough to be codes
         self._told = name in reading.numbers
         self.kind = self.kind or ("number" if self._told else None)
-
-    @property
-    def has_few_decimals(self) -> bool:
-        """Whether a later cell's spelling could show that these decimals are codes after all."""
-        return bool(self._spellings)
 
     @property
     def is_sure(self) -> bool:
@@ -92,35 +87,43 @@ class ColumnReader:
                 self._clean.update(levels.head(MANY_LEVELS - min(len(self._clean), MANY_LEVELS)))
                 return cells
             cells = cells.cast(pl.String)
-        if stored is None and (numbers := self._bare_numbers(cells, place)) is not None:
-            self.kind, self.dtype = "number", numbers.dtype
-            return numbers.alias(self.name)
+        values = self._bare_numbers(cells) if stored is None and not self._codes else None
+        if values is None:
+            values = self._values(cells, place, stored)
+        else:
+            self.kind = "number"
+        if values.dtype.is_float() and not self._told:
+            self._require_one_spelling(
+                cells.set(values.is_null(), None) if values.has_nulls() else cells, place
+            )
+        self.dtype = values.dtype
+        return values.alias(self.name)
+
+    def _values(self, cells: pl.Series, place: Place, stored: pl.Series | None) -> pl.Series:
         cells = self._without(cells.str.strip_chars(), self.missing)
         if self._codes:  # -99 is also written -99.0
             cells = cells.set(cells.cast(pl.Float64, strict=False).is_in(self._codes).fill_null(False), None)
         self.kind = self.kind or self._kind_of(cells)
         if self.kind == "text":
             cells = self._without(cells, self.missing & MISSING_AMONG_VALUES)
-            self.dtype, self.has_few_levels = pl.String, cells.head(8 * MANY_LEVELS).n_unique() < MANY_LEVELS
+            self.has_few_levels = cells.head(8 * MANY_LEVELS).n_unique() < MANY_LEVELS
             accented = (cells.str.len_bytes() != cells.str.len_chars()).any()
-            return (cells.str.normalize("NFC") if accented else cells).alias(self.name)
+            return cells.str.normalize("NFC") if accented else cells
         cells = self._without(cells, MISSING_AMONG_VALUES)
         if cells.null_count() == len(cells):
-            return cells.cast(self.dtype).alias(self.name)
+            return cells.cast(self.dtype)
         if self.kind != "number":
-            values = self._dates(cells, place) if self.kind == "date" else self._truths(cells, place)
-        elif stored is None:
-            values = self._numbers(cells, place)
-        else:  # no decimal mark applies to a stored number
-            known, typed = plain_numbers(cells.set(~stored, None)), cells.set(stored, None)
-            self._signs = dict(zip([""], cells.filter(known != 0), strict=False))
-            values = known.fill_null(self._numbers(typed, place)) if typed.count() else known
-        self.dtype = values.dtype
-        return values.alias(self.name)
+            return self._dates(cells, place) if self.kind == "date" else self._truths(cells, place)
+        if stored is None:
+            return self._numbers(cells, place)
+        # No decimal mark applies to a stored number.
+        known, texts = plain_numbers(cells.set(~stored, None)), cells.set(stored, None)
+        self._signs = dict(zip([""], cells.filter(known != 0), strict=False))
+        return known.fill_null(self._numbers(texts, place)) if texts.count() else known
 
-    def _bare_numbers(self, cells: pl.Series, place: Place) -> pl.Series | None:
+    def _bare_numbers(self, cells: pl.Series) -> pl.Series | None:
         """The usual column, in a few steps: only digits, a decimal mark that is in no doubt, and NA."""
-        if self.kind not in (None, "number") or self._codes or "%" in self._signs:
+        if self.kind not in (None, "number") or "%" in self._signs:
             return None
         top = [cell for cell in cells.head(64).to_list() if cell and cell not in self.missing]
         if not top or not all(map(BARE.fullmatch, top)):
@@ -133,12 +136,12 @@ class ColumnReader:
         marks = set(cells.filter(numbers.is_null()).unique()) - {None} if numbers.has_nulls() else set()
         if not marks <= (USUAL_MARKS | {""}) & self.missing:
             return None
-        if (numbers.dtype.is_float() and not _are_exact(numbers)) or len(self._padded(cells)):
+        largest = np.inf if self.kind else 2**53  # beyond which long identifiers would merge
+        too_large = numbers.dtype.is_float() and not (abs(numbers.drop_nulls().to_numpy()) < largest).all()
+        if too_large or len(self._padded(cells)):
             return None
         if decimal == "," and not self.reading.decimal and numbers.dtype.is_float():
             self._note("',' was read as the decimal mark")
-        elif numbers.dtype.is_float():
-            self._require_one_spelling(cells, place)
         self._decimal, self.plain = self._decimal or sure, decimal == "."
         self.marks |= marks - {""}
         if nonzero := next((cell for cell in top if cell.strip("-0.,")), None):
@@ -154,11 +157,16 @@ class ColumnReader:
         """250.1 and 250.10 are one measurement but two codes, and codes repeat."""
         top = cells.head(8 * FEW_CODES).drop_nulls().to_list()
         repeats = len(set(top)) <= max(FEW, len(top) // 2)
-        spellings = self._spellings.union(cells.unique() if repeats else top) - {None}
-        self._spellings = spellings if len(spellings) <= FEW_CODES else set()
+        spellings = self.spellings.union(cells.unique() if repeats else top) - {None}
+        self.spellings = spellings if len(spellings) <= FEW_CODES else set()
         longer = sorted(cell for cell in spellings if cell.endswith("0") and TRAILING_ZERO.fullmatch(cell))
-        twins = [(cell[:-1], cell) for cell in longer if cell[:-1] in spellings]
-        if not twins or self._told:
+        twins = [
+            (cell[:-k], cell)
+            for cell in longer
+            for k in (1, 2)
+            if cell.endswith("0" * k) and cell[:-k] in spellings
+        ]
+        if not twins:
             return
         short, long = twins[0]
         both, row = f"{short!r} and {long!r}", cells.index_of(long) or cells.index_of(short)
@@ -216,7 +224,7 @@ class ColumnReader:
         return "text"
 
     def _numbers(self, cells: pl.Series, place: Place) -> pl.Series:
-        if (values := self._bare_numbers(cells, place)) is not None:
+        if (values := self._bare_numbers(cells)) is not None:
             return values
         numerals, self.plain = Numerals.of(cells), False
         stray = cells.is_not_null() & numerals.digits.is_null()
@@ -336,10 +344,6 @@ class ColumnReader:
 
     def _note(self, what: str) -> None:
         self.notes[what] = None
-
-
-def _are_exact(numbers: pl.Series) -> bool:
-    return bool((np.abs(numbers.drop_nulls().to_numpy()) < 2**53).all())
 
 
 def _prevail(fitting: pl.Series, distinct: pl.Series, rows: pl.Series) -> bool:

@@ -87,12 +87,14 @@ def footnotes(last: Sequence[Record], header: Header, reading: Reading, line: st
         lone = sum(map(bool, cells)) == 1
         numbers = any(BARE.fullmatch(cells[k]) for k in header.numeric if k < len(cells) and (k or lone))
         is_row = numbers or VALUE.fullmatch(cells[0]) or not (ABSENT - {""}).isdisjoint(cells)
-        if not CREDIT.match(text) and (is_row or not (lone or header.numeric)):
+        is_short = len(cells) < width and not reading.pad and bool(re.search(r"[^\W\d]{3}", text))
+        if not (is_short or CREDIT.match(text)) and (is_row or not (lone or header.numeric)):
             break
         above = range(last[place - 1].last + 1, last[place].line)
         apart = not set(above) <= set(reading.skip) and (width > 1 or bool(header.numeric))
-        misplaced = (len(cells) < width and not reading.pad) or (0 in header.numeric and bool(cells[0]))
-        prose = len(text.split()) > 2 and (misplaced or (lone and width > 1 and text.endswith(".")))
+        misplaced = (lone and (is_short or (0 in header.numeric and bool(cells[0])))) or any(cells[width:])
+        is_sentence = lone and width > 1 and (text.endswith(".") or len(text.split()) > 5)
+        prose = len(text.split()) > 2 and (misplaced or is_sentence)
         if CREDIT.match(text) or apart or prose or (width > 1 and SIGN.match(text)):
             start = place
     if not (notes := last[start:]):
@@ -176,14 +178,16 @@ class _Top:
         """Whether a row's values are years or months that name the columns, and unlike what they hold."""
         places = [place for place, cell in enumerate(cells[: self.width]) if VALUE.fullmatch(cell)]
         periods = [cells[place] for place in places]
-        if not 0 < len(places) < len(cells) or not all(map(PERIOD.fullmatch, periods)):
+        if not places or not all(map(PERIOD.fullmatch, periods)):
             return False
         below = [cell for place in places for cell in self.columns[place] if cell not in ABSENT]
         in_order = len(periods) > 1 and sorted(set(periods)) in (periods, periods[::-1])
         alike = sum(
             bool(PERIOD.fullmatch(cell) or (not in_order and re.fullmatch(r"\d{4}", cell))) for cell in below
         )
-        return 2 * alike < len(below) or (in_order and len(self.records) < 3)
+        if in_order:
+            return alike < len(below) or len(self.records) < 3
+        return 2 * alike < len(below) and len(places) < len(cells)
 
     def _unnamed(self, cells: list[str]) -> int:
         return sum(place >= len(cells) or not cells[place] for place in self.used)

@@ -1,6 +1,7 @@
 """A JSON file, as cells."""
 
 import json
+from codecs import BOM_UTF8
 
 from abline.data.files.cells import Cells
 from abline.data.files.file import File
@@ -10,7 +11,7 @@ from abline.results.errors import AblineError
 
 def read_json(file: File) -> tuple[Header, Cells]:
     """Records in a list, under one key or one a line; or columns, as lists or as pandas saves them."""
-    content, notes = file.start().strip(), []
+    content, notes = file.start().removeprefix(BOM_UTF8), []
     try:
         try:
             found = json.loads(content)
@@ -22,6 +23,8 @@ def read_json(file: File) -> tuple[Header, Cells]:
         lists = [key for key, value in found.items() if _all(value, dict)]
         if len(lists) == 1:
             found, notes = found[lists[0]], [f"Read the records under {lists[0]!r}."]
+        elif _all(list(found.values()), dict) and all(map(str.isdecimal, found)):
+            found = list(found.values())
         elif _all(list(found.values()), dict):
             rows = dict.fromkeys(row for column in found.values() for row in column)
             found = [{name: column.get(row) for name, column in found.items()} for row in rows]

@@ -6,6 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator
+from itertools import takewhile
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from abline.data.files.header import SAMPLE_ROWS, Record, usual_width
 from abline.data.files.options import Reading
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # the less likely one is to occur within a cell, the earlier
-NUMERAL = re.compile(r"[-+]?(\d+|\d{1,3}([. ]\d{3})+),\d+([eE][-+]?\d+)?|[-+]?\d{1,3}(,\d{3})+(\.\d+)?")
+NUMERAL = re.compile(
+    r"[-+$€£ ]*((\d+|\d{1,3}([. ]\d{3})+),\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3})+\.?\d*)[%$€£ ]*"
+)
 UNSPLIT = re.compile(r"[^\W\d][,;|]\S|[,;|][^\W\d]")  # a mark that is neither in a number nor in prose
 QUOTE, NEWLINE, RETURN = b'"\n\r'
 
@@ -90,10 +93,15 @@ def likeliest_separator(text: str, reading: Reading, first_line: int) -> str:
     if separator in ", " and not reading.row_names and "\t" not in text:
         # Under one name, the commas of 41,6 and 1,234.5 belong to the numbers.
         lines = ["".join(record.cells) for record in sample("\t")]
-        numbers = [n for n, line in enumerate(lines) if "," in line and NUMERAL.fullmatch(line)]
-        others = [n for n, line in enumerate(lines) if "," in line and line[0].isdigit()]
-        names = [line for line in lines[: min(numbers, default=0)] if not line[0].isdigit()]
-        if names and "," not in names[-1] and 2 * len(numbers) > len(others):
+        marked = [line for line in lines if "," in line and re.match(r"[-+$€£ ]*\d", line)]
+        above = [
+            line
+            for line in takewhile(lambda line: line not in marked, lines)
+            if not re.match(r"-?\d|NA$", line)
+        ]
+        is_named = "," not in above[-1] if above else reading.decimal == ","
+        numerals = sum(bool(NUMERAL.fullmatch(line)) for line in marked)
+        if (is_named and 2 * numerals > len(marked)) or (separator == "," and "," not in "".join(lines)):
             return "\t"
     return separator
 

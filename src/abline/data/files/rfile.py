@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import io
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,14 +31,12 @@ class _EveryClass(dict[str, Any]):
 
 def read_r(file: File, kind: str, reading: Reading) -> Saved:
     library = require_package("rdata", f"Reading {kind}", "r-files")
-    read = library.read_rds if kind == "an R file" else library.read_rda
-    content = io.BytesIO(file.start())
+    content = file.start()
     try:
-        found = read(content, constructor_dict=_EveryClass(), default_encoding="utf-8")
+        tables = dict(_data_frames(library, content, is_workspace=kind == "an R workspace"))
     except Exception as error:  # the parser raises whatever it runs into
-        raise AblineError(f"{file.name} cannot be read as {kind}: {error!r}. Save the table alone.") from None
-    objects = {"": found} if kind == "an R file" else found
-    tables = {str(name): each for name, each in objects.items() if "data.frame" in _classes(each)}
+        mend = "Save the data frame alone, with saveRDS"
+        raise AblineError(f"{file.name} cannot be read as {kind}: {error!r}. {mend}.") from None
     if not tables:
         raise AblineError(f"{file.name} holds no data frame. In R, save as.data.frame() of the table.")
     table = tables[chosen(list(tables), reading.sheet, file.name, "data frame")]
@@ -51,6 +49,21 @@ def read_r(file: File, kind: str, reading: Reading) -> Saved:
     notes = {"": f"Left out {left_out}, since a list or a matrix is no column."} if left_out else {}
     ordered = {str(name): True for name, column in table.value.items() if "ordered" in _classes(column)}
     return Saved(file, frame.lazy(), index, ordered, notes)
+
+
+def _data_frames(library: Any, content: bytes, is_workspace: bool) -> Iterator[tuple[str, Classed]]:
+    """Only these are converted, since the library fails on some of the functions and models beside them."""
+    parsed = library.parser.parse_data(content, extension=".rda" if is_workspace else ".rds")
+    converter = library.conversion.SimpleConverter(
+        _EveryClass(), default_encoding=parsed.extra.encoding or "utf-8"
+    )
+    node, objects = parsed.object, {} if is_workspace else {"": parsed.object}
+    while is_workspace and node.tag:  # a linked list
+        objects[str(converter.convert(node.tag))], node = node.value
+    for name, found in objects.items():
+        is_list = found.info.type.name == "VEC" and found.attributes
+        if is_list and "data.frame" in converter.convert(found.attributes).get("class", ()):
+            yield name, converter.convert(found)
 
 
 def _classes(found: Any) -> list[str]:

@@ -130,8 +130,6 @@ class Loaded(Typed):
             self.remarks |= dict.fromkeys(_about(file, header.notes, files))
             self._admit(header, cells, semicolons, is_whole=True)
             self._cells.append(cells)
-        if kind != "text":  # true numbers come with a point, which says nothing of numbers typed as text
-            self.habits = Habits()
         self._starts = [0, *accumulate(map(len, self._cells))]
         self.rows = self._starts[-1]
         self._finish()
@@ -211,7 +209,7 @@ class Streamed(Typed):
         # The first pass over a column also looks for spellings that only codes have: 02139 and 250.10.
         fresh = [reader for reader in readers if reader.plain and reader.name not in self._read_through]
         padded = any(reader.dtype.is_integer() for reader in fresh) and has_leading_zero(piece.data)
-        spelt = [reader for reader in fresh if padded or reader.has_few_decimals]
+        spelt = [reader for reader in fresh if padded or reader.spellings]
         for place, reader in zip(places, readers, strict=True):
             if reader.plain and not self.reading.codes and reader not in spelt:
                 types[place] = reader.dtype
@@ -244,7 +242,10 @@ def _loaded(file: File, kind: str, reading: Reading) -> tuple[Header, Cells, boo
 
 def _habits(top: Cells, semicolons: bool) -> Habits:
     rows = max(HABIT_CELLS // len(top.columns), 5)
-    return Habits(decimal_marks(pl.concat([column.head(rows) for column in top.columns])), semicolons)
+    cells = pl.concat([column.head(rows) for column in top.columns])
+    if top.stored:  # stored numbers come with a point, which says nothing of those typed as text
+        cells = cells.filter(~pl.concat([stored.head(rows) for stored in top.stored]))
+    return Habits(decimal_marks(cells), semicolons)
 
 
 def _about(file: File, notes: Sequence[str], files: Sequence[File]) -> Sequence[str]:
