@@ -8,8 +8,9 @@ import numpy as np
 
 import abline
 from abline.data.columns import Column, Labels
-from abline.data.convert import library_of, to_column
+from abline.data.convert import to_column
 from abline.data.memory import MemorySource
+from abline.data.native import has_names, is_table
 from abline.data.open import open_source
 from abline.data.source import Source
 from abline.formula.layout import INTERCEPT
@@ -48,7 +49,7 @@ class _FormulaEstimator(BaseEstimator):
             options["weights"] = np.asarray(sample_weight)
         data = table.with_columns({name: to_column(response, name)})
         self.fit_ = getattr(abline, self.model)(text, data, **options)
-        self._features, self._named = list(table.names), bool(library_of(X))
+        self._features, self._named = list(table.names), has_names(X)
         self._transformed = not isinstance(formula.response, Name)
         self._terms = _terms_by_feature(formula, table, self.fit_)
         self.n_features_in_ = len(table.names)
@@ -61,7 +62,7 @@ class _FormulaEstimator(BaseEstimator):
         """Two tables are matched by name. If either is a plain array, columns are matched by place."""
         check_is_fitted(self)
         table = _table(X)
-        if not (self._named and library_of(X)) and list(table.names) != self._features:
+        if not (self._named and has_names(X)) and list(table.names) != self._features:
             if len(table.names) != self.n_features_in_:
                 raise AblineError(
                     f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
@@ -197,7 +198,7 @@ def _as_abline_errors() -> Iterator[None]:
 
 
 def _table(X: Any) -> Source:
-    if library_of(X):
+    if has_names(X):
         return open_source(X)
     with _as_abline_errors():
         array = check_array(X, dtype=None, accept_sparse="csc", ensure_all_finite=False, input_name="X")
@@ -209,7 +210,7 @@ def _table(X: Any) -> Source:
 
 def _target(y: Any) -> Any:
     """A series keeps its own type, which may mark missing values in ways that an array cannot."""
-    if library_of(y) and not hasattr(y, "columns"):
+    if has_names(y) and not is_table(y):
         return y
     with _as_abline_errors():
         return column_or_1d(y, warn=True)

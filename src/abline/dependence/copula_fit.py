@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from abline.data.native import is_table
 from abline.data.open import open_source
 from abline.dependence.association import associate
 from abline.dependence.copulas import Copula
@@ -38,7 +39,7 @@ MISPLACED = 0.08  # the share of rows, beyond chance, that a poor fit puts in th
 
 def uniformize(x: Any) -> np.ndarray:
     """rank/(n + 1), for a vector or each column of a table. Ties share their mean rank, and NaN stays."""
-    if isinstance(x, Mapping) or hasattr(type(x), "columns"):
+    if is_table(x):
         source = open_source(x)
         x = numeric_table(source, source.names).values
     if isinstance(x, np.ndarray) and x.ndim == 2:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from abline.data.convert import to_floats
 from abline.data.memory import MemorySource
+from abline.data.native import is_table, name_of
 from abline.results.errors import AblineError
 from abline.results.wording import count, number
 
@@ -23,7 +25,7 @@ class Paired:
 
     @classmethod
     def of(cls, x: Any, y: Any, purpose: str) -> Paired:
-        names = _name(x, "x"), _name(y, "y")
+        names = name_of(x, "x"), name_of(y, "y")
         names = ("x", "y") if names[0] == names[1] else names
         columns = [vector(values, name) for values, name in zip((x, y), names, strict=True)]
         MemorySource.of_mapping(dict(zip(names, (x, y), strict=True)))  # checks lengths and pandas indexes
@@ -45,13 +47,8 @@ class Paired:
 
 
 def vector(values: Any, name: str) -> np.ndarray:
-    if isinstance(values, str) or not hasattr(values, "__len__"):
+    if isinstance(values, str) or not isinstance(values, Sized):
         raise AblineError(f"{name} must be a vector of numbers, such as data['height'], not {values!r}.")
-    if hasattr(type(values), "columns"):
+    if is_table(values):
         raise AblineError(f"{name} must be one column, not a table. For a table, use ab.cor.")
     return to_floats(values, name)
-
-
-def _name(values: Any, default: str) -> str:
-    name = getattr(values, "name", None)
-    return name if isinstance(name, str) and name else default

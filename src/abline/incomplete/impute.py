@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from abline.data import native
 from abline.incomplete import tables
 from abline.incomplete.filling import METHODS, MULTIPLE, Filling, Method, Settings, fill
 from abline.incomplete.imputation_charts import CHARTS
@@ -59,10 +60,10 @@ def impute(
     require_count("donors", donors)
     if iterations is not None:
         require_count("iterations", iterations)
-    table = tables.snapshot(data)
+    table = native.snapshot(data, "Imputation")
     variables = Variables.read(table, "Imputation", columns)
     kinds = {
-        v.name: tables.number_kind(tables.column_of(table, v.name)) for v in variables.incomplete if v.numeric
+        v.name: native.number_kind(native.column_of(table, v.name)) for v in variables.incomplete if v.numeric
     }
     settings = Settings(method, m if method in MULTIPLE else 1, iterations, donors, seed, kinds)
     filling = fill(variables, settings)
