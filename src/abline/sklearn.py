@@ -26,7 +26,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa:
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d  # noqa: E402
 
-OF_ONE_RESPONSE = [verb for verb in FAMILIES if verb not in ("system", "sem")]
+OF_ONE_RESPONSE = [verb for verb in FAMILIES if verb not in ("system", "sem", "ordinal", "multinomial")]
 
 
 class _FormulaEstimator(BaseEstimator):

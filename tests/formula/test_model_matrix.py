@@ -14,7 +14,7 @@ PROBE = np.sin(np.arange(1, len(DATA) + 1))
 
 
 def sample_of(formula, data=DATA):
-    return Sample.learn(Specification(parse_formula(formula)), data)
+    return Sample.learn(Specification(parse_formula(formula)), data).announced()
 
 
 @pytest.mark.parametrize("formula", CASES)

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from support import assert_close, data_path, dataset, run
 
 import abline as ab
-from abline.models.glm import maximise
+from abline.likelihood import solve
 
 
 def sample(rows=400, seed=0):
@@ -86,7 +86,7 @@ def test_a_quartic_in_the_year():
 def test_a_start_from_a_pilot_changes_nothing(formula, family, monkeypatch):
     data = sample(15_000)
     want = ab.glm(formula, data, family)
-    monkeypatch.setattr(maximise, "PILOT_FROM", 1000)
+    monkeypatch.setattr(solve, "PILOT_FROM", 1000)
     fit = ab.glm(formula, data, family)
     assert fit.glance()["iterations"] < want.glance()["iterations"]
     assert_close([fit.coef, fit.se], [want.coef, want.se], rtol=1e-7)

@@ -52,7 +52,7 @@ def test_predictions_and_their_intervals(name):
     found = fit.interval(table_of(want["data"]).iloc[want["rows"]])
     assert_close(found["estimate"], want["fitted"], rtol=RTOL)
     reach = critical(0.95, fit.estimates.df) * np.array(want["eta_se"])
-    ends = np.sort([fit.inverse_link(want["eta"] + side * reach) for side in (-1, 1)], axis=0)
+    ends = np.sort([fit.predictor.link.inverse(want["eta"] + side * reach) for side in (-1, 1)], axis=0)
     assert_close([found["lower"], found["upper"]], ends, rtol=10 * RTOL)
 
 

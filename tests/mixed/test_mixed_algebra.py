@@ -54,8 +54,8 @@ def test_likelihood_and_prediction_error(fit):
     across = random_covariance(fit, new, DATA)
     left = fixed(new) - across @ inverse @ x
     variance = random_covariance(fit, new, new) - across @ inverse @ across.T + left @ fit.vcov @ left.T
-    batch = next(new_rows(fit.prediction_design(), new).map(lambda batch: batch))
-    assert_close(fit.interval_variance(batch, 0.0)[0], variance.diagonal())
+    batch = next(new_rows(fit.predictor.needs, new).map(lambda batch: batch))
+    assert_close(fit.predictor.variance(batch, fit.estimates)[0], variance.diagonal())
     assert_close(fit.predict(new), fixed(new) @ np.asarray(fit.coef) + across @ inverse @ residual)
 
 

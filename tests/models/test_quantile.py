@@ -1,6 +1,8 @@
 import json
 import pickle
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import linprog
@@ -8,7 +10,7 @@ from support import assert_close, data_path, dataset, reference, run
 
 import abline as ab
 from abline.formula.parser import parse_formula
-from abline.models.quantile import fit_quantile
+from abline.models.quantile.model import QuantileModel
 from abline.numerics import quantile_simplex
 
 CASES = {name: case for name, case in reference("quantile").items() if name != "path"}
@@ -28,7 +30,7 @@ def test_agrees_with_rq(name):
     assert_close(fit.se, case["se"], rtol=1e-6)
     assert_close(fit.tidy()["p_value"], case["p_value"], rtol=1e-5, atol=1e-14)
     if "weights" not in case["options"]:
-        assert_close([fit.loss, fit.glance()["aic"]], [case["loss"], case["aic"]])
+        assert_close([fit.glance()["deviance"], fit.glance()["aic"]], [case["loss"], case["aic"]])
 
 
 def awkward(seed, size):
@@ -46,7 +48,8 @@ def awkward(seed, size):
 
 def assert_optimal(data, tau):
     sample = ab.lm("y ~ 1", data).sample.relearn(formula=parse_formula("y ~ ."))
-    fit, x, y = fit_quantile(sample, tau, se=None), sample.collect("A test").x.to_array(), data["y"]
+    fit = replace(QuantileModel.of_sample(sample), tau=tau, density=False).fit(sample)
+    x, y = sample.collect("A test").x.to_array(), data["y"]
     residuals = y - x @ np.nan_to_num(fit.coef.values())
     dual = linprog(-y, A_eq=x.T, b_eq=(1 - tau) * x.sum(axis=0), bounds=(0, 1))
     assert_close(residuals @ (tau - (residuals < 0)), -dual.fun - (1 - tau) * y.sum(), rtol=1e-10, atol=1e-9)
@@ -79,7 +82,7 @@ def test_units_offsets_and_wild_values_cost_nothing(unit):
 def test_a_vast_offset_in_the_response_hides_no_residuals():
     data = dataset("engel").assign(y=lambda d: d.foodexp.round() / 2**14)
     plain, moved = (ab.quantile(f"{left} ~ income", data) for left in ("y", "I(y + 1.7e9)"))
-    assert_close([moved.loss, *moved.se], [plain.loss, *plain.se], rtol=1e-4)
+    assert_close([moved.glance()["deviance"], *moved.se], [plain.glance()["deviance"], *plain.se], rtol=1e-4)
 
 
 def test_of_several_optima_the_lowest_is_given_and_noted():

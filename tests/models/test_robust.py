@@ -8,7 +8,8 @@ import pytest
 from support import assert_close, data_path, dataset, reference, run
 
 import abline as ab
-from abline.models.robust import fit_robust, rows
+from abline.models.robust import rows
+from abline.models.robust.model import fit_robust
 
 METHODS = ("mm", "huber", "bisquare")
 

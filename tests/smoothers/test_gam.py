@@ -1,17 +1,17 @@
 import json
 import pickle
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
 from support import assert_close, data_path, dataset, reference, run
 
 import abline as ab
+from abline.likelihood.solve import solve
 from abline.models.gam import reml
-from abline.models.gam.penalised import GaussianProblem, LikelihoodProblem
 from abline.models.gam.significance import _mixture_tail
-from abline.models.glm.families import distribution
-from abline.models.glm.response import Outcome
 
 R = reference("smoothers")
 
@@ -55,7 +55,7 @@ def test_agrees_with_mgcv(case):
     used = data[~np.isnan(fit.fitted)]
     new, moved = used[:3].astype({case["moved"]: float}), used[case["moved"]]
     new.loc[new.index[:2], case["moved"]] = moved.min() * 0.5, moved.max() * 1.2
-    band, link = fit.interval(new), fit.family.link
+    band, link = fit.interval(new), fit.distribution.link
     assert_close(link(fit.predict(new)), case["link"], rtol=1e-4)
     se = (link(band["upper"]) - link(band["estimate"])) / stats.t.ppf(0.975, fit.estimates.df)
     assert_close(se, case["link_se"], rtol=1e-4)
@@ -80,20 +80,29 @@ def test_comparison_concurvity_and_sandwich_agree_with_mgcv():
         ab.anova(ab.gam("prestige ~ s(women)", data), large)
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial", "quasipoisson"])
-def test_the_criterion_has_exact_derivatives(family):
-    random, law = np.random.default_rng(1), distribution(family)
-    x, y = random.normal(size=(7, 80)), random.integers(2, size=80).astype(float)
-    problem = GaussianProblem(x, y, None)
-    if family != "gaussian":
-        problem = LikelihoodProblem(x, Outcome(y, None), 0.0, law)
-    roughness = np.array([[0, 1, 2, 5, 0, 0, 0], [0, 0, 0, 0, 1, 9, 0.0]])
-    criterion = reml.Criterion(problem, roughness, np.zeros(7), law.free_dispersion)
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [
+        ("gaussian", None),
+        ("binomial", None),
+        ("binomial", "probit"),
+        ("quasipoisson", None),
+        ("gamma", "log"),
+    ],
+)
+def test_the_criterion_has_exact_derivatives(family, link):
+    random = np.random.default_rng(1)
+    data = dict(zip("abcdef", random.normal(size=(6, 80)), strict=True))
+    data["y"] = random.gamma(2, size=80) if family == "gamma" else random.integers(2, size=80)
+    roughness, logs = np.array([[0, 1, 2, 5, 0, 0, 0], [0, 0, 0, 0, 1, 9, 0.0]]), np.array([1.0, 0.5])
+    problem = ab.glm("y ~ .", data, family, link).maximum.problem
+    maximum = solve(replace(problem, penalty=np.exp(logs) @ roughness))
+    criterion = reml.Criterion(maximum, roughness, [logs, logs])
 
     def at(logs):
-        return criterion.examine(logs, criterion.solve(logs))
+        return criterion.examine(logs, criterion.solve(logs, maximum))
 
-    here = at(np.array([1.0, 0.5]))
+    here = at(logs)
     for k, step in enumerate(1e-2 * np.eye(2)):
         above, below = at(here.logs + step), at(here.logs - step)
         assert_close((above.value - below.value) / 2e-2, here.gradient[k], rtol=2e-4)
@@ -192,7 +201,7 @@ def test_a_level_of_zero_counts_is_named_and_spoils_nothing_else():
     data = wave(300)
     data["n"] = np.random.default_rng(3).poisson(np.exp(data["y"])) * (data["g"] != "c")
     data["x"] = np.resize(np.repeat(np.linspace(0, 1, 100), 3), 300)
-    with pytest.warns(ab.AblineWarning, match="Separation: g "):
+    with pytest.warns(ab.AblineWarning, match="separation: g "):
         fit = ab.gam("n ~ s(x) + g", data, "poisson")
     rest = ab.gam(
         "n ~ s(x) + g", {name: column[data["g"] != "c"] for name, column in data.items()}, "poisson"
@@ -207,10 +216,10 @@ def test_a_level_of_zero_counts_is_named_and_spoils_nothing_else():
 def test_a_separated_binary_response_is_reported(response):
     with pytest.warns(ab.AblineWarning) as caught:
         fit = ab.gam(f"{response} ~ s(x)", wave(), "binomial")
-    assert any("Separation" in str(warning.message) for warning in caught)
+    assert any("separation" in str(warning.message) for warning in caught)
     assert np.isnan(fit.smooths()["p_value"]).all()
     assert fit.check().concerns[0].code == "separation"
-    assert "Separation" in repr(fit)
+    assert "separation" in repr(fit)
 
 
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
@@ -257,12 +266,12 @@ def test_check_mends_too_few_knots_a_straight_term_and_an_interaction():
     assert mended(ab.gam("y ~ s(x) + g", data), data, "nonlinearity").formula == "y ~ g + s(x, by = g)"
 
 
-def test_check_mends_concurvity_and_overdispersion():
+def test_check_shows_concurvity_and_mends_overdispersion():
     data = wave()
     data["w"] = data["x"] ** 2 + data["z"] / 50
-    assert len(mended(ab.gam("y ~ s(x) + s(w)", data), data, "collinearity").curves) == 1
+    assert ab.gam("y ~ s(x) + s(w)", data).check()["collinearity"].call == "fit.concurvity()"
     data = dataset("airquality")
-    assert mended(ab.gam("Ozone ~ s(Temp)", data, "poisson"), data, "overdispersion").dispersion > 5
+    assert mended(ab.gam("Ozone ~ s(Temp)", data, "poisson"), data, "overdispersion").glance()["theta"] < 10
 
 
 def test_overdispersion_comes_first_unless_more_knots_would_take_it_up():
@@ -315,5 +324,5 @@ def test_the_command():
 
 def test_curves_that_use_up_the_rows_say_so():
     x = np.arange(8.0)
-    with pytest.warns(ab.AblineWarning, match="less than one degree"):
+    with pytest.warns(ab.AblineWarning, match="No degrees of freedom"):
         ab.gam("y ~ s(x)", {"x": x, "y": x**3})

@@ -26,7 +26,7 @@ def kernels(at, x, bandwidth):
 @pytest.mark.parametrize("case", reference("smoothers")["lowess"], ids=lambda case: case["formula"])
 def test_lowess_is_r_s(case):
     fit = ab.smooth(case["formula"], dataset(case["data"]), span=case["span"], iterations=case["iterations"])
-    in_order = fit.curve(fit.near.x)
+    in_order = fit.predictor.curve(fit.predictor.x)
     assert_close(in_order[:: -(-len(in_order) // 25)], case["fitted"], rtol=1e-10)
     assert_close(np.sort(fit.fitted)[: len(in_order)], np.sort(in_order))
 

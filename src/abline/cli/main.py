@@ -24,7 +24,8 @@ WITHOUT_FORMULA = {
     "cor": "Correlations, with tests.",
     "missing": "The patterns of missing values.",
 }
-VERBS = FAMILIES | WITH_FORMULA | WITHOUT_FORMULA
+MODELS = {verb: family.about for verb, family in FAMILIES.items()}
+VERBS = MODELS | WITH_FORMULA | WITHOUT_FORMULA
 USER_ERROR, INTERRUPTED = 2, 130
 
 
@@ -54,7 +55,7 @@ class Verbs(click.Group):
         return [*verbs, *click.Command.shell_complete(self, ctx, incomplete)]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, verbs in (("Models", FAMILIES), ("Other verbs", WITH_FORMULA | WITHOUT_FORMULA)):
+        for title, verbs in (("Models", MODELS), ("Other verbs", WITH_FORMULA | WITHOUT_FORMULA)):
             with formatter.section(title):
                 formatter.write_dl(list(verbs.items()))
 

@@ -11,7 +11,8 @@ from abline.diagnose.excerpt import Excerpt, excerpt
 from abline.diagnose.general import collinearity, missing_rows, skipped
 from abline.diagnose.remedies import METHODS, Writer, is_binary
 from abline.diagnose.trial import MOST_COLUMNS, Trial, trial_of
-from abline.models.fit import Fit
+from abline.models.abilities import Deletion
+from abline.models.fit import ResponseFit
 from abline.models.linear import LinearFit, fit_linear
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
@@ -36,7 +37,7 @@ NOUNS = {
 }
 
 
-def findings(fit: Fit, skip: Mapping[str, str] | None = None) -> list[Finding]:
+def findings(fit: ResponseFit, skip: Mapping[str, str] | None = None) -> list[Finding]:
     """All eight findings, the likeliest root cause first. `skip` gives the reason for each check left out."""
     skip = dict(skip or {})
     found = _residual_findings(fit, skip) | {
@@ -46,7 +47,7 @@ def findings(fit: Fit, skip: Mapping[str, str] | None = None) -> list[Finding]:
     return [skipped(code, skip[code]) if code in skip else finding for code, finding in found.items()]
 
 
-def _residual_findings(fit: Fit, skip: Mapping[str, str]) -> dict[str, Finding]:
+def _residual_findings(fit: ResponseFit, skip: Mapping[str, str]) -> dict[str, Finding]:
     try:
         rows = excerpt(fit, EXCERPT_ROWS)
         trial = trial_of(fit, rows)
@@ -78,7 +79,7 @@ def _residual_findings(fit: Fit, skip: Mapping[str, str]) -> dict[str, Finding]:
     for code in causes.symptoms | set(writer.cured[1:]):
         cause = "the scale of the response" if code in writer.cured else NOUNS[order[0]]
         message = f"There are signs of this, but they go once you mend {cause}."
-        found[code] = replace(found[code], status="clear", message=message, advice="", call="")
+        found[code] = found[code].cleared(message)
     if "influence" not in skip:
         found["influence"] = influence_finding(cleaned, rows if cleaned is fit else None, cleaned is not fit)
         if (
@@ -87,16 +88,14 @@ def _residual_findings(fit: Fit, skip: Mapping[str, str]) -> dict[str, Finding]:
             and _at_the_ends(fit, rows, found["influence"].rows)
         ):
             message = "The rows at the ends weigh heavily, but that is the missing curve."
-            found["influence"] = replace(
-                found["influence"], status="clear", message=message, advice="", call=""
-            )
+            found["influence"] = found["influence"].cleared(message)
     return {
         code: found.get(code) or skipped(code, skip[code])
         for code in dict.fromkeys([*order, *RESIDUAL_CODES])
     }
 
 
-def _causes(fit: Fit, rows: Excerpt, trial: Trial, skip: Mapping[str, str]) -> Causes:
+def _causes(fit: ResponseFit, rows: Excerpt, trial: Trial, skip: Mapping[str, str]) -> Causes:
     """If a vast outlier has swamped the residuals, look again from the fit without it, with it drawn in."""
     causes = find_causes(trial, skip)
     if not isinstance(fit, LinearFit) or fit.estimates.basis.rank > MOST_COLUMNS:
@@ -108,7 +107,7 @@ def _causes(fit: Fit, rows: Excerpt, trial: Trial, skip: Mapping[str, str]) -> C
             break
         variance, residual = cleaned.dispersion, cleaned.residual(rows.batch)
         excess = np.maximum(np.abs(residual) * trial.scale / (FARTHEST * np.sqrt(variance)), 1.0)
-        subject = replace(trial.subject, fitted=cleaned.linear_predictor(rows.batch))
+        subject = replace(trial.subject, fitted=cleaned.predictor.linear(rows.batch))
         causes = find_causes(replace(trial, subject=subject, y=residual / excess), skip)
         causes = replace(
             causes, outliers=replace(causes.outliers, distance=causes.outliers.distance * excess)
@@ -116,7 +115,7 @@ def _causes(fit: Fit, rows: Excerpt, trial: Trial, skip: Mapping[str, str]) -> C
     return causes
 
 
-def _at_the_ends(fit: Fit, rows: Excerpt, positions: Sequence[int]) -> bool:
+def _at_the_ends(fit: ResponseFit, rows: Excerpt, positions: Sequence[int]) -> bool:
     """Whether these rows are influential by their residuals more than by their leverage."""
     batch = rows.batch.take(np.flatnonzero(np.isin(rows.batch.positions, positions)))
-    return bool(len(batch) and fit.deletion(batch)["leverage"].max() < 0.5)
+    return bool(len(batch) and fit.able(Deletion).deletion(batch)["leverage"].max() < 0.5)

@@ -8,12 +8,13 @@ import numpy as np
 
 from abline.data.columns import Chunk, Column, Numbers
 from abline.diagnose import outliers
-from abline.diagnose.calls import without_call
 from abline.diagnose.causes import Causes
 from abline.diagnose.conclusions import effect_of, quiet_refit
 from abline.diagnose.excerpt import Excerpt, excerpt, largest
 from abline.diagnose.general import skipped
-from abline.models.fit import Fit
+from abline.diagnose.mends import Without
+from abline.models.abilities import Deletion
+from abline.models.fit import ResponseFit
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
 from abline.results.wording import count, listing, number
@@ -28,7 +29,7 @@ AN_OUTCOME = (
 MISSING_CODES = {sign * code for sign in (1, -1) for code in (99, 999, 9999, 99999, 999999)} | {-9, -1}
 
 
-def are_an_outcome(fit: Fit, rows: Excerpt, flagged: np.ndarray) -> bool:
+def are_an_outcome(fit: ResponseFit, rows: Excerpt, flagged: np.ndarray) -> bool:
     """Whether the flagged rows are one outcome of the response, as the buyers among visitors are."""
     y = fit.observed(rows.batch)
     values, level = np.unique(y, return_inverse=True)
@@ -44,7 +45,7 @@ def are_an_outcome(fit: Fit, rows: Excerpt, flagged: np.ndarray) -> bool:
     return bool(piled and beyond >= max(least, OUTCOME_SHARE * (len(y) - sizes[usual])))
 
 
-def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, Fit]:
+def outlier_finding(fit: ResponseFit, rows: Excerpt, causes: Causes) -> tuple[Finding, ResponseFit]:
     """The finding, and the fit without its rows."""
     found, positions = causes.outliers, rows.batch.positions
     method = "studentized residuals from a trimmed start, with a Bonferroni test"
@@ -57,12 +58,13 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
         return Finding("outlier", "clear", method, message, *evidence), fit
     order = np.flatnonzero(causes.bad)[np.argsort(-np.abs(found.distance[causes.bad]), kind="stable")]
     order, lesser = _in_a_class_apart(order, np.abs(found.distance[order]))
-    bad, one = positions[order].tolist(), len(order) == 1
+    bad = distinct(positions[order])
+    one = len(bad) == 1
     cleaned = quiet_refit(fit, bad)
     values, usual = row_values(fit, bad[:ROWS_SHOWN], positions[rows.drawn & ~causes.bad])
     distances = np.abs(found.distance[order])
-    reach = " to ".join(dict.fromkeys(number(size, 2) for size in (distances.min(), distances.max())))
-    far = f"{reach} standard deviations from the" if np.isfinite(distances).all() else "off the exact"
+    span = " to ".join(dict.fromkeys(number(size, 2) for size in (distances.min(), distances.max())))
+    far = f"{span} standard deviations from the" if np.isfinite(distances).all() else "off the exact"
     sentences = [f"{named_rows(fit, bad, values)} {'lies' if one else 'lie'} {far} fit to the other rows."]
     if not rows.whole and (share := causes.bad[rows.drawn].mean()) * rows.total > 2 * len(bad):
         sentences.append(f"These were found in an excerpt; about {share:.2%} of all rows are like them.")
@@ -71,14 +73,10 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
             if slip := next(
                 _slips(cleaned, {c: v[row : row + 1] for c, v in values.items()}, usual, one), ""
             ):
-                sentences.append(
-                    f"{slip[0].upper()}{slip[1:]}"
-                    if one and slip.startswith("the")
-                    else f"In row {name}, {slip}"
-                )
+                sentences.append(f"The {slip}" if one else f"In row {name}, the {slip}")
         sentences.append(f"Without {'it' if one else 'them'}, {effect_of(fit, cleaned)}")
     if lesser.size:
-        names = listing(fit.sample.source.row_names(positions[lesser].tolist()))
+        names = listing(fit.sample.source.row_names(distinct(positions[lesser])))
         sentences.append(
             f"{'Row' if len(lesser) == 1 else 'Rows'} {names} may stand out next, though far less."
         )
@@ -86,9 +84,9 @@ def outlier_finding(fit: Fit, rows: Excerpt, causes: Causes) -> tuple[Finding, F
     instead = ", or use ab.robust" if fit.verb in ("lm", "ridge") else ""  # it has no groups or curves
     advice += f"If the values are real, report both fits{instead}. "
     advice += f"To leave {'it' if one else 'them'} out (positions count from 0):"
-    call = without_call(bad, "outlier") if cleaned else "fit.plot()"
+    call = Without(bad, "outlier") if cleaned else "fit.plot()"
     return Finding(
-        "outlier", "concern", method, " ".join(sentences), *evidence, bad, advice=advice, call=call
+        "outlier", "concern", method, " ".join(sentences), *evidence, bad, remedy=advice, mend=call
     ), cleaned or fit
 
 
@@ -99,11 +97,11 @@ def _in_a_class_apart(order: np.ndarray, distances: np.ndarray) -> tuple[np.ndar
     return (order[:-borderline], order[-borderline:]) if apart else (order, order[:0])
 
 
-def influence_finding(fit: Fit, rows: Excerpt | None, explained: bool) -> Finding:
+def influence_finding(fit: ResponseFit, rows: Excerpt | None, explained: bool) -> Finding:
     """`explained` says that the outliers have been left out of this fit, so the call leaves them out too."""
     try:
         batch = (rows or excerpt(fit, 1)).batch
-        deletion = fit.deletion(batch)
+        deletion = fit.able(Deletion).deletion(batch)
     except AblineError:
         return skipped("influence", f"A fit from {fit.verb} has no closed form for leaving a row out.")
     cooks, leverage = np.nan_to_num(deletion["cooks_d"], nan=0.0), deletion["leverage"]
@@ -117,15 +115,15 @@ def influence_finding(fit: Fit, rows: Excerpt | None, explained: bool) -> Findin
     )
     if not (scores > 1).any():
         message = (
-            f"No {'other ' * explained}row decides the fit: the largest Cook's distance is "
+            f"No {'other ' if explained else ''}row decides the fit: the largest Cook's distance is "
             f"{number(cooks.max(), 2)}."
         )
         return Finding("influence", "clear", method, message, threshold, float(cooks.max()))
     order = largest(scores, int((scores > 1).sum()))
-    bad, one, alone = batch.positions[order].tolist(), len(order) == 1, leverage[order[0]] == 1
-    named = named_rows(fit, bad, row_values(fit, bad[:ROWS_SHOWN], np.array([], dtype=int))[0])
-    if explained:
-        named = f"Once the outliers are left out, r{named[1:]}"
+    bad, alone = distinct(batch.positions[order]), leverage[order[0]] == 1
+    one = len(bad) == 1
+    values = row_values(fit, bad[:ROWS_SHOWN], np.array([], dtype=int))[0]
+    named = named_rows(fit, bad, values, "Once the outliers are left out, row" if explained else "Row")
     message = (
         f"{named} {'has' if one else 'have'} leverage "
         f"{'' if one else 'up to '}{number(leverage[order].max(), 2)}"
@@ -140,26 +138,23 @@ def influence_finding(fit: Fit, rows: Excerpt | None, explained: bool) -> Findin
             f" and Cook's distance {'' if one else 'up to '}{number(cooks[order].max(), 2)}, so the fit "
             f"leans on {'it' if one else 'them'}."
         )
-    refit = quiet_refit(fit, bad)
-    if refit is not None:
-        message += f" Without {'it' if one else 'them'}, {effect_of(fit, refit)}"
+    other = quiet_refit(fit, bad)
+    if other is not None:
+        message += f" Without {'it' if one else 'them'}, {effect_of(fit, other)}"
     advice = (
         "Check the values, gather more rows like these, or merge a rare level; or limit your claims to the "
         "rest:"
     )
-    call = without_call(bad, "influence")
-    if explained:
-        call = f"{without_call(fit.sample.specification.omit, 'outlier')}{call.removeprefix('fit')}"
-    if refit is None:
-        call = 'fit.plot("influence")'
+    earlier = Without(fit.sample.specification.omit, "outlier") if explained else None
+    call = 'fit.plot("influence")' if other is None else Without(bad, "influence", earlier)
     statistic = float(leverage[order[0]] if alone else cooks.max())
     return Finding(
-        "influence", "concern", method, message, threshold, statistic, rows=bad, advice=advice, call=call
+        "influence", "concern", method, message, threshold, statistic, rows=bad, remedy=advice, mend=call
     )
 
 
 def row_values(
-    fit: Fit, bad: Sequence[int], others: np.ndarray
+    fit: ResponseFit, bad: Sequence[int], others: np.ndarray
 ) -> tuple[dict[str, Column], dict[str, Column]]:
     """The data of some bad rows, and of a spread of others."""
     others = others[:: len(others) // ROWS_FOR_RANGES + 1]
@@ -168,7 +163,7 @@ def row_values(
     return of_bad, {name: column[len(bad) :] for name, column in taken.items()}
 
 
-def named_rows(fit: Fit, bad: Sequence[int], values: dict[str, Column]) -> str:
+def named_rows(fit: ResponseFit, bad: Sequence[int], values: dict[str, Column], noun: str = "Row") -> str:
     shown = list(values.items())[:COLUMNS_SHOWN]
     names = fit.sample.source.row_names(bad[:ROWS_SHOWN])
     rows = [
@@ -176,7 +171,7 @@ def named_rows(fit: Fit, bad: Sequence[int], values: dict[str, Column]) -> str:
     ]
     if len(bad) > len(rows):
         rows.append(count(len(bad) - len(rows), "other"))
-    return f"{'Row' if len(bad) == 1 else 'Rows'} {listing(rows)}"
+    return f"{noun}{'' if len(bad) == 1 else 's'} {listing(rows)}"
 
 
 def _shown(column: Column, row: int) -> str:
@@ -185,7 +180,9 @@ def _shown(column: Column, row: int) -> str:
     return number(float(text), 6) if long else text
 
 
-def _slips(cleaned: Fit, row: dict[str, Column], usual: dict[str, Column], alone: bool) -> Iterator[str]:
+def _slips(
+    cleaned: ResponseFit, row: dict[str, Column], usual: dict[str, Column], alone: bool
+) -> Iterator[str]:
     """Slips of the hand that would explain a value that is outside its column's range."""
     numbers = {
         name: float(c.values[0]) for name, c in row.items() if isinstance(c, Numbers) and c.unit == "number"
@@ -211,10 +208,10 @@ def _slips(cleaned: Fit, row: dict[str, Column], usual: dict[str, Column], alone
     odd = [name for name in ranges if not ordinary(name, numbers[name])]
     for a, b in combinations(ranges, 2):
         if (a in odd) + (b in odd) >= (1 if alone else 2) and fits({a: numbers[b], b: numbers[a]}):
-            yield f"the values of {a} and {b} look swapped: exchanged, they fit well."
+            yield f"values of {a} and {b} look swapped: exchanged, they fit well."
     for name in odd:
         if numbers[name] in MISSING_CODES:
-            yield f"the {name} of {numbers[name]:g} looks like a code for a missing value."
+            yield f"{name} of {numbers[name]:g} looks like a code for a missing value."
         # Among several outliers, some power of ten would fit by chance.
         for factor in (0.1, 10, 0.01, 100, 0.001, 1000, -1):
             if alone and not ordinary(name, numbers[name], 1.0) and fits({name: numbers[name] * factor}):
@@ -223,4 +220,9 @@ def _slips(cleaned: Fit, row: dict[str, Column], usual: dict[str, Column], alone
                     if factor < 0
                     else "be in other units or have a slipped decimal point"
                 )
-                yield f"the {name} may {slip}: {numbers[name] * factor:.10g} would fit well."
+                yield f"{name} may {slip}: {numbers[name] * factor:.10g} would fit well."
+
+
+def distinct(positions: np.ndarray) -> list[int]:
+    """A row that has a frequency stands in an excerpt several times."""
+    return list(dict.fromkeys(positions.tolist()))

@@ -7,6 +7,7 @@ from typing import Any
 
 from abline.diagnose import effect_charts, residual_charts, term_charts
 from abline.diagnose.view import View
+from abline.models import registry
 from abline.models.fit import Fit
 from abline.results.chart import Chart
 from abline.results.errors import AblineError, require_choice, require_fraction
@@ -22,11 +23,14 @@ OF_ROWS: dict[str, Callable[..., Chart]] = {
 }
 
 
-def fit_chart(fit: Fit, kind: str, view: View | None = None, **options: Any) -> Chart:
-    own: dict[str, Callable[..., Chart]] = {
-        "coefficients": partial(term_charts.coefficients, fit),
-        **fit.own_charts(),
-    }
+def fit_chart(fit: Fit, kind: str | None, view: View | None = None, **options: Any) -> Chart:
+    own = {"coefficients": partial(term_charts.coefficients, fit), **registry.piece(fit.verb, "charts")(fit)}
+    if kind is None:
+        kind = (
+            usual
+            if (usual := registry.family(fit.verb).default_chart) in {**OF_ROWS, **own}
+            else "diagnostics"
+        )
     require_choice("The kind of plot", kind, list({**OF_ROWS, **own}))
     draw = own.get(kind) or OF_ROWS[kind]
     parameters = inspect.signature(draw).parameters

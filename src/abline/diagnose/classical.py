@@ -8,8 +8,10 @@ from scipy.special import ndtr
 from abline.data.convert import to_floats
 from abline.formula.design import Batch
 from abline.inference.wald import wald_test
+from abline.models.abilities import Deletion, Response
 from abline.models.fit import Fit
 from abline.models.linear import LinearFit
+from abline.models.model import Member
 from abline.numerics import shapiro_wilk, tails
 from abline.numerics.matrix import Matrix
 from abline.results.errors import AblineError, warn
@@ -42,12 +44,14 @@ def reset(fit: Fit) -> Test:
     """Ramsey's test of whether the square and cube of the fitted values add anything."""
     linear = _linear(fit, "reset")
     rows, layout = fit.sample.census.used, fit.sample.design.layout
-    centre = fit.sample.total(lambda batch: fit.mean(batch).sum()) / rows
+    centre = fit.sample.total(lambda batch: linear.mean(batch).sum()) / rows
     centre *= layout.intercept and not fit.sample.design.offsets  # only then is the span the same
-    scale = np.sqrt(fit.sample.total(lambda batch: np.square(fit.mean(batch) - centre).sum()) / rows) or 1.0
+    scale = (
+        np.sqrt(fit.sample.total(lambda batch: np.square(linear.mean(batch) - centre).sum()) / rows) or 1.0
+    )
 
     def problem(batch: Batch) -> tuple[Matrix, np.ndarray | None]:
-        fitted = (fit.mean(batch) - centre) / scale
+        fitted = (linear.mean(batch) - centre) / scale
         return batch.x.beside(fitted**2, fitted**3, linear.residual(batch)), batch.weights
 
     solution = fit.sample.least_squares(problem)
@@ -65,8 +69,11 @@ def outlier_test(fit: Fit) -> Test:
     if not isinstance(fit, Fit):
         raise AblineError(f"outlier_test takes a fit, not {type(fit).__name__}.")
 
+    fit.require(Member.PREDICTIONS)
+    deletion = fit.able(Deletion).deletion
+
     def largest(batch: Batch) -> tuple[float, float, int, int]:
-        student = fit.deletion(batch)["student_residual"]
+        student = deletion(batch)["student_residual"]
         sizes = np.where(np.isnan(student), -1.0, np.abs(student))
         row = int(np.argmax(sizes))
         return sizes[row], student[row], int(batch.positions[row]), int((sizes >= 0).sum())
@@ -75,11 +82,7 @@ def outlier_test(fit: Fit) -> Test:
     size, statistic, position, _ = max(parts, key=lambda part: part[0])
     if size < 0:
         raise AblineError("outlier_test cannot run: the fit leaves too little residual variation.")
-    df = (
-        np.inf
-        if (fit.choice.classical if fit.choice else fit.estimates).uses_z
-        else fit.statistics()["df_residual"] - 1
-    )
+    df = np.inf if fit.estimation.estimates.uses_z else fit.statistics()["df_residual"] - 1
     p_value = min(float(tails.two_sided(statistic, df)) * sum(part[3] for part in parts), 1.0)
     method = f"Bonferroni outlier test: row {fit.sample.source.row_names([position])[0]}"
     return Test(
@@ -150,16 +153,20 @@ def _chance_negative(weights: np.ndarray) -> float:
 
 def shapiro(x: Any) -> Test:
     """The Shapiro–Wilk test of normality, of some values or of a fit's residuals."""
-    values = x.sample.per_row(x.normalised_residual) if isinstance(x, Fit) else to_floats(x, "x")
+    values = _residuals(x) if isinstance(x, Fit) else to_floats(x, "x")
     present = values[~np.isnan(values)]
     if len(present) < 3 or not np.ptp(present):
         raise AblineError(
             "shapiro needs three values that are not all equal, and has "
             f"{len(present)}{' equal ones' * (len(present) > 2)}."
         )
-    notes = [f"{count(len(values) - len(present), 'missing value')} left out."] * (len(present) < len(values))
-    warnings = [f"The p-value is only known to be accurate for up to {shapiro_wilk.MOST_VALUES:,} values."]
-    warnings *= len(present) > shapiro_wilk.MOST_VALUES
+    lost = len(values) - len(present)
+    notes = [f"{count(lost, 'missing value')} left out."] if lost else []
+    warnings = []
+    if len(present) > shapiro_wilk.MOST_VALUES:
+        warnings.append(
+            f"The p-value is only known to be accurate for up to {shapiro_wilk.MOST_VALUES:,} values."
+        )
     warn(*warnings)
     return Test(
         "Shapiro–Wilk test of normality",
@@ -177,3 +184,12 @@ def _linear(fit: Fit, test: str) -> LinearFit:
     if fit.df_residual < 2 or not fit.solution.rss:
         raise AblineError(f"{test} cannot run: the fit leaves too little residual variation.")
     return fit
+
+
+def _residuals(fit: Fit) -> np.ndarray:
+    residual = fit.able(Response).normalised_residual
+    return (
+        np.concatenate(list(fit.sample.map(residual)))
+        if fit.sample.census.repeats
+        else fit.sample.per_row(residual)
+    )

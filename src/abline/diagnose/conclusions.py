@@ -6,6 +6,7 @@ import numpy as np
 
 from abline.formula.layout import INTERCEPT
 from abline.models.fit import Fit
+from abline.models.model import F
 from abline.results.errors import AblineError
 from abline.results.wording import listing, number
 
@@ -14,9 +15,9 @@ MOVED = 0.25  # standard errors
 MOST_NAMED = 3
 
 
-def quiet_refit(fit: Fit, without: Sequence[int]) -> Fit | None:
+def quiet_refit(fit: F, without: Sequence[int]) -> F | None:
     try:
-        return fit.refit(fit.sample.without(without))
+        return fit.refit(lambda sample: sample.without(without))
     except AblineError:
         return None
 
@@ -36,7 +37,8 @@ def paired(fit: Fit, other: Fit) -> list[tuple[dict, dict]]:
     if not fit.reported():
         return []
     theirs = {row["term"]: row for row in other.tidy().to_dict()}
-    rows = [row for row in fit.tidy().to_dict() if row["term"] != INTERCEPT or len(fit.estimates.names) == 1]
+    intercepts = fit.intercepts() if len(fit.intercepts()) < len(fit.estimates.names) else []
+    rows = [row for place, row in enumerate(fit.tidy().to_dict()) if place not in intercepts]
     reported = set(fit.reported())
     rows = [row for row in rows if row["term"] in reported]
     gone = dict.fromkeys(("estimate", "std_error", "p_value"), np.nan)
@@ -68,11 +70,13 @@ def effect_of(fit: Fit, other: Fit) -> str:
         for a, b in moved
     ]
     slopes = any(a["term"] != INTERCEPT for a, _ in pairs)
-    parts = parts or ["the coefficients barely move"] * slopes
+    if slopes and not parts:
+        parts = ["the coefficients barely move"]
     before, after = fit.statistics().get("sigma"), other.statistics().get("sigma")
     if before and after is not None and np.isfinite(after):
         parts.append(f"the residual standard error goes from {number(before, 3)} to {number(after, 3)}")
-    return f"{listing(parts) or 'the fit changes'}. {verdicts(pairs) * slopes}".strip()
+    changes = f"{listing(parts) or 'the fit changes'}."
+    return f"{changes} {verdicts(pairs)}" if slopes else changes
 
 
 def effect_of_covariance(fit: Fit, other: Fit) -> str:
@@ -85,6 +89,4 @@ def effect_of_covariance(fit: Fit, other: Fit) -> str:
     if not ratios:
         return ""
     span = " to ".join(dict.fromkeys(f"{ratio:.2f}" for ratio in (min(ratios), max(ratios))))
-    return (
-        f"{other.estimates.covariance.partition(',')[0]} are {span} times the present ones. {verdicts(pairs)}"
-    )
+    return f"{other.covariance.name} standard errors are {span} times the present ones. {verdicts(pairs)}"

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 
 from abline.diagnose import additive, patterns
 from abline.diagnose.bad_rows import outlier_finding
-from abline.diagnose.calls import literal
 from abline.diagnose.causes import find_causes
 from abline.diagnose.conclusions import quiet_refit
 from abline.diagnose.excerpt import excerpt
+from abline.diagnose.mends import WithCovariance
 from abline.diagnose.remedies import METHODS
 from abline.diagnose.trial import trial_of
 from abline.formula.design import Batch
+from abline.inference.covariance import Cluster
 from abline.models.correlated.fit import CorrelatedFit
-from abline.results.finding import Finding
+from abline.results.finding import Finding, Mend
 
 STILL_FAR = 3.5  # standard deviations
 SERIAL_THRESHOLD = f"p < {patterns.LEVEL} and its size is {patterns.CORRELATION} or more"
@@ -33,7 +34,7 @@ def usual_findings(fit: Own, skip: Mapping[str, str], near: Neighbourhoods) -> t
         return found, fit
     if len(found["outlier"].rows) > 1:
         found["outlier"] = _without_bystanders(fit, skip, near) or found["outlier"]
-    cleaned = cast("Own | None", quiet_refit(fit, found["outlier"].rows))
+    cleaned = quiet_refit(fit, found["outlier"].rows)
     if cleaned is None:
         return found, fit
     again = {own.code: own for own in additive.findings(cleaned, skip) if own.code in METHODS}
@@ -57,7 +58,7 @@ def _without_bystanders(fit: CorrelatedFit, skip: Mapping[str, str], near: Neigh
         worst = ranked[np.unique(places[ranked], return_index=True)[1]]
         guilty[worst], suspects[worst] = True, False
         if suspects.any():
-            latest = quiet_refit(fit, batch.positions[guilty].tolist())  # type: ignore[assignment]
+            latest = quiet_refit(fit, batch.positions[guilty].tolist())
     if (guilty | suspects).all():
         return None
     bad = np.zeros_like(causes.bad)
@@ -65,15 +66,15 @@ def _without_bystanders(fit: CorrelatedFit, skip: Mapping[str, str], near: Neigh
     return outlier_finding(fit, rows, replace(causes, bad=bad))[0]
 
 
-def clustering_call(fit: CorrelatedFit) -> str:
-    """The call for cluster-robust standard errors, if they can be had."""
+def clustering(fit: CorrelatedFit) -> Mend | str:
+    """Cluster-robust standard errors, if they can be had."""
     column = fit.cluster_column()
-    return f"fit.with_vcov(cluster={literal(column)})" if column else ""
+    return WithCovariance(Cluster(column)) if column else ""
 
 
 def allowed_for(finding: Finding, fit: CorrelatedFit) -> Finding:
     """Clustered standard errors hold whatever the covariance within the clusters."""
-    if finding.status != "concern" or not fit.choice or fit.choice.arguments["cluster"] is None:
+    if finding.status != "concern" or not isinstance(fit.covariance, Cluster):
         return finding
     message = f"It is there, but the {fit.estimates.covariance} allow for it."
-    return replace(finding, status="clear", message=message, advice="", call="")
+    return finding.cleared(message)

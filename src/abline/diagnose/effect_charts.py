@@ -12,7 +12,8 @@ from abline.diagnose.axes import numeric_axis
 from abline.diagnose.term_charts import chosen, jittered
 from abline.diagnose.view import View
 from abline.formula.contrasts import Factor
-from abline.models.fit import Fit
+from abline.formula.design import Design
+from abline.models.fit import ResponseFit
 from abline.results.chart import Axis, Band, Chart, Colour, Line, Mark, Panel, Points, Segments
 from abline.results.errors import AblineError, gathered_warnings
 from abline.results.wording import listing
@@ -25,23 +26,27 @@ Setting = Mapping[str, int]  # for each column, the row of the view whose value 
 
 
 @dataclass(frozen=True)
-class _Predictor:
+class Settings:
     """Makes predictions at settings that are made of the data's own values, so that they are always valid."""
 
     view: View
     level: float
 
+    @property
+    def fit(self) -> ResponseFit:
+        return self.view.fit
+
     @cached_property
-    def fit(self) -> Fit:
-        return self.view.fit.for_effects()
+    def needs(self) -> Design:
+        return self.fit.predictor.targeting(population=True, new_row=False).needs
 
     @cached_property
     def columns(self) -> list[str]:
-        return self.fit.prediction_design().columns
+        return self.needs.columns
 
     def levels(self, name: str) -> Labels | None:
         """The column as a factor, if that is how the model uses it."""
-        design, column = self.fit.prediction_design(), self.view.columns[name]
+        design, column = self.needs, self.view.columns[name]
         uses = [design.kinds.get(key) for key in design.variables if name in design.columns_of(key)]
         if isinstance(column, Numbers) and not all(isinstance(kind, Factor) for kind in uses):
             return None
@@ -87,7 +92,7 @@ class _Predictor:
             for name, row in self.typical.items()
             if name not in varied
         ]
-        return f"At {listing(fixed, most=4)}" if fixed else ""
+        return f" at {listing(fixed, most=4)}" if fixed else ""
 
     def marks(
         self,
@@ -128,9 +133,9 @@ class _Predictor:
         grid = MemorySource.of_columns(held | {name: values})
         with gathered_warnings():  # what is not estimable is a gap in the line
             try:
-                table = self.fit.interval(grid, level=self.level)
+                table = self.fit.interval(grid, level=self.level, population=True)
             except AblineError:
-                return [self.fit.predict(grid), *np.full((2, len(values)), np.nan)]
+                return [self.fit.predict(grid, population=True), *np.full((2, len(values)), np.nan)]
         return [table[column] for column in ("estimate", "lower", "upper")]
 
     def axis(self, name: str) -> Axis:
@@ -148,23 +153,24 @@ class _Predictor:
 
 
 def effects(view: View, by: str | None, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
-    predictor = _Predictor(view, level)
-    usable = [name for name in predictor.columns if name != by]
+    settings = Settings(view, level)
+    usable = [name for name in settings.columns if name != by]
     names, left_out = chosen(usable or view.fit.refuse("effect plot", "it has no predictors"), terms)
     every, panels = np.arange(len(view.batch)), []
     for name in names:
-        partner = predictor.partner(name, by)
-        lines = predictor.contrasting(partner) if partner else {"": 0}
-        for title, _, setting in predictor.panels_by(by):
+        partner = settings.partner(name, by)
+        lines = settings.contrasting(partner) if partner else {"": 0}
+        for title, _, setting in settings.panels_by(by):
             marks: list[Mark] = []
             for k, (legend, row) in enumerate(lines.items()):
                 dodge = 0.5 * (k - (len(lines) - 1) / 2) / len(lines)
-                marks += predictor.marks(
+                marks += settings.marks(
                     name, every, {**setting, **({partner: row} if partner else {})}, k, legend, dodge
                 )
-            panels.append(Panel(marks, predictor.axis(name), Axis(view.fit.sample.design.response), title))
+            panels.append(Panel(marks, settings.axis(name), Axis(view.fit.sample.design.response), title))
     reading = (
-        f"The predicted {view.fit.estimand} with its {100 * level:g}% interval, with the other numbers at "
+        f"The predicted {view.fit.predictor.estimand} with its {100 * level:g}% interval, with the other "
+        "numbers at "
         "their medians and factors at their commonest levels. Good is a shape that makes sense, and bands "
         "narrow enough to be of use."
     )
@@ -172,11 +178,11 @@ def effects(view: View, by: str | None, terms: Sequence[str] | None = None, leve
 
 
 def data_and_fit(view: View, by: str | None, x: str | None = None, level: float = 0.95) -> Chart:
-    predictor = _Predictor(view, level)
-    usable = [name for name in predictor.columns if name != by] or view.fit.refuse(
+    settings = Settings(view, level)
+    usable = [name for name in settings.columns if name != by] or view.fit.refuse(
         "plot of the fit", "it has no predictors"
     )
-    factors = {name: labels for name in usable if (labels := predictor.levels(name)) is not None}
+    factors = {name: labels for name in usable if (labels := settings.levels(name)) is not None}
     x = chosen(usable, x)[0][0] if x else next((name for name in usable if name not in factors), usable[0])
     hue = next(
         (name for name, labels in factors.items() if name != x and len(labels.levels) <= MOST_COLOURS), None
@@ -184,7 +190,7 @@ def data_and_fit(view: View, by: str | None, x: str | None = None, level: float 
     across = jittered(factors[x].codes) if x in factors else view.columns[x].values  # type: ignore[union-attr]
     observed, far = view.fit.observed(view.batch), np.abs(view.fit.normalised_residual(view.batch))
     panels = []
-    for title, rows, setting in predictor.panels_by(by):
+    for title, rows, setting in settings.panels_by(by):
         marks: list[Mark] = []
         named = {int(rows[k]): name for k, name in view.names(rows, far[rows]).items()}
         shades = factors[hue].levels if hue else [""]
@@ -199,18 +205,19 @@ def data_and_fit(view: View, by: str | None, x: str | None = None, level: float 
                 )
                 names = {int(np.searchsorted(own, row)): name for row, name in named.items() if row in own}
                 marks.append(Points(places, observed[own], k, f"{hue} = {shade}" if hue else "", names))
-                marks += predictor.marks(
+                marks += settings.marks(
                     x,
                     own,
                     {**setting, **({hue: int(own[0])} if hue else {})},
                     "ink" if x in factors else k if hue else "alert",
                     dodge=dodge,
                 )
-        panels.append(Panel(marks, predictor.axis(x), Axis(view.fit.sample.design.response), title))
-    held = predictor.held(x, hue, by)
+        panels.append(Panel(marks, settings.axis(x), Axis(view.fit.sample.design.response), title))
+    held = settings.held(x, hue, by)
     reading = (
-        f"The data, and the fitted {view.fit.estimand} with its {100 * level:g}% interval. Good is points "
+        f"The data, and the fitted {view.fit.predictor.estimand} with its {100 * level:g}% interval. Good "
+        "is points "
         "that follow its shape."
     )
-    title = "The data and the fit" + (f" {held[0].lower()}{held[1:]}" if held else "")
+    title = f"The data and the fit{held}"
     return Chart(panels, title, reading + view.caveat, share_x=by is not None, share_y=by is not None)

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from abline.data.memory import MemorySource
+from abline.data.source import Source
 from abline.formula.design import Batch
+from abline.formula.frequency import times_drawn, written_out
 from abline.formula.sample import joined
-from abline.models.fit import Fit
+from abline.models.abilities import Deletion
+from abline.models.fit import Fit, ResponseFit
 from abline.numerics.scatter import scatter
 from abline.results.errors import AblineError
 
@@ -21,6 +25,7 @@ class Excerpt:
     batch: Batch
     drawn: np.ndarray
     total: int
+    ordered: bool = True  # rows with frequencies have no order
 
     @property
     def whole(self) -> bool:
@@ -28,24 +33,30 @@ class Excerpt:
 
     def follows(self) -> np.ndarray:
         """Whether each row comes straight after the one before it."""
+        if not self.ordered:
+            return np.zeros(len(self.batch), dtype=bool)
         runs = self.batch.positions // RUN
         return np.append(False, np.ones(len(runs) - 1, bool) if self.whole else np.diff(runs) == 0)
 
 
-def excerpt(fit: Fit, most: int) -> Excerpt:
+def excerpt(fit: ResponseFit, most: int) -> Excerpt:
     """Every row or, if there are more than `most`, about that many."""
-    total = fit.sample.census.used
+    total, ordered = fit.sample.census.used, not fit.sample.census.repeats
     if total <= most:
-        return Excerpt(joined(list(fit.sample.map(lambda batch: batch))), np.ones(total, dtype=bool), total)
+        return Excerpt(
+            joined(list(fit.sample.map(lambda batch: batch))), np.ones(total, dtype=bool), total, ordered
+        )
 
-    def is_drawn(batch: Batch) -> np.ndarray:
-        return scatter(batch.positions // RUN) < most / total
+    def times(batch: Batch) -> np.ndarray:
+        return times_drawn(
+            batch, most / total, scatter(batch.positions // RUN if ordered else batch.positions)
+        )
 
     def pick(batch: Batch) -> tuple[Batch, np.ndarray]:
         return thinned(batch, extremeness(fit, batch))
 
     def thinned(batch: Batch, scores: np.ndarray) -> tuple[Batch, np.ndarray]:
-        keep = is_drawn(batch)
+        keep = times(batch) > 0
         for score in scores:
             keep[largest(score, EXTREMES)] = True
         rows = np.flatnonzero(keep)
@@ -59,14 +70,16 @@ def excerpt(fit: Fit, most: int) -> Excerpt:
     def combined(parts: list[tuple[Batch, np.ndarray]]) -> tuple[Batch, np.ndarray]:
         return thinned(joined([batch for batch, _ in parts]), np.hstack([scores for _, scores in parts]))
 
-    batch, _ = combined(fit.sample.reduce(lambda batch: [pick(batch)], merge))
-    return Excerpt(batch, is_drawn(batch), total)
+    batch, _ = combined(fit.sample.reduce_distinct(lambda batch: [pick(batch)], merge))
+    drawn = times(batch)
+    shown = np.maximum(drawn, 1)
+    return Excerpt(written_out(batch, shown), np.repeat(drawn > 0, shown), total, ordered)
 
 
-def extremeness(fit: Fit, batch: Batch) -> np.ndarray:
+def extremeness(fit: ResponseFit, batch: Batch) -> np.ndarray:
     """Scores × rows: how high and how low each residual is, and the row's leverage and influence if known."""
     try:
-        deletion = fit.deletion(batch)
+        deletion = fit.able(Deletion).deletion(batch)
         residual = deletion["std_residual"]
         scores = np.array([residual, -residual, deletion["leverage"], deletion["cooks_d"]])
     except AblineError:
@@ -81,3 +94,11 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
     floor = np.partition(values, -count)[-count] if len(values) > count else -np.inf
     candidates = np.flatnonzero(values >= floor)
     return candidates[np.argsort(-values[candidates], kind="stable")[:count]]
+
+
+def extract(fit: Fit, positions: np.ndarray) -> Source:
+    """Some rows of the fit's columns as a table in memory.
+
+    A repeat is a row, so frequencies are done with.
+    """
+    return MemorySource.of_columns(fit.sample.source.take(positions, fit.sample.design.columns))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from abline.data.memory import MemorySource
-from abline.diagnose.calls import spelt
+from abline.diagnose.excerpt import extract
+from abline.diagnose.mends import spelt
 from abline.diagnose.patterns import Pattern
 from abline.formula.layout import Numeric
 from abline.formula.parser import parse_formula
 from abline.formula.sample import Sample
 from abline.formula.syntax import Name
-from abline.models.fit import Fit
+from abline.models.fit import ResponseFit
 from abline.models.linear import LinearFit, fit_linear
 from abline.results.errors import AblineError
 from abline.transform.boxcox import simple_power_for
@@ -28,13 +28,15 @@ class Workbench:
     base: LinearFit
 
     @classmethod
-    def of(cls, fit: Fit, positions: np.ndarray, bad: np.ndarray) -> "Workbench | None":
-        source = MemorySource.of_columns(fit.sample.source.take(positions, fit.sample.design.columns))
+    def of(cls, fit: ResponseFit, positions: np.ndarray, bad: np.ndarray) -> "Workbench | None":
+        source = extract(fit, positions)
         formula, omit = parse_formula(spelt(fit)), tuple(np.flatnonzero(bad).tolist())
         try:
             return cls(
                 fit_linear(
-                    Sample.learn(replace(fit.sample.specification, formula=formula, omit=omit), source)
+                    Sample.learn(
+                        replace(fit.sample.specification, formula=formula, omit=omit, frequency=None), source
+                    )
                 )
             )
         except AblineError:
@@ -81,30 +83,30 @@ def _bic(fit: LinearFit) -> float:
     return fit.statistics()["bic"]
 
 
-def _numeric(fit: Fit) -> list[str]:
+def _numeric(fit: ResponseFit) -> list[str]:
     kinds = fit.sample.design.layout.kinds
     return [name for name, kind in kinds.items() if isinstance(kind, Numeric) and len(kind.suffixes) == 1]
 
 
-def curved_formulas(fit: Fit, curve: Pattern) -> list[str]:
+def curved_formulas(fit: ResponseFit, curve: Pattern) -> list[str]:
     if curve.shape == "interaction":
         return [spelt(fit, add=":".join(curve.terms))]
     formulas = []
     for name in curve.terms or _numeric(fit)[:8]:
         node = fit.sample.design.variables[name]
-        df = int(curve.shape.split()[-1]) if curve.shape.startswith("spline") else 4
-        swaps = [f"log({name})", f"sqrt({name})", f"I(1/{name})"] * isinstance(node, Name)
+        df = curve.df if curve.shape == "spline" else 4
+        swaps = [f"log({name})", f"sqrt({name})", f"I(1/{name})"] if isinstance(node, Name) else []
         swaps += [f"ns({name}, df = {k})" for k in dict.fromkeys((3, df))]
         formulas += [spelt(fit, add=f"I({name}^2)"), *(spelt(fit, swaps={name: swap}) for swap in swaps)]
     return formulas
 
 
-def formula_as_tested(fit: Fit, curve: Pattern) -> str | None:
+def formula_as_tested(fit: ResponseFit, curve: Pattern) -> str | None:
     """The formula with the curve or interaction that the test found, for fits that are slow to try out."""
     if not curve.terms or not set(curve.terms) <= set(fit.sample.design.layout.kinds):
         return None
-    name, (shape, _, df) = curve.terms[0], curve.shape.partition(" ")
+    name, shape, df = curve.terms[0], curve.shape, curve.df
     if shape == "spline":
-        return fit.whole_formula(spelt(fit, swaps={name: f"ns({name}, df = {df})"}))
+        return fit.model.with_fixed_terms(spelt(fit, swaps={name: f"ns({name}, df = {df})"}))
     added = {"square": f"I({name}^2)", "log": f"log({name})", "interaction": ":".join(curve.terms)}
-    return fit.whole_formula(spelt(fit, add=added[shape]))
+    return fit.model.with_fixed_terms(spelt(fit, add=added[shape]))

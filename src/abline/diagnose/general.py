@@ -1,26 +1,34 @@
 """The checks that need no residuals, and so suit every family."""
 
+from typing import TYPE_CHECKING, cast
+
 import numpy as np
 
-from abline.diagnose.calls import keywords_of, literal
+from abline.diagnose.mends import keywords, literal
 from abline.formula.design import RESPONSE
-from abline.formula.layout import Term
+from abline.formula.layout import INTERCEPT, Term
 from abline.inference.vif import inflation_among
-from abline.models.fit import Fit
+from abline.models.fit import Fit, ResponseFit
+from abline.models.model import SHARED_OPTIONS
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
 from abline.results.wording import count, listing, number
 
+if TYPE_CHECKING:
+    from abline.models.maximum_likelihood import LikelihoodFit
+
 INFLATION = 10.0
 PRECISE_ANYWAY = 10.0  # |t|
 MISSING_SHARE = 0.10
+
+MOST_SEPARATED = 1000  # rows that a finding lists
 
 
 def skipped(code: str, reason: str) -> Finding:
     return Finding(code, "skipped", "none", reason)
 
 
-def collinearity(fit: Fit) -> Finding:
+def collinearity(fit: ResponseFit) -> Finding:
     """Among the predictors themselves: that x resembles x² or x:g does no harm."""
     try:
         layout = fit.term_layout("terms")
@@ -37,13 +45,11 @@ def collinearity(fit: Fit) -> Finding:
         return Finding("collinearity", "clear", method, "There are not two predictors to confuse.", threshold)
     groups = list(predictors.values())
     columns = [[column for term in terms for column in term.columns] for terms in groups]
-    factors = inflation_among(fit.estimates.basis.root, layout, columns) ** (
-        1 / np.array([*map(len, columns)])
-    )
+    factors = inflation_among(fit.span()[1].root, layout, columns) ** (1 / np.array([*map(len, columns)]))
     worst, high = float(factors.max()), [k for k in np.argsort(-factors) if factors[k] >= INFLATION]
     with np.errstate(divide="ignore", invalid="ignore"):
         sure = np.abs(fit.estimates.values / fit.estimates.se) > PRECISE_ANYWAY
-    if all(sure[columns[k]].all() for k in high):
+    if all(sure[fit.estimates.of_columns(columns[k])].all() for k in high):
         message = f"The largest variance inflation factor is {number(worst, 3)}"
         message += ", but the coefficients are precise all the same." if high else "."
         return Finding("collinearity", "clear", method, message, threshold, worst)
@@ -59,15 +65,19 @@ def collinearity(fit: Fit) -> Finding:
         threshold,
         worst,
         terms=terms,
-        advice="Test them jointly with fit.test. Leaving one out would change what the others' coefficients "
+        remedy="Test them jointly with fit.test. Leaving one out would change what the others' coefficients "
         "mean, and can bias them. To see the inflation of each:",
-        call="fit.vif()",
+        mend="fit.vif()",
     )
 
 
 def _aliasing(fit: Fit) -> Finding:
     kept, names = fit.estimates.basis.kept, fit.estimates.names
-    terms = [term for term in fit.sample.design.layout.terms if not kept[term.columns].all()]
+    terms = [
+        term
+        for term in fit.sample.design.layout.terms
+        if not kept[fit.estimates.of_columns(term.columns)].all()
+    ]
     return Finding(
         "collinearity",
         "concern",
@@ -77,29 +87,34 @@ def _aliasing(fit: Fit) -> Finding:
         "any column is aliased",
         np.inf,
         terms=[term.label for term in terms],
-        advice="Only data in which they vary apart can separate their effects; predictions for rows like "
+        remedy="Only data in which they vary apart can separate their effects; predictions for rows like "
         "these are not harmed. To see what each is a combination of:",
-        call="fit.summary()",
+        mend="fit.summary()",
     )
 
 
 def missing_rows(fit: Fit) -> Finding:
     census, design = fit.sample.census, fit.sample.design
-    share = census.missing / (census.used + census.missing)
+    missing = census.missing + census.missing_repeats
+    share = missing / (census.used + missing)
     method, threshold = "share of rows lost to missing values", f"it is {MISSING_SHARE:.0%} or more"
     columns = listing(f"{name} in {rows:,}" for name, rows in census.missing_by_column.most_common())
-    lost = f"{count(census.missing, 'row')} ({share:.0%}) had missing values and went unused: {columns}."
+    of_all = f"{share:.0%} by frequency" if census.repeats else f"{share:.0%}"
+    lost = f"{count(census.missing, 'row')} ({of_all}) had missing values and went unused: {columns}."
     if share < MISSING_SHARE:
         return Finding(
             "missing_rows", "clear", method, lost if share else "No row is lost.", threshold, share
         )
     response = design.columns_of(RESPONSE) if RESPONSE in design.variables else []
     advice, call = "See what the missing rows have in common:", "ab.missing(data)"
-    plain = not (keywords_of(fit) or fit.choice or fit.sample.specification.omit)
+    options = fit.options()
+    plain = not (
+        options.keys() & set(SHARED_OPTIONS) or fit.covariance.robust or fit.sample.specification.omit
+    )
     if plain and set(census.missing_by_column) - set(response):
-        options = "".join(f", {name}={literal(v)}" for name, v in fit.options().items() if v is not None)
+        arguments = ", ".join([f"ab.{fit.verb}", literal(fit.formula), *keywords(options)])
         advice = "Look at the pattern with ab.missing(data), and use those rows by multiple imputation:"
-        call = f"ab.impute(data).fit(ab.{fit.verb}, {literal(fit.formula)}{options})"
+        call = f"ab.impute(data).fit({arguments})"
     return Finding(
         "missing_rows",
         "concern",
@@ -109,6 +124,39 @@ def missing_rows(fit: Fit) -> Finding:
         threshold,
         share,
         terms=list(census.missing_by_column),
-        advice=advice,
-        call=call,
+        remedy=advice,
+        mend=call,
+    )
+
+
+def separation(fit: "LikelihoodFit") -> Finding:
+    method, threshold = "linear programming", "any row is predicted perfectly"
+    remark = next((remark for remark in fit.remarks if remark.code == "separation"), None)
+    if remark is None:
+        if not fit.estimation.converged:
+            return skipped("separation", "The fit did not converge.")
+        return Finding(
+            "separation", "clear", method, "No term predicts the response perfectly.", threshold, 0.0
+        )
+    terms = cast(list[str], remark.values["terms"])
+    parts = fit.sample.map(
+        lambda batch: batch.positions[fit.separated(batch)][:MOST_SEPARATED], repeated=False
+    )
+    advice = (
+        "See if a predictor is a consequence of the response. Otherwise merge rare levels, test the term by "
+        "likelihood ratio, or gather more rows:"
+    )
+    return Finding(
+        "separation",
+        "concern",
+        method,
+        str(remark.values["story"]),
+        threshold,
+        float(fit.separation.rows if fit.separation else fit.sample.census.used),
+        rows=np.concatenate(list(parts))[:MOST_SEPARATED].tolist(),
+        terms=terms,
+        remedy="Gather rows with the other outcome. To see the fit as it is:"
+        if terms == [INTERCEPT]
+        else advice,
+        mend="fit.summary()" if terms == [INTERCEPT] else "fit.anova(2)",
     )

@@ -49,8 +49,8 @@ class Outliers:
         decay = (
             (np.median(tail) - tail[0]) / np.log(2) * (1 + 2 / np.sqrt(len(tail)))
         )  # allowing for its error
-        reach = tail[0] + decay * np.log(self.total * len(tail) / len(sizes) / LEVEL)
-        return self.flagged & (np.abs(self.distance) > reach)
+        limit = tail[0] + decay * np.log(self.total * len(tail) / len(sizes) / LEVEL)
+        return self.flagged & (np.abs(self.distance) > limit)
 
 
 def find_outliers(trial: Trial) -> Outliers:

@@ -33,6 +33,7 @@ class Pattern:
     terms: tuple[str, ...] = ()
     shape: str = ""
     mend: Callable[[Trial], Trial] | None = None
+    df: int = 0  # of a spline
 
     @property
     def matters(self) -> bool:
@@ -70,7 +71,15 @@ def curvature(trial: Trial) -> Pattern | str:
         )
 
     return Pattern(
-        statistic, min(p_value * len(tried), 1.0), share, share >= CURVE_SHARE, gain, terms, shape, mend
+        statistic,
+        min(p_value * len(tried), 1.0),
+        share,
+        share >= CURVE_SHARE,
+        gain,
+        terms,
+        shape,
+        mend,
+        columns.shape[1] + 1,
     )
 
 
@@ -91,7 +100,7 @@ def _curves(subject: Subject, keep: np.ndarray) -> Iterator[tuple[tuple[str, ...
                 )
                 > 3
             ):
-                yield (name,), f"spline {len(knots) - 1}", _natural_spline(z, knots)
+                yield (name,), "spline", _natural_spline(z, knots)
     if len(subject.crossed) > 1:
         z = standardised(subject.fitted)
         yield (), "fitted", np.column_stack([z * z, z * z * z])

@@ -6,6 +6,7 @@ from abline.data.columns import Numbers
 from abline.formula.evaluate import PER_DAY
 from abline.formula.layout import Term
 from abline.formula.syntax import Call, Name
+from abline.models import registry
 from abline.models.fit import Fit
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing, number
@@ -15,7 +16,7 @@ DOUBLINGS = {"log": np.log(2), "log2": 1.0, "log10": np.log10(2)}
 
 
 def plain_words(fit: Fit) -> list[str]:
-    sentences = fit.plain_words()
+    sentences = registry.piece(fit.verb, "words")(fit)
     if sentences is None:
         try:
             terms = fit.term_layout("terms").terms

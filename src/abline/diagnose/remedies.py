@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from abline.diagnose import patterns
-from abline.diagnose.calls import keywords_of, model_call
 from abline.diagnose.causes import Causes, find_causes
 from abline.diagnose.conclusions import effect_of_covariance
 from abline.diagnose.excerpt import Excerpt, excerpt
 from abline.diagnose.formulas import Workbench, formula_as_tested
 from abline.diagnose.general import skipped
+from abline.diagnose.mends import WithCovariance, refit
 from abline.diagnose.patterns import Pattern
 from abline.diagnose.trial import trial_of
-from abline.models.fit import Fit
+from abline.inference.covariance import HAC, HC, Covariance
+from abline.models.fit import ResponseFit
 from abline.models.linear import LinearFit
 from abline.results.errors import AblineError
-from abline.results.finding import Finding
+from abline.results.finding import Finding, Mend
 from abline.results.wording import listing, number
 
 LARGE_SAMPLE = 100  # residual degrees of freedom from which tests hardly need normal errors
@@ -41,6 +42,7 @@ METHODS = {
         f"its size is {patterns.CORRELATION} or more",
     ),
 }
+Wording = dict[str, str | Mend]  # the message, remedy and mend of a Finding
 SOUND = {
     "nonlinearity": "No curve or interaction of any size is missing.",
     "heteroscedasticity": "The spread of the residuals is even enough.",
@@ -49,15 +51,15 @@ SOUND = {
 }
 
 
-def is_binary(fit: Fit, rows: Excerpt) -> bool:
+def is_binary(fit: ResponseFit, rows: Excerpt) -> bool:
     """Whether a logistic model could take the place of this fit."""
-    unweighted = isinstance(fit, LinearFit) and "weights" not in keywords_of(fit)
+    unweighted = isinstance(fit, LinearFit) and "weights" not in fit.options()
     return unweighted and np.array_equal(np.unique(fit.observed(rows.batch)), [0, 1])
 
 
 @dataclass(frozen=True)
 class Writer:
-    fit: Fit
+    fit: ResponseFit
     rows: Excerpt
     causes: Causes
 
@@ -87,10 +89,10 @@ class Writer:
     @cached_property
     def cured(self) -> list[str]:
         """The concerns that another scale for the response mends. The first of them gives that advice."""
-        refit = self.bench and self.rescaled and self.bench.fit(self.rescaled.formula, omit=())
-        if not refit:
+        other = self.bench and self.rescaled and self.bench.fit(self.rescaled.formula, omit=())
+        if not other:
             return []
-        trial = trial_of(refit, excerpt(refit, len(self.rows.batch)))
+        trial = trial_of(other, excerpt(other, len(self.rows.batch)))
         left = [] if trial.exact else find_causes(trial).order
         first, *others = self.shapes
         if first in left and first != "nonlinearity":
@@ -98,7 +100,7 @@ class Writer:
         rest = [*others, *(code for code in self.causes.order if code not in self.shapes)]
         return [first, *(code for code in rest if code not in left)]
 
-    def finding(self, code: str, cleaned: Fit) -> Finding:
+    def finding(self, code: str, cleaned: ResponseFit) -> Finding:
         pattern, (method, size) = self.causes.found[code], METHODS[code]
         if isinstance(pattern, str):
             return skipped(code, pattern)
@@ -110,24 +112,23 @@ class Writer:
                 if pattern.matters
                 else clear
             )
-        kind = self.fit.choice.arguments if self.fit.choice else None
-        if kind and (
-            code == "heteroscedasticity"
-            or (code == "autocorrelation" and (kind["vcov"] == "HAC" or kind["cluster"] is not None))
-        ):
+        covariance = self.fit.covariance
+        if {"heteroscedasticity": covariance.robust, "autocorrelation": covariance.dependent_rows}.get(code):
             return replace(
                 clear, message=f"It is there, but the {self.fit.estimates.covariance} allow for it."
             )
         parts: dict[str, Any] = getattr(self, code)(pattern, cleaned)
         if code in self.cured and self.rescaled:
             response = self.rescaled.sample.design.response
-            parts["advice"] = f"Model {response} instead; predict(original_scale=True) leads back:"
-            parts["call"] = model_call(self.fit, self.rescaled.formula)
-        return replace(
-            clear, status="concern", terms=[t for t in pattern.terms if t != patterns.FITTED], **parts
+            parts["remedy"] = f"Model {response} instead; predict(original_scale=True) leads back:"
+            parts["mend"] = refit(self.fit, self.rescaled.formula)
+        terms, values = (
+            [t for t in pattern.terms if t != patterns.FITTED],
+            {"shape": pattern.shape, "size": pattern.size},
         )
+        return replace(clear, status="concern", terms=terms, values=values, **parts)
 
-    def nonlinearity(self, pattern: Pattern, cleaned: Fit) -> dict[str, str]:
+    def nonlinearity(self, pattern: Pattern, cleaned: ResponseFit) -> Wording:
         what = f"The relation with {listing(pattern.terms) or 'the predictors'} is curved: a curve"
         harm = "The fit is too high in some ranges and too low in others, and one slope does not describe it."
         if pattern.shape == "interaction":
@@ -136,66 +137,68 @@ class Writer:
         message = f"{what} explains {pattern.size:.0%} of the residual variance. {harm}"
         better = self.curved
         if not isinstance(self.fit, LinearFit) and (formula := formula_as_tested(self.fit, pattern)):
-            return {"message": message, "advice": "Give it a term:", "call": model_call(self.fit, formula)}
+            return {"message": message, "remedy": "Give it a term:", "mend": refit(self.fit, formula)}
         if better is None or self.bench is None or better.dispersion >= self.bench.base.dispersion:
             advice = "Look at the shape, and add a curve such as ns(x, df = 4) or an interaction:"
-            return {"message": message, "advice": advice, "call": 'fit.plot("diagnostics")'}
+            return {"message": message, "remedy": advice, "mend": 'fit.plot("diagnostics")'}
         before, after = (number(fit.dispersion**0.5, 3) for fit in (self.bench.base, better))
         advice = f"This formula takes the residual standard error from {before} to {after}:"
-        return {"message": message, "advice": advice, "call": model_call(self.fit, better.formula)}
+        return {"message": message, "remedy": advice, "mend": refit(self.fit, better.formula)}
 
-    def heteroscedasticity(self, pattern: Pattern, cleaned: Fit) -> dict[str, str]:
+    def heteroscedasticity(self, pattern: Pattern, cleaned: ResponseFit) -> Wording:
         message = (
             f"The spread of the residuals {pattern.shape} with {pattern.terms[0]}, by a factor of "
             f"{number(pattern.size, 2)}."
         )
         message += " The estimates stand, but the standard errors and prediction intervals do not."
-        return self._covariance(message, cleaned, "HC3", "Use standard errors that allow for it:")
+        return self._covariance(message, cleaned, HC("HC3"), "Use standard errors that allow for it:")
 
-    def autocorrelation(self, pattern: Pattern, cleaned: Fit) -> dict[str, str]:
+    def autocorrelation(self, pattern: Pattern, cleaned: ResponseFit) -> Wording:
         message = f"The residuals of neighbouring rows have a correlation of {pattern.statistic:.2f}, "
         message += f"so the standard errors are probably too {'small' if pattern.size > 0 else 'large'}."
         advice = (
             "If the rows come in groups, use cluster= or ab.mixed. If they are in order of time, use "
             "ab.gls or:"
         )
-        return self._covariance(message, cleaned, "HAC", advice)
+        return self._covariance(message, cleaned, HAC(), advice)
 
-    def non_normality(self, pattern: Pattern, cleaned: Fit) -> dict[str, str]:
+    def non_normality(self, pattern: Pattern, cleaned: ResponseFit) -> Wording:
         enough = self.fit.statistics()["df_residual"] >= LARGE_SAMPLE
         harm = (
             "the tests of coefficients hold with so many rows"
             if enough
             else "with so few rows the tests may be off too"
         )
-        parts = {"message": f"The residuals are {pattern.shape}. Prediction intervals will be wrong; {harm}."}
+        parts: Wording = {
+            "message": f"The residuals are {pattern.shape}. Prediction intervals will be wrong; {harm}."
+        }
         if is_binary(self.fit, self.rows):
             return parts | {
-                "advice": "A response of 0 and 1 calls for a logistic model:",
-                "call": model_call(self.fit, verb="glm", family="binomial"),
+                "remedy": "A response of 0 and 1 calls for a logistic model:",
+                "mend": refit(self.fit, verb="glm", family="binomial"),
             }
-        if self.fit.estimator is None or self.fit.verb in ("mixed", "gls"):
+        if self.fit.verb in ("mixed", "gls", "system"):
             return parts | {
-                "advice": "Look at the shape, and consider transforming the response:",
-                "call": 'fit.plot("diagnostics")',
+                "remedy": "Look at the shape, and consider transforming the response:",
+                "mend": 'fit.plot("diagnostics")',
             }
         advice = (
             "Use ab.quantile for ranges of the response, and the bootstrap for intervals of coefficients:"
         )
-        return parts | {"advice": advice, "call": "fit.bootstrap()"}
+        return parts | {"remedy": advice, "mend": "fit.bootstrap()"}
 
-    def _covariance(self, message: str, cleaned: Fit, kind: Any, advice: str) -> dict[str, str]:
+    def _covariance(self, message: str, cleaned: ResponseFit, covariance: Covariance, advice: str) -> Wording:
         try:
-            effect = effect_of_covariance(cleaned, cleaned.under_covariance(kind))
+            effect = effect_of_covariance(cleaned, cleaned.under(covariance))
             effect = effect if cleaned is self.fit or not effect else f"Without the outliers, {effect}"
         except AblineError:
             return {
                 "message": message,
-                "advice": "Look at the pattern, and model it with ab.gls:",
-                "call": 'fit.plot("diagnostics")',
+                "remedy": "Look at the pattern, and model it with ab.gls:",
+                "mend": 'fit.plot("diagnostics")',
             }
         return {
             "message": f"{message} {effect}".strip(),
-            "advice": advice,
-            "call": f'fit.with_vcov("{kind}")',
+            "remedy": advice,
+            "mend": WithCovariance(covariance),
         }

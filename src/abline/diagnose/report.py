@@ -6,7 +6,9 @@ from abline.diagnose.charts import OF_ROWS, fit_chart
 from abline.diagnose.plain_words import plain_words
 from abline.diagnose.sensitivity import sensitivity
 from abline.diagnose.view import View
+from abline.models import registry
 from abline.models.fit import Fit
+from abline.models.model import Member
 from abline.results.chart import Chart
 from abline.results.document import Block, Page, Section, Text, remarks
 from abline.results.errors import AblineError
@@ -18,8 +20,10 @@ MOST_SENSITIVITY_ROWS = 150
 def fit_page(fit: Fit) -> Page:
     diagnosis = fit.check()
     verdict = [*remarks(warnings=fit.warnings), *diagnosis.concern_blocks()]
-    caution = [Text("This is the model as it stands; the concerns above may change it.", "aside")] * bool(
-        diagnosis.concerns
+    caution = (
+        [Text("This is the model as it stands; the concerns above may change it.", "aside")]
+        if diagnosis.concerns
+        else []
     )
     ran = any(finding.status != "skipped" for finding in diagnosis)
     tables: list[Block] = list(fit.document().blocks)
@@ -28,6 +32,7 @@ def fit_page(fit: Fit) -> Page:
     except AblineError as error:
         tables.append(Text(str(error), "note"))
     try:
+        fit.require(Member.COEFFICIENTS)
         table = sensitivity(fit, diagnosis)
         shown = [table] if len(table) <= MOST_SENSITIVITY_ROWS else remarks(table.notes[1:])
         sensitive: list[Block | Chart] = [Text(table.notes[0]), table.chart(), *shown]
@@ -52,7 +57,7 @@ def fit_page(fit: Fit) -> Page:
 
 
 def _charts(fit: Fit) -> list[Block | Chart]:
-    own, view = fit.own_charts(), cache(lambda: View.of(fit))
+    own, view = registry.piece(fit.verb, "charts")(fit), cache(lambda: View.of(fit))
     charts: list[Chart] = []
     refusals: list[str] = []
     for kind in dict.fromkeys([*own, *KINDS]):

@@ -145,7 +145,9 @@ def influence(view: View, by: str | None) -> Chart:
         points = Points(
             leverage[rows], student[rows], names=names, size=0.6 + 20 * cooks[rows] / (cooks.max() or 1)
         )
-        rules = [Rule(y=-2), Rule(y=2), *[Rule(x=2 * usual)] * (usual < 0.5)]
+        rules = [Rule(y=-2), Rule(y=2)]
+        if usual < 0.5:
+            rules.append(Rule(x=2 * usual))
         panels.append(
             Panel(
                 [points, *_alone(view, rows), *rules], Axis("Leverage"), Axis("Studentized residual"), title

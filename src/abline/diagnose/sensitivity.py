@@ -9,6 +9,7 @@ import numpy as np
 from abline.diagnose.conclusions import change, paired
 from abline.diagnose.excerpt import excerpt
 from abline.formula.layout import INTERCEPT
+from abline.models.abilities import Scores
 from abline.models.fit import Fit
 from abline.models.linear import LinearFit
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
@@ -33,17 +34,16 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
         }
     )
     notes = [] if flagged else ["No row is flagged, so there is no fit without such rows."]
-    makers: dict[str, Callable[[], Fit]] = {
-        name: partial(fit.under_covariance, **given) for name, given in fit.robust_covariances().items()
-    }
+    sandwiches = fit.sandwiches() if isinstance(fit, Scores) else {}
+    makers: dict[str, Callable[[], Fit]] = {name: partial(fit.under, own) for name, own in sandwiches.items()}
     if isinstance(fit, LinearFit) and fit.estimates.names:
         makers["robust"] = partial(_robust, fit, notes)
     if flagged:
-        makers["without flagged rows"] = lambda: fit.refit(fit.sample.without(flagged))
+        makers["without flagged rows"] = lambda: fit.refit(lambda sample: sample.without(flagged))
         notes.append(f"The flagged rows: {listing(fit.sample.source.row_names(flagged[:9]) + flagged[9:])}.")
     if fit.verb == "gam":
         notes.append("Only the coefficients are compared, not the curves.")
-    if isinstance(fit, LinearFit) and _for_dependent_rows(fit):
+    if isinstance(fit, LinearFit) and fit.covariance.dependent_rows:
         notes.append("HC3 treats the rows as independent, so its tests show only what that would claim.")
     fits = {AS_GIVEN: fit}
     for name, make in makers.items():
@@ -73,20 +73,14 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
     )
 
 
-def _for_dependent_rows(fit: Fit) -> dict[str, Any]:
-    """The fit's arguments to `with_vcov`, if they are for clusters or a series."""
-    given = fit.choice.arguments if fit.choice else {}
-    return given if given.get("cluster") is not None or given.get("vcov") == "HAC" else {}
-
-
 def _robust(fit: LinearFit, notes: list[str]) -> Fit:
-    from abline.models.robust import fit_robust
+    from abline.models.robust.model import fit_robust
 
     if len(fit.estimates.names) > ROBUST_COLUMNS:
         raise AblineError(f"It is left out for models of more than {ROBUST_COLUMNS} columns.")
     if fit.sample.census.used <= ROBUST_ROWS:
-        robust, given = fit_robust(fit.sample), _for_dependent_rows(fit)
-        return robust.under_covariance(**given) if given else robust
+        robust = fit_robust(fit.sample)
+        return robust.under(fit.covariance) if fit.covariance.dependent_rows else robust
     rows = excerpt(fit, ROBUST_ROWS)
     notes.append(
         f"The robust fit is to {count(int(rows.drawn.sum()), 'row')} drawn at random, and takes them as "
@@ -111,7 +105,7 @@ def _verdict(fits: dict[str, Fit]) -> str:
     for name, other in fits.items():
         for given, row in paired(fits[AS_GIVEN], other):
             moved = row["estimate"] < given["conf_low"] or row["estimate"] > given["conf_high"]
-            if verdict := change(given, row) or "leaves its 95% interval" * moved:
+            if verdict := change(given, row) or ("leaves its 95% interval" if moved else ""):
                 changes.setdefault(f"{given['term']} {verdict}", []).append(name)
     if not changes:
         return (
@@ -119,7 +113,7 @@ def _verdict(fits: dict[str, Fit]) -> str:
             "leaves its interval."
         )
     told = [f"{what} ({', '.join(names)})" for what, names in changes.items()]
-    more = "; and more" * (len(told) > MOST_PANELS)
+    more = "; and more" if len(told) > MOST_PANELS else ""
     return f"Conclusions that change: {'; '.join(told[:MOST_PANELS])}{more}."
 
 

@@ -17,4 +17,4 @@ def as_symptom(finding: Finding, cause: str) -> Finding:
     if not cause or finding.status != "concern":
         return finding
     message = f"There are signs of this, which {CAUSES[cause]} could cause. Mend that, and check again."
-    return replace(finding, status="clear", message=message, advice="", call="", rows=(), terms=())
+    return replace(finding.cleared(message), rows=(), terms=())

@@ -9,7 +9,9 @@ from abline.diagnose.axes import numeric_axis
 from abline.diagnose.view import MOST_PANELS, View
 from abline.formula.layout import INTERCEPT
 from abline.inference.working import Working
+from abline.models.abilities import Scores
 from abline.models.fit import Fit
+from abline.models.model import Member
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule, Segments
 from abline.results.errors import AblineError, name_list, suggestion
 
@@ -24,7 +26,7 @@ def chosen(
     """The terms to draw, and a sentence if some had to be left out."""
     if terms is None:
         left_out = f" These are the first {most} of {len(available):,}; choose others with terms=."
-        return list(available[:most]), left_out * (len(available) > most)
+        return list(available[:most]), left_out if len(available) > most else ""
     terms = name_list("terms", terms)
     for term in terms:
         if term not in available:
@@ -37,7 +39,8 @@ def chosen(
 def coefficients(fit: Fit, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
     table = fit.tidy(level)
     every = table["term"].tolist()
-    usual = [name for name in fit.reported() if name != INTERCEPT] or every
+    intercepts = [every[place] for place in fit.intercepts()]
+    usual = [name for name in fit.reported() if name not in intercepts] or every
     names, left_out = chosen(usual if terms is None else every, terms, MOST_COEFFICIENTS)
     rows, places = [every.index(name) for name in names], np.arange(len(names))
     estimate, low, high = (table[column][rows] for column in ("estimate", "conf_low", "conf_high"))
@@ -57,22 +60,23 @@ def coefficients(fit: Fit, terms: Sequence[str] | None = None, level: float = 0.
     )
     return Chart(
         [panel],
-        "Coefficients" + left_out.replace(" These are", ",").partition(";")[0],
+        f"Coefficients, the first {len(names)} of {len(usual):,}" if left_out else "Coefficients",
         reading + left_out,
         panel_size=(6.4, max(2.2, 1.2 + 0.22 * len(names))),
     )
 
 
 def _working(view: View, plot: str) -> Working:
-    try:
-        return view.fit.working(view.batch)
-    except AblineError:
+    able = isinstance(view.fit, Scores) and Member.SCORES not in view.fit.model.lacks
+    working = view.fit.able(Scores).working(view.batch) if able else None
+    if not isinstance(working, Working):
         view.fit.refuse(plot, "it is not a weighted least-squares fit, even to first order")
+    return working
 
 
 def added_variable(view: View, by: str | None, terms: Sequence[str] | None = None) -> Chart:
     estimates, working = view.fit.estimates, _working(view, "added-variable plot")
-    residual = view.fit.predictor_residual(view.batch)
+    residual = view.fit.working_residual(view.batch)
     usable = [
         name
         for name, value in zip(estimates.names, estimates.values, strict=True)
@@ -112,7 +116,9 @@ def added_variable(view: View, by: str | None, terms: Sequence[str] | None = Non
 def partial_residual(view: View, by: str | None, terms: Sequence[str] | None = None) -> Chart:
     fit, batch = view.fit, view.batch
     layout, design = fit.term_layout("partial residuals"), fit.sample.design
-    residual = fit.predictor_residual(batch)
+    if fit.predictor.outcomes:
+        fit.refuse("partial-residual plot", "it has several outcomes. Use the effects plot")
+    residual = fit.working_residual(batch)
     # Terms of one column, such as x and I(x^2), make one curve; one in an interaction has no single curve.
     curves: dict[str, list[int]] = {}
     crossed = {

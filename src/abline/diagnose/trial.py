@@ -11,7 +11,7 @@ import numpy as np
 from abline.data.columns import Labels
 from abline.diagnose.excerpt import Excerpt
 from abline.formula.values import Columns
-from abline.models.fit import Fit
+from abline.models.fit import ResponseFit
 from abline.models.linear import LinearFit
 from abline.numerics.standardise import standardised
 
@@ -109,17 +109,17 @@ def orthonormal(columns: np.ndarray, floor: float = 1e-11) -> np.ndarray:
     return columns @ (vectors[:, present] / np.sqrt(values[present]))
 
 
-def trial_of(fit: Fit, rows: Excerpt) -> Trial:
+def trial_of(fit: ResponseFit, rows: Excerpt) -> Trial:
     """A linear fit is repeated exactly. Any other is stood in for by a regression of its residuals."""
     batch, layout = rows.batch, fit.sample.design.layout
-    predictors = dict(list(fit.predictors(batch).items())[:MOST_PREDICTORS])
+    predictors = dict(list(fit.variables(batch).items())[:MOST_PREDICTORS])
     numbers = {name: value for name, value in predictors.items() if not isinstance(value, Labels | Columns)}
     factors = {
         n: v.codes for n, v in predictors.items() if isinstance(v, Labels) and len(v.levels) <= MOST_LEVELS
     }
     crossed = frozenset(frozenset(term.variables) for term in layout.terms)
     crossed |= {frozenset([name]) for name in predictors if name not in layout.kinds}
-    fitted, response = fit.linear_predictor(batch), fit.observed(batch)
+    fitted, response = fit.predictor.linear(batch), fit.observed(batch)
     subject = Subject(fitted, response, numbers, factors, crossed, rows.follows(), rows.drawn, rows.total)
     ones, rank = np.ones(len(batch)), fit.estimates.basis.rank
     if isinstance(fit, LinearFit) and rank <= MOST_COLUMNS:

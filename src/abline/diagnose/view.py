@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from abline.data.columns import Column, Labels
 from abline.diagnose.excerpt import Excerpt, excerpt, largest
 from abline.formula.design import Batch
-from abline.models.fit import Fit
+from abline.models.abilities import Deletion, Response
+from abline.models.fit import Fit, ResponseFit
 from abline.numerics.lowess import Neighbourhoods, lowess
 from abline.results.chart import Colour, Line, Mark, Points
 from abline.results.errors import AblineError
@@ -26,11 +28,12 @@ NAMED = 3
 class View:
     """All the rows or, of a long table, a random excerpt with the extreme rows added."""
 
-    fit: Fit
+    fit: ResponseFit
     rows: Excerpt
 
     @classmethod
-    def of(cls, fit: Fit) -> View:
+    def of(cls, whole: Fit) -> View:
+        fit = cast(ResponseFit, whole.able(Response))
         width = max(len(fit.estimates.names), 50)
         return cls(fit, excerpt(fit, max(MOST_ROWS * 50 // width, 2000)))
 
@@ -53,7 +56,7 @@ class View:
     @cached_property
     def deletion(self) -> dict[str, np.ndarray] | None:
         try:
-            return self.fit.deletion(self.batch)
+            return self.fit.able(Deletion).deletion(self.batch)
         except AblineError:
             return None
 
@@ -83,7 +86,9 @@ class View:
             (f"{by} = {level}", np.flatnonzero(labels.codes == code))
             for code, level in enumerate(labels.levels)
         ]
-        return groups + [(f"{by} missing", np.flatnonzero(labels.missing))] * bool(labels.missing.any())
+        return (
+            [*groups, (f"{by} missing", np.flatnonzero(labels.missing))] if labels.missing.any() else groups
+        )
 
     def names(self, rows: np.ndarray, scores: np.ndarray, count: int = NAMED) -> dict[int, str]:
         """Labels for the highest scores, which are given for `rows`."""

@@ -23,7 +23,8 @@ from abline.results.errors import AblineError
 from abline.results.wording import count, listing
 
 MAIN = "x"
-RESPONSE, WEIGHTS = "(response)", "(weights)"
+RESPONSE, WEIGHTS, FREQUENCY, SERIAL = "(response)", "(weights)", "(frequency)", "(serial)"
+MOST_FREQUENCY = 1e12
 
 
 class RowError(AblineError):
@@ -44,14 +45,27 @@ class UnseenLevel(RowError):
 
 @dataclass(frozen=True)
 class Census:
-    """How many rows were used, and why the others were not."""
+    """How many rows of the table were used, and why the others were not.
+
+    Attributes:
+        used: Counts each row as often as it occurred: the n of the statistics.
+        repeats: How much of `used` is second and later occurrences.
+        missing_repeats: The same for the rows with missing values.
+    """
 
     total: int
     used: int
     missing: int = 0
     zero_weight: int = 0
+    zero_frequency: int = 0
+    repeats: int = 0
+    missing_repeats: int = 0
     missing_by_column: Counter[str] = field(default_factory=Counter)
     level_counts: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def left_out(self) -> int:
+        return self.total - (self.used - self.repeats)
 
     def merge(self, other: Census) -> Census:
         return Census(
@@ -59,20 +73,31 @@ class Census:
             self.used + other.used,
             self.missing + other.missing,
             self.zero_weight + other.zero_weight,
+            self.zero_frequency + other.zero_frequency,
+            self.repeats + other.repeats,
+            self.missing_repeats + other.missing_repeats,
             self.missing_by_column + other.missing_by_column,
             {name: counts + other.level_counts[name] for name, counts in self.level_counts.items()},
         )
 
     def causes(self) -> str:
         columns = listing(f"{name} in {rows:,}" for name, rows in self.missing_by_column.most_common())
-        causes = [f"{self.missing:,} with missing values ({columns})"] * bool(self.missing)
-        omitted = self.total - self.used - self.missing - self.zero_weight
-        causes += [f"{self.zero_weight:,} with zero weight"] * bool(self.zero_weight)
-        return listing(causes + [f"{omitted:,} on request"] * bool(omitted))
+        causes = {
+            f"with missing values ({columns})": self.missing,
+            "with zero weight": self.zero_weight,
+            "with zero frequency": self.zero_frequency,
+            "on request": self.left_out - self.missing - self.zero_weight - self.zero_frequency,
+        }
+        return listing(f"{rows:,} {cause}" for cause, rows in causes.items() if rows)
 
     def notes(self) -> list[str]:
-        left_out = self.total - self.used
-        return [f"{left_out:,} of {count(self.total, 'row')} left out: {self.causes()}."] if left_out else []
+        notes = []
+        if self.left_out:
+            notes.append(f"{self.left_out:,} of {count(self.total, 'row')} left out: {self.causes()}.")
+        if self.repeats:
+            distinct = count(self.used - self.repeats, "row of the table stands", "rows of the table stand")
+            notes.append(f"By their frequencies, {distinct} for {self.used:,} rows.")
+        return notes
 
 
 @dataclass(frozen=True)
@@ -105,6 +130,27 @@ class Batch:
             if isinstance(self.places, range)
             else self.places
         )
+
+    @property
+    def serials(self) -> np.ndarray:
+        """A number for each row to draw its random numbers by. Unlike a position, it tells repeats apart."""
+        return self.values.get(SERIAL, self.positions)
+
+    @property
+    def frequency(self) -> np.ndarray | None:
+        """How often each row occurred, if the rows have not been repeated yet."""
+        return self[FREQUENCY].astype(np.int64) if FREQUENCY in self.values else None
+
+    def having(self, **values: object) -> Batch:
+        """With these values changed, or removed where they are None."""
+        merged = {key: value for key, value in {**self.values, **values}.items() if value is not None}
+        return Batch(self.design, merged, self.places)
+
+    def repeated(self, times: np.ndarray) -> Batch:
+        """Each row so many times: as its frequency if it has one, else in fact."""
+        if FREQUENCY in self.values:
+            return self.having(**{FREQUENCY: times}).take(np.flatnonzero(times))
+        return self.take(np.repeat(np.arange(len(self)), times))
 
     @cached_property
     def x(self) -> Matrix:
@@ -197,7 +243,7 @@ class Design:
             if key in self.kinds:
                 values[key] = self._conformed(key, value)
         batch = Batch(self, values, range(chunk.start, chunk.start + chunk.size))
-        keep, census = self._census(chunk, gaps, batch.weights)
+        keep, census = self._census(chunk, gaps, batch)
         self._require_sound(chunk, evaluator, batch, keep)
         return (batch if keep is None else batch.take(np.flatnonzero(keep))), census
 
@@ -218,12 +264,14 @@ class Design:
             raise misused(self.variables[key], problem) from None
 
     def _census(
-        self, chunk: Chunk, gaps: dict[str, np.ndarray], weights: np.ndarray | None
-    ) -> tuple[Any, Census]:
-        if not gaps and not self.omit and (weights is None or weights.all()):
+        self, chunk: Chunk, gaps: dict[str, np.ndarray], batch: Batch
+    ) -> tuple[np.ndarray | None, Census]:
+        weights, frequency = batch.weights, batch[FREQUENCY] if FREQUENCY in batch.values else None
+        if not gaps and not self.omit and frequency is None and (weights is None or weights.all()):
             return None, Census(chunk.size, chunk.size)
         wanted = rows_wanted(self.omit, chunk)
-        weighed = wanted if weights is None else wanted & (weights != 0)
+        occurring = wanted if frequency is None else wanted & (frequency != 0)
+        weighed = occurring if weights is None else occurring & (weights != 0)
         keep, blamed = weighed.copy(), dict[str, np.ndarray]()
         for key, gap in gaps.items():
             keep &= ~gap
@@ -234,8 +282,13 @@ class Design:
             if unexplained.any():
                 blamed[self.variables[key].text] = unexplained
         by_column = Counter({name: int((rows & weighed).sum()) for name, rows in blamed.items()})
-        used, heavy = int(keep.sum()), int(weighed.sum())
-        return keep, Census(chunk.size, used, heavy - used, int(wanted.sum()) - heavy, +by_column)
+        kept, heavy, occurred = (int(rows.sum()) for rows in (keep, weighed, occurring))
+        repeats = lost = 0
+        if frequency is not None:
+            further = np.where((frequency > 1) & (frequency <= MOST_FREQUENCY), frequency - 1, 0)
+            repeats, lost = int(further[keep].sum()), int(further[weighed & ~keep].sum())
+        causes = heavy - kept, occurred - heavy, int(wanted.sum()) - occurred
+        return keep, Census(chunk.size, kept + repeats, *causes, repeats, lost, +by_column)
 
     def _require_sound(
         self, chunk: Chunk, evaluator: Evaluator, batch: Batch, keep: np.ndarray | None
@@ -253,6 +306,8 @@ class Design:
                 f"{batch.weights[row]:g}"
             )
             raise RowError(chunk.start + row, before, ".")
+        if FREQUENCY in batch.values and (row := first(~is_frequency(batch[FREQUENCY]))) is not None:
+            raise _frequency_error(self.variables[FREQUENCY], chunk.start + row, batch[FREQUENCY][row])
         for key, value in batch.values.items():
             if isinstance(value, Labels) and (row := first(value.codes == UNSEEN)) is not None:
                 node = self.variables[key]
@@ -289,3 +344,20 @@ def _fault_error(fault: Fault, chunk: Chunk, row: int) -> RowError:
         f"{fault.node.text} is not a finite number",
         f"{', where ' if where else ''}{where}. {mend}",
     )
+
+
+def is_frequency(values: np.ndarray) -> np.ndarray:
+    return (values >= 0) & (values <= MOST_FREQUENCY) & (values == np.rint(values))
+
+
+def _frequency_error(node: Node, position: int, value: float) -> RowError:
+    rule, mend = (
+        "Frequencies must be whole numbers, not fractional",
+        " For sampling weights, use weights= with vcov='HC1'.",
+    )
+    if value < 0:
+        rule, mend = "Frequencies cannot be negative", ""
+    elif value > MOST_FREQUENCY:
+        rule, mend = f"A frequency can be at most {MOST_FREQUENCY:,.0f}", ""
+    before = f"{rule}, but {node.text.strip('`()')} is {value:.15g}"
+    return RowError(position, before, f". frequency= says how many times each row occurred.{mend}")

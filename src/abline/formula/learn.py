@@ -8,10 +8,11 @@ import numpy as np
 
 from abline.data.columns import Chunk, Labels, Numbers
 from abline.data.convert import to_column
+from abline.data.room import require_memory
 from abline.data.source import Source
 from abline.formula import factors, stateful, times
 from abline.formula.contrasts import CONTRASTS, Factor
-from abline.formula.design import MAIN, RESPONSE, WEIGHTS, Design, rows_wanted
+from abline.formula.design import FREQUENCY, MAIN, RESPONSE, WEIGHTS, Design, is_frequency, rows_wanted
 from abline.formula.evaluate import (
     FALLBACKS,
     Evaluator,
@@ -49,7 +50,8 @@ class Learner:
             name: expand(node, others) for name, node in {MAIN: formula.right, **specification.parts}.items()
         }
         self.offsets = {f"offset({node.text})": node for node in self.parts[MAIN].offsets}
-        weights = {} if specification.weights is None else {WEIGHTS: specification.weights}
+        given = {WEIGHTS: specification.weights, FREQUENCY: specification.frequency}
+        weights = {role: value for role, value in given.items() if value is not None}
         self.source, roles = as_expressions(
             source, {**weights, **specification.extras, **specification.groups}
         )
@@ -172,15 +174,22 @@ class Learner:
 
     def _finite_values(self, node: Node) -> Callable[[Callable[[np.ndarray], Any]], Iterable[Any]]:
         """As in R, rows that lack some other variable still count; rows of zero weight do not."""
-        scope, weights, omit = self.scope, self.variables.get(WEIGHTS), self.specification.omit
-        columns = self.scope.columns(node, *([weights] if weights else []))
+        scope, omit = self.scope, self.specification.omit
+        weights, frequency = self.variables.get(WEIGHTS), self.variables.get(FREQUENCY)
+        columns = self.scope.columns(node, *filter(None, [weights, frequency]))
         as_floats(Evaluator(self.head, scope).column(node))
 
         def values(chunk: Chunk) -> np.ndarray:
             evaluator = Evaluator(chunk, scope)
             x = as_floats(evaluator.column(node))
             weighed = as_floats(evaluator.column(weights)) != 0 if weights else True
-            return x[np.isfinite(x) & weighed & rows_wanted(omit, chunk)]
+            counted = np.isfinite(x) & weighed & rows_wanted(omit, chunk)
+            if frequency is None:
+                return x[counted]
+            times = as_floats(evaluator.column(frequency))
+            counted &= is_frequency(times)
+            require_memory(int(times[counted].sum()), 2, f"With frequencies, learning from {node.text}")
+            return np.repeat(x[counted], times[counted].astype(np.int64))
 
         return lambda function: self.source.map(lambda chunk: function(values(chunk)), columns)
 

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from functools import reduce
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property, partial, reduce
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from abline.data.columns import Chunk, Labels
 from abline.data.cores import FEW_COLUMNS, sparing_cores
 from abline.data.open import open_new, open_source
+from abline.data.room import require_memory
 from abline.data.source import Source
-from abline.formula.design import Batch, Census, Design, RowError, UnseenLevel
+from abline.formula.design import FREQUENCY, WEIGHTS, Batch, Census, Design, RowError, UnseenLevel
+from abline.formula.frequency import copies, gathered, times_drawn, written_out
 from abline.formula.learn import Learner
 from abline.formula.levels import require_usable_levels
 from abline.formula.remarks import numbering_notes, spelling_warnings
@@ -25,13 +27,17 @@ from abline.numerics.double_double import DoubleDouble, extended
 from abline.numerics.least_squares import TOLERANCE, Accumulate, least_squares
 from abline.numerics.matrix import Matrix
 from abline.numerics.precise_solve import OutOfRange
+from abline.numerics.scatter import scatter
 from abline.numerics.solution import Solution
 from abline.numerics.threads import map_threads
 from abline.results.errors import AblineError, warn
+from abline.results.remark import Remark, warnings_of
 from abline.results.wording import count, listing
 
 T = TypeVar("T")
 BATCH_CELLS = 1 << 22
+
+MOST_REPEATED = 1_000_000_000  # rows, for work that must see each repeat
 
 # A least-squares problem: a batch's matrix with the responses beside it, and its weights.
 Problem = Callable[[Batch], tuple[Matrix, np.ndarray | None]]
@@ -41,49 +47,82 @@ def ordinary(batch: Batch) -> tuple[Matrix, np.ndarray | None]:
     return batch.x.beside(batch.target), batch.weights
 
 
+class _Tally(NamedTuple):
+    """What a pass found. `result` means nothing if no row was used."""
+
+    census: Census
+    result: Any
+    batches: tuple[Batch, ...]
+
+
 @dataclass(frozen=True)
 class Rows:
     """Passes over the rows of a source that a design can use.
 
     A task gets Batches, never empty ones, and must have no side effects, since it may run on a cluster.
+    A row with a frequency comes that many times.
+
+    Attributes:
+        held: Batches that are read in place of the source.
+        is_cache: Whether those are just the source's own rows, evaluated once.
+        task_width: How many numbers a task makes of each row, beyond the model matrices.
     """
 
     design: Design
     source: Source
-    held: Sequence[Batch] | None = field(default=None, kw_only=True)  # evaluated once, in place of the source
+    _: KW_ONLY
+    held: Sequence[Batch] | None = None
+    is_cache: bool = False
+    task_width: int = 0
 
-    def map(self, task: Callable[[Batch], T]) -> Iterator[T]:
-        """`task` of each batch, in row order."""
+    def map(self, task: Callable[[Batch], T], repeated: bool = True) -> Iterator[T]:
+        """`task` of each batch, in row order. Unless `repeated`, a row comes once, with its `frequency`."""
+        design, step = self.design, self._step
+
+        def results(batch: Batch) -> Iterator[T]:
+            return map(task, copies(batch, step) if repeated else [batch])
+
         if self.held is not None:
-            yield from map(task, self.held)
+            for batch in self._held_batches():
+                yield from results(batch)
             return
-        design = self.design
         with naming_rows(self.source):
-            for results in self.source.map(
-                lambda chunk: [task(b) for b, _ in _batches(design, chunk) if len(b)], design.columns
+            for found in self.source.map(
+                lambda chunk: [r for b, _ in _batches(design, chunk, step) if len(b) for r in results(b)],
+                design.columns,
             ):
-                yield from results
+                yield from found
 
     def reduce(self, task: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
         """The merged results of `task`. `merge(earlier, later)` must be associative."""
-        if self.held is None:
-            return self._survey(task, merge, False)[1]
-        width = sum(len(layout.names) for layout in self.design.layouts.values())
-        if len(self.held) == 1 or width > FEW_COLUMNS:
-            return reduce(merge, map(task, self.held))
-        with sparing_cores(width):
-            return reduce(merge, map_threads(task, self.held, len(self.held[0])))
+        step = self._step
+        return self.reduce_distinct(lambda batch: reduce(merge, map(task, copies(batch, step))), merge)
+
+    def gather(self, task: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
+        """`reduce` for results that do not depend on the order of the rows. High frequencies cost little."""
+        return self.reduce_distinct(partial(gathered, task, merge), merge)
 
     def total(self, task: Callable[[Batch], Any]) -> Any:
         """The sum over batches of a number, an array, or each of a tuple of them."""
-        return self.reduce(task, _added)
+        return self.gather(task, _added)
+
+    def reduce_distinct(self, task: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
+        """`reduce`, with each row once and its `frequency` in the batch."""
+        if self.held is None:
+            return self._survey(task, merge).result
+        held = self._held_batches()
+        width = sum(len(layout.names) for layout in self.design.layouts.values()) + self.task_width
+        if len(held) == 1 or width > FEW_COLUMNS:
+            return reduce(merge, map(task, held))
+        with sparing_cores(width):
+            return reduce(merge, map_threads(task, held, len(held[0])))
 
     def per_row(self, task: Callable[[Batch], np.ndarray], size: int | None = None) -> np.ndarray:
         """`task`'s values, with an entry for each row of the table and NaN where a row is left out."""
         if size is None:
             size = self.source.count_rows()
         out = None
-        for places, values in self.map(lambda batch: (batch.places, task(batch))):
+        for places, values in self.map(lambda batch: (batch.places, task(batch)), repeated=False):
             if out is None:
                 self.source.require_room(int(np.prod(values.shape[1:])), "A result for each row")
                 out = np.full((size, *values.shape[1:]), np.nan, order="F")
@@ -92,27 +131,55 @@ class Rows:
             )
         return np.full(size, np.nan) if out is None else out
 
-    def _survey(
-        self, task: Callable[[Batch], Any], merge: Callable[[Any, Any], Any], count_levels: bool
-    ) -> tuple[Census, Any]:
+    def in_batches(self, task_width: int) -> Self:
+        """In batches small enough for tasks that make so many numbers of each row."""
+        return replace(self, task_width=task_width)
+
+    @cached_property
+    def _step(self) -> int:
+        """The rows of a batch. A wide model has fewer, so that memory does not grow with the width."""
         design = self.design
+        dense = 1 + sum(layout.dense_width for layout in design.layouts.values()) + self.task_width
+        # Sparse columns cost nothing until a task whitens them.
+        return min(
+            max(BATCH_CELLS // dense, 1024), max(4 * BATCH_CELLS // (1 + len(design.layout.names)), 16_384)
+        )
 
-        def merged(a: tuple[Census, Any], b: tuple[Census, Any]) -> tuple[Census, Any]:
-            return a[0].merge(b[0]), merge(a[1], b[1]) if a[0].used and b[0].used else a[1] if a[
-                0
-            ].used else b[1]
+    def _held_batches(self) -> Sequence[Batch]:
+        held, step = self.held or (), self._step
+        if not self.task_width or all(len(batch) <= step for batch in held):
+            return held
+        return [b.take(slice(first, first + step)) for b in held for first in range(0, len(b), step)]
 
-        def one(batch: Batch, census: Census) -> tuple[Census, Any]:
+    def _survey(
+        self,
+        task: Callable[[Batch], T],
+        merge: Callable[[T, T], T],
+        count_levels: bool = False,
+        hold: bool = False,
+    ) -> _Tally:
+        design, step = self.design, self._step
+
+        def merged(a: _Tally, b: _Tally) -> _Tally:
+            if a.census.used and b.census.used:
+                result = merge(a.result, b.result)
+            else:
+                result = a.result if a.census.used else b.result
+            return _Tally(a.census.merge(b.census), result, a.batches + b.batches)
+
+        def one(batch: Batch, census: Census) -> _Tally:
             if count_levels:
                 factors = {
                     key: value.counts() for key, value in batch.values.items() if isinstance(value, Labels)
                 }
                 census = replace(census, level_counts=factors) if factors else census
-            return census, task(batch) if len(batch) else None
+            if not len(batch):
+                return _Tally(census, None, ())
+            return _Tally(census, task(batch), (batch,) if hold else ())
 
         with naming_rows(self.source):
             return self.source.reduce(
-                lambda chunk: reduce(merged, (one(*pair) for pair in _batches(design, chunk))),
+                lambda chunk: reduce(merged, (one(*pair) for pair in _batches(design, chunk, step))),
                 merged,
                 design.columns,
             )
@@ -126,21 +193,34 @@ class Sample(Rows):
     census: Census
 
     @classmethod
-    def learn(cls, specification: Specification, data: Any) -> Sample:
-        return cls.learn_while(specification, data, lambda batch: None, lambda a, b: None)[0]
+    def learn(cls, specification: Specification, data: object, hold: bool = False) -> Sample:
+        """With `hold`, it comes `cached`."""
+        return cls.learn_while(specification, data, lambda batch: None, lambda a, b: None, hold)[0]
 
     @classmethod
     def learn_while(
-        cls, specification: Specification, data: Any, task: Callable[[Batch], T], merge: Callable[[T, T], T]
+        cls,
+        specification: Specification,
+        data: object,
+        task: Callable[[Batch], T],
+        merge: Callable[[T, T], T],
+        hold: bool = False,
     ) -> tuple[Sample, T]:
-        """Learn, and `reduce` in the same pass that counts the rows."""
+        """Learn, and `gather` in the same pass that counts the rows."""
         learner = Learner(specification, open_source(data))
         source = learner.source
-        for guessing in (True, False) if source.guess_levels else (False,):
-            with suppress(*[UnseenLevel] * guessing):
-                design = learner.design(guessing)
-                census, result = Rows(design, source)._survey(task, merge, count_levels=True)
-                break
+
+        def survey(design: Design) -> _Tally:
+            return Rows(design, source)._survey(
+                partial(gathered, task, merge), merge, True, hold and source.in_memory
+            )
+
+        try:
+            census, result, batches = survey(design := learner.design(source.guess_levels))
+        except UnseenLevel:
+            if not source.guess_levels:
+                raise
+            census, result, batches = survey(design := learner.design())
         if not census.used:
             why = (
                 f"all {count(census.total, 'row')} are left out, {census.causes()}"
@@ -158,25 +238,37 @@ class Sample(Rows):
             if key in learner.predictors:
                 require_usable_levels(key, factor.levels, census.used)
         if kinds != design.kinds:
-            design = learner.with_kinds(kinds)
-            census, result = Rows(design, source)._survey(task, merge, count_levels=True)
-        if warnings := [text for text in spelling_warnings(design) if text not in specification.warned]:
-            warn(*warnings)
-            specification = replace(specification, warned=(*specification.warned, *warnings))
+            census, result, batches = survey(design := learner.with_kinds(kinds))
         # Arrays now live in the source, where the user cannot change them.
-        weights, extras, groups = (
-            design.variables.get("(weights)"),
-            specification.extras,
-            specification.groups,
+        variables = design.variables
+        specification = replace(
+            specification,
+            weights=variables.get(WEIGHTS),
+            frequency=variables.get(FREQUENCY),
+            extras={role: variables[role] for role in specification.extras},
+            groups={role: variables[role] for role in specification.groups},
         )
-        extras, groups = ({role: design.variables[role] for role in roles} for roles in (extras, groups))
         return cls(
-            design, source, replace(specification, weights=weights, extras=extras, groups=groups), census
+            design, source, specification, census, held=batches or None, is_cache=bool(batches)
         ), result
+
+    def map(self, task: Callable[[Batch], T], repeated: bool = True) -> Iterator[T]:
+        if repeated:
+            self._require_repeatable()
+        return super().map(task, repeated)
+
+    def reduce(self, task: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
+        self._require_repeatable()
+        return super().reduce(task, merge)
 
     def relearn(self, **changes: Any) -> Sample:
         """The same data under a Specification with these changes."""
         return Sample.learn(replace(self.specification, **changes), self.source)
+
+    def under(self, design: Design) -> Sample:
+        """The same data under a design that uses other rows, with nothing learned again."""
+        census = Rows(design, self.source)._survey(len, lambda a, b: a + b).census
+        return replace(self.released(), design=design, census=census)
 
     def without(self, rows: Any) -> Sample:
         positions = self.source.positions_of(rows, self.census.total)
@@ -194,7 +286,7 @@ class Sample(Rows):
     ) -> Solution:
         def passes(accumulate: Accumulate, precise: bool) -> Accumulator:
             rows = self.precisely() if precise else self
-            return rows.reduce(lambda batch: accumulate(*problem(batch)), Accumulator.merge)
+            return rows.gather(lambda batch: accumulate(*problem(batch)), Accumulator.merge)
 
         try:
             return least_squares(passes, responses, tolerance, first)
@@ -204,38 +296,91 @@ class Sample(Rows):
 
     def precisely(self) -> Sample:
         """With derived columns in double-double."""
-        if self.held is not None or self.design.precise:
+        if self.design.precise or self.is_drawn:
             return self
-        return replace(self, design=replace(self.design, precise=True))
+        return replace(self.released(), design=replace(self.design, precise=True))
 
     def cached(self) -> Sample:
-        """For many passes: a table in memory is evaluated only once. Keep the original in the Fit."""
+        """For many passes: a table in memory is evaluated only once. A Fit lets go of that again."""
         if self.held is not None or not self.source.in_memory:
             return self
-        return replace(self, held=list(self.map(lambda batch: batch)))
+        return replace(self, held=list(self.map(lambda batch: batch, repeated=False)), is_cache=True)
 
-    def collect(self, purpose: str, copies: int = 3) -> Batch:
+    def released(self) -> Sample:
+        """Without its cache."""
+        return replace(self, held=None, is_cache=False) if self.is_cache else self
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether its rows were picked from the source's, as a resample's are."""
+        return self.held is not None and not self.is_cache
+
+    def collect(self, purpose: str, copies: int = 3, repeated: bool = True) -> Batch:
         """Every usable row at once, if there is room for `copies` of the model matrix."""
-        self.source.require_room(copies * (len(self.design.layout.names) + 2), purpose)
-        return joined(list(self.map(lambda batch: batch)))
+        cells = copies * (len(self.design.layout.names) + 2)
+        (self if repeated else self.source).require_room(cells, purpose)
+        return joined(list(self.map(lambda batch: batch, repeated)))
+
+    def draw(self, most: int) -> Batch:
+        """Every row or, if there are more than `most`, about that many at random."""
+        share = most / self.census.used
+        if share >= 1:
+            return joined(list(self.map(lambda batch: batch)))
+        return joined(
+            list(
+                self.map(
+                    lambda batch: written_out(batch, times_drawn(batch, share, scatter(batch.positions))),
+                    repeated=False,
+                )
+            )
+        )
+
+    def require_room(self, cells_a_row: int, purpose: str) -> None:
+        """Refuse work that holds so many numbers for every row and repeat, if they would not fit."""
+        if self.census.repeats:
+            require_memory(
+                self.census.used, cells_a_row, f"{purpose}, with each row repeated by its frequency,"
+            )
+        self.source.require_room(cells_a_row, purpose)
 
     def holding(self, batch: Batch) -> Sample:
         """Some collected rows, such as a resample, under the same design."""
-        return replace(self, held=[batch], census=Census(self.census.total, len(batch)))
+        used = len(batch) if batch.frequency is None else int(batch.frequency.sum())
+        census = Census(self.census.total, used, repeats=used - len(batch))
+        return replace(self, held=[batch], is_cache=False, census=census)
 
-    def notes(self) -> list[str]:
+    def announced(self) -> Sample:
+        """Raise its warnings, for a result that is not a Fit."""
+        warn(*warnings_of(self.remarks()))
+        return self
+
+    def remarks(self) -> list[Remark]:
         design, census = self.design, self.census
-        notes = [*self.source.notes, *census.notes(), *numbering_notes(design), *spelling_warnings(design)]
+        remarks = [Remark.note("reading", text) for text in self.source.notes]
+        remarks += [Remark.note("rows", text, census=census) for text in census.notes()]
+        remarks += [Remark.note("levels_as_numbers", text) for text in numbering_notes(design)]
+        remarks += [Remark.warning("levels_spelt_alike", text) for text in spelling_warnings(design)]
         if not census.missing:
-            return notes
+            return remarks
         used = set(design.columns_of(*(key for key in design.variables if key in design.kinds)))
-        idle = [name for name in census.missing_by_column if name in design.columns and name not in used]
-        if idle:
-            notes.append(
+        if idle := [name for name in census.missing_by_column if name in design.columns and name not in used]:
+            text = (
                 f"As in R, rows that lack {listing(idle)} are left out although the formula removes it. "
                 "To keep them, name the predictors that you want instead."
             )
-        return notes
+            remarks.append(Remark.note("removed_variable", text, columns=idle))
+        return remarks
+
+    def notes(self) -> list[str]:
+        return [remark.text for remark in self.remarks()]
+
+    def _require_repeatable(self) -> None:
+        if self.census.repeats and self.census.used > MOST_REPEATED:
+            raise AblineError(
+                f"The frequencies add up to {self.census.used:,}, and this would go through those rows one "
+                "by "
+                f"one, which is limited to {MOST_REPEATED:,}."
+            )
 
 
 def new_rows(design: Design, data: Any) -> Rows:
@@ -278,11 +423,7 @@ def _joined_values(parts: Sequence[Any]) -> Any:
     return np.concatenate(parts)
 
 
-def _batches(design: Design, chunk: Chunk) -> Iterator[tuple[Batch, Census]]:
-    """A wide model takes a chunk in several batches, so that memory does not grow with the width."""
-    step = max(BATCH_CELLS // (1 + sum(layout.dense_width for layout in design.layouts.values())), 1024)
-    # Sparse columns cost nothing until a task whitens them.
-    step = min(step, max(4 * BATCH_CELLS // (1 + len(design.layout.names)), 16_384))
+def _batches(design: Design, chunk: Chunk, step: int) -> Iterator[tuple[Batch, Census]]:
     if chunk.size <= step:
         return iter([design.apply(chunk)])
     return (design.apply(chunk[first : first + step]) for first in range(0, chunk.size, step))

@@ -13,6 +13,7 @@ class Specification:
 
     Attributes:
         weights: A column's name, an array or an expression, as are the values of `extras` and `groups`.
+        frequency: The same for how many times each row occurred.
         contrasts: The coding of factors, by name.
         functions: The user's own functions.
         parts: Further right sides, each giving a matrix: `batch.matrix(name)`.
@@ -21,7 +22,6 @@ class Specification:
         response: With `any`, a factor or `cbind` on the left is passed on as Labels or Columns;
             with `optional`, there may be no left side.
         omit: Positions of rows to leave out.
-        warned: The warnings about these data that an earlier Sample raised, and a refit does not repeat.
     """
 
     formula: Formula
@@ -33,4 +33,4 @@ class Specification:
     groups: Mapping[str, Any] = field(default_factory=dict)
     response: Literal["numeric", "any", "optional"] = "numeric"
     omit: tuple[int, ...] = ()
-    warned: tuple[str, ...] = ()
+    frequency: Any = None

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from abline.formula.design import FREQUENCY, WEIGHTS
 from abline.formula.syntax import Name
 from abline.incomplete import tables
 from abline.incomplete.filling import MULTIPLE
@@ -20,6 +21,7 @@ from abline.incomplete.variables import Variable
 from abline.models.fit import Fit
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
 from abline.results.errors import AblineError, gathered_warnings, warn
+from abline.results.remark import Remark
 from abline.results.table import Table
 from abline.results.wording import listing
 
@@ -36,15 +38,18 @@ def fit_imputed(imputation: Imputation, model: Model, formula: Any, options: Map
     """The pooled fit, with what the imputation has to say of it, and without raising warnings."""
     fit = _fit_each(map(imputation.dataset, range(imputation.m)), model, formula, options)
     filled = _filled_in(imputation, fit)
-    notes, doubts = _congeniality(imputation, fit, filled)
+    notes, warnings = _congeniality(imputation, fit, filled)
     if filled:
         cells = listing(f"{variable.name} in {len(variable.absent):,}" for variable in filled)
         notes.insert(0, f"Missing values were imputed ({cells}), as if missing at random.")
         if imputation.m == 1:
-            doubts.append(ONE_DRAW if imputation.method in MULTIPLE else caution(imputation.method))
-    doubts = list(dict.fromkeys([*imputation.warnings * bool(filled), *doubts]))
-    choice = fit.choice and replace(fit.choice, warnings=(*fit.choice.warnings, *doubts))
-    return replace(fit, notes=(*fit.notes, *notes), warnings=(*fit.warnings, *doubts), choice=choice)
+            warnings.append(ONE_DRAW if imputation.method in MULTIPLE else caution(imputation.method))
+    warnings = list(dict.fromkeys([*imputation.warnings * bool(filled), *warnings]))
+    context = [
+        *(Remark.note("imputation", text) for text in notes),
+        *(Remark.warning("imputation", text) for text in warnings),
+    ]
+    return replace(fit, context=tuple(context))
 
 
 def sensitivity(
@@ -99,11 +104,11 @@ def _congeniality(
     """Notes and warnings on what the model has and the imputation lacked, since that is biased to zero."""
     if not filled or imputation.method not in MULTIPLE:
         return [], []
-    design, notes, doubts = fit.sample.design, [], []
+    design, notes, warnings = fit.sample.design, [], []
     known = {variable.name for variable in imputation.variables.all if not variable.identifier}
-    modelled = design.columns_of(*(key for key in design.variables if key != "(weights)"))
+    modelled = design.columns_of(*(key for key in design.variables if key not in (WEIGHTS, FREQUENCY)))
     if unseen := [name for name in modelled if name not in known]:
-        doubts.append(
+        warnings.append(
             f"The imputation did not use {listing(unseen)}, so the filled values are unrelated to that, and "
             "its effects are biased towards zero."
         )
@@ -120,7 +125,7 @@ def _congeniality(
             + "method='flexible' has curves. " * straight
             + "For an interaction with a complete factor, impute each group apart."
         )
-    return notes, doubts
+    return notes, warnings
 
 
 def _is_curve(node: Any) -> bool:

@@ -8,6 +8,14 @@ import math
 
 import numpy as np
 
+from abline.likelihood.categories import Multinomial
+from abline.likelihood.families import distribution
+from abline.likelihood.newton import Point, newton
+from abline.likelihood.problem import Arrays, Rows
+from abline.numerics.matrix import Matrix
+from abline.numerics.solution import Basis
+from abline.numerics.stack import Stack
+
 NULL = 1e-10  # a direction with less of the largest eigenvalue is aliased
 PRIOR_SD = 3.0  # of a log odds ratio, for a standard deviation of a number or for a level of a factor
 SETTLED = 1e-2  # the squared length of Newton's step, in posterior standard deviations
@@ -49,42 +57,16 @@ def draw_logistic(
     Level 0 is the baseline. A weak normal prior keeps the coefficients finite under separation.
     """
     width, others = start.shape
-    prior = np.r_[1e-4, np.full(width - 1, PRIOR_SD**-2)][:, None]
-    outcome = levels == np.arange(1, others + 1)[:, None]
-    totals = (outcome @ x).T
-
-    def evaluate(coefficients: np.ndarray) -> tuple[np.ndarray, float]:
-        scores = coefficients.T @ x.T
-        top = np.maximum(scores.max(axis=0), 0.0)
-        odds = np.exp(scores - top)
-        total = odds.sum(axis=0) + np.exp(-top)
-        loglik = np.vdot(totals, coefficients) - top.sum() - np.log(total).sum()
-        return odds / total, float(loglik - np.sum(prior * coefficients**2) / 2)
-
-    mode, (chances, height) = start, evaluate(start)
-    for _ in range(100):
-        root = np.linalg.inv(np.linalg.cholesky(_information(x, chances, prior))).T
-        pull = root.T @ (totals - (chances @ x).T - prior * mode).ravel("F")
-        step = (root @ pull).reshape(mode.shape, order="F")
-        if pull @ pull < SETTLED:
-            mode = mode + step
-            break
-        while (trial := evaluate(mode + step))[1] < height and np.abs(step).max() > 1e-12:
-            step /= 2
-        mode, (chances, height) = mode + step, trial
+    matrix, penalty = Matrix.of(x), np.tile(np.r_[1e-4, np.full(width - 1, PRIOR_SD**-2)], others)
+    loss = Multinomial(others + 1) if others > 1 else distribution("binomial")
+    rows = Rows(Stack([matrix] * others), levels) if others > 1 else Rows(matrix, 1.0 * levels)
+    problem = Arrays(loss=loss, rows=rows, penalty=penalty, rough=SETTLED)
+    point = newton(problem, Point.at(Basis.of_root(np.eye(start.size)), start.ravel("F")))
+    drawn = point.place + point.rotation @ random.standard_normal(start.size)
     counts = np.bincount(levels)
-    drawn = mode + (root @ random.standard_normal(mode.size)).reshape(mode.shape, order="F")
-    return mode, drawn, 1 - height / float(counts @ np.log(counts / len(levels)))
-
-
-def _information(x: np.ndarray, chances: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    others, width = len(chances), x.shape[1]
-    blocks = np.empty((others, width, others, width))
-    for a in range(others):
-        for b in range(a + 1):
-            weights = chances[a] * ((a == b) - chances[b])
-            blocks[a, :, b] = blocks[b, :, a] = (x.T * weights) @ x
-    return blocks.reshape(others * width, -1) + np.diag(np.tile(prior[:, 0], others))
+    height = -(point.deviance + penalty @ point.place**2) / 2
+    share = 1 - height / float(counts @ np.log(counts / len(levels)))
+    return point.place.reshape(start.shape, order="F"), drawn.reshape(start.shape, order="F"), share
 
 
 def draw_discriminant(

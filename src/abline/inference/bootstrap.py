@@ -1,6 +1,6 @@
 """The bootstrap of rows or clusters, with Efron's bias-corrected and accelerated intervals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -10,8 +10,9 @@ from scipy.special import ndtr, ndtri
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference.estimates import Estimates
-from abline.inference.sandwich import CLUSTER, few_clusters, with_clusters
+from abline.inference.sandwich import CLUSTER, Clusters, few_clusters, with_clusters
 from abline.results.errors import AblineError, require_count, require_fraction, require_seed, warn
+from abline.results.remark import warnings_of
 from abline.results.table import Table
 from abline.results.wording import count, listing
 
@@ -20,62 +21,111 @@ TOLERATED_FAILURES = 0.05
 LONE_FAILURES = 0.25  # one given unit is absent from 37% of resamples, and two from 14%
 DIRECT_COLUMNS, DIRECT_CONDITION = 60, 1e6
 
-Estimate = Callable[[Sample], Estimates]
 # The coefficients when each row counts so many times, or None if there is no fit.
 Refit = Callable[[np.ndarray], np.ndarray | None]
+
+
+class Bootstrap(Table):
+    """Like `tidy`.
+
+    `draws` has a row for each resample and a column for each coefficient; NaN if it failed.
+    """
+
+    draws: Table
+
+
+def resampled(
+    statistic: Callable[[np.ndarray], np.ndarray | None], width: int, picks: Iterable[np.ndarray]
+) -> np.ndarray:
+    """The statistic of each pick of units: (picks, width), with NaN where it is None or cannot be found."""
+    draws = []
+    for pick in picks:
+        try:
+            draw = statistic(pick)
+        except AblineError:
+            draw = None
+        draws.append(np.full(width, np.nan) if draw is None else draw)
+    return np.reshape(draws, (len(draws), width))
 
 
 def bootstrap(
     estimates: Estimates,
     sample: Sample,
-    estimate: Estimate,
+    estimate: Callable[[Sample], Estimates | None],
     n: int,
     level: float,
-    cluster: Any,
+    cluster: Clusters | None,
     seed: int | None,
     residual: Callable[[Batch], np.ndarray] | None = None,
-) -> Table:
+) -> Bootstrap:
     """A least-squares fit gives its `residual`, from which most resamples are solved directly."""
     require_count("n", n, least=20)
     require_fraction("level", level)
     require_seed(seed)
-    sample = sample if cluster is None else with_clusters(sample, cluster)
-    batch, random = sample.collect("The bootstrap"), np.random.default_rng(seed)
-    unit_of_row = np.arange(len(batch)) if cluster is None else batch[CLUSTER].codes
-    units, unit = int(unit_of_row.max()) + 1, "row" if cluster is None else "cluster"
+    if cluster is None:
+        batch = sample.collect("The bootstrap", repeated=False)
+        sample.require_room(1, "The bootstrap")
+        row_of_unit = np.repeat(np.arange(len(batch)), 1 if batch.frequency is None else batch.frequency)
+        units, unit = len(row_of_unit), "row"
+    else:
+        sample = with_clusters(sample, cluster)
+        batch = sample.collect("The bootstrap")
+        units, unit = int(batch[CLUSTER].codes.max()) + 1, "cluster"
     if units < 2:
         raise AblineError("The bootstrap needs at least two rows.")
     refit: Refit = partial(_refitted, estimates, estimate, sample, batch)
     if residual and estimates.basis.rank <= DIRECT_COLUMNS and not estimates.basis.precise:
         refit = _direct(estimates, batch, residual(batch), refit)
 
-    resamples = (np.bincount(random.integers(units, size=units), minlength=units) for _ in range(n))
-    fits = [refit(times[unit_of_row]) for times in resamples]
-    draws = np.array([np.full(len(estimates.names), np.nan) if fit is None else fit for fit in fits])
-    # Beyond so many units the jackknife leaves out random groups, which estimates the same skewness.
-    group = (random.permutation(units) % JACKKNIFE_GROUPS)[unit_of_row]
-    fits = [refit((group != k).astype(int)) for k in range(min(units, JACKKNIFE_GROUPS))]
-    jackknife = np.reshape([fit for fit in fits if fit is not None], (-1, len(estimates.names)))
+    def of_units(pick: np.ndarray) -> np.ndarray | None:
+        if cluster is None:
+            return refit(np.bincount(row_of_unit[pick], minlength=len(batch)))
+        return refit(np.bincount(pick, minlength=units)[batch[CLUSTER].codes])
 
+    random, width = np.random.default_rng(seed), len(estimates.names)
+    draws = resampled(of_units, width, (random.integers(units, size=units) for _ in range(n)))
+    # Beyond so many units the jackknife leaves out random groups, which estimates the same skewness.
+    group = random.permutation(units) % JACKKNIFE_GROUPS
+    jackknife = resampled(of_units, width, (np.flatnonzero(group != k) for k in range(group.max() + 1)))
+    jackknife = jackknife[~np.isnan(jackknife).all(axis=1)]
     # Every resample that can estimate such a coefficient has the same unit in it, whose error never varies.
     lone = np.isnan(jackknife).any(axis=0) & ~np.isnan(estimates.values)
     if units > JACKKNIFE_GROUPS:
         lone &= np.isnan(draws).mean(axis=0) > LONE_FAILURES
     failed = int(np.isnan(draws[:, ~(lone | np.isnan(estimates.values))]).any(axis=1).sum())
-    draws[:, lone] = np.nan
-
     notes = [f"BCa intervals and p-values from {n:,} resamples of {count(units, unit)}."]
-    doubts = [] if cluster is None else few_clusters(units, "bootstrap")
+    warnings = [] if cluster is None else [*warnings_of(few_clusters(units, "bootstrap"))]
     if lone.any():
         names = listing(np.array(estimates.names)[lone])
-        doubts.append(f"Resampling cannot show the variance of {names}, for which one {unit} is essential.")
+        warnings.append(f"Resampling cannot show the variance of {names}, for which one {unit} is essential.")
     if failed:
-        (doubts if failed > TOLERATED_FAILURES * n else notes).append(
+        (warnings if failed > TOLERATED_FAILURES * n else notes).append(
             f"In {count(failed, 'resample')} some coefficient could not be estimated; it is judged by the "
             "rest."
         )
-    warn(*doubts)
-    return Table(_columns(estimates, draws, jackknife, level), notes=[*notes, *doubts])
+    warn(*warnings)
+    table = Bootstrap(
+        _columns(estimates, np.where(lone, np.nan, draws), jackknife, level), notes=notes + warnings
+    )
+    table.draws = Table(dict(zip(estimates.names, draws.T, strict=True)))
+    return table
+
+
+def _refitted(
+    original: Estimates,
+    estimate: Callable[[Sample], Estimates | None],
+    sample: Sample,
+    batch: Batch,
+    times: np.ndarray,
+) -> np.ndarray | None:
+    estimates = estimate(sample.holding(batch.repeated(times)))
+    if estimates is None or estimates.names != original.names:
+        return None
+    values, known = estimates.values.copy(), {alias.column for alias in original.basis.aliases}
+    for alias in estimates.basis.aliases:
+        if alias.column not in known:  # without some level, the coefficients tied to it change their meaning
+            values[list(alias.parents)] = np.nan
+    return values
 
 
 def _columns(estimates: Estimates, draws: np.ndarray, jackknife: np.ndarray, level: float) -> dict[str, Any]:
@@ -85,27 +135,13 @@ def _columns(estimates: Estimates, draws: np.ndarray, jackknife: np.ndarray, lev
         statistic = estimates.values / se
     return {
         "term": estimates.names,
-        "estimate": estimates.values.copy(),
+        "estimate": estimates.coefficients.copy(),
         "std_error": se,
         "statistic": statistic,
         "p_value": p_value,
         "conf_low": low,
         "conf_high": high,
     }
-
-
-def _refitted(
-    original: Estimates, estimate: Estimate, sample: Sample, batch: Batch, times: np.ndarray
-) -> np.ndarray | None:
-    try:
-        estimates = estimate(sample.holding(batch.take(np.repeat(np.arange(len(batch)), times))))
-    except AblineError:
-        return None
-    values, known = estimates.values.copy(), {alias.column for alias in original.basis.aliases}
-    for alias in estimates.basis.aliases:
-        if alias.column not in known:  # without some level, the coefficients tied to it change their meaning
-            values[list(alias.parents)] = np.nan
-    return values
 
 
 def _direct(original: Estimates, batch: Batch, residual: np.ndarray, general: Refit) -> Refit:

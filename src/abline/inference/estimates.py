@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
+from abline.inference.hypotheses import read_hypotheses
+from abline.inference.wald import wald_test
 from abline.numerics import tails
 from abline.numerics.double_double import Extended
 from abline.numerics.matrix import Matrix
 from abline.numerics.solution import Basis, Solution
+from abline.numerics.stack import Stack
 from abline.results.errors import require_fraction
+from abline.results.hypothesis_test import Test
+from abline.results.named import Named
 from abline.results.table import Table
 
 VISIBLE = 1e-7  # a smaller share of a direction is rounding error
+
+SINGULAR = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +38,9 @@ class Estimates:
         covariance: Which covariance this is, for display; empty for the model's own.
         blind: Orthonormal columns, in the basis's coordinates, along which the variance is unknown.
         unknown: Further coefficients whose own variance is unknown.
+        limits: `values`, but infinite where separation takes a coefficient that way. None without separation.
+        owners: Each coefficient's column of the model matrix, unless they are in step.
+        bias: A root of the part of the covariance that allows for smoothing, which a sandwich keeps.
     """
 
     names: tuple[str, ...]
@@ -41,6 +52,9 @@ class Estimates:
     covariance: str = ""
     blind: np.ndarray | None = None
     unknown: np.ndarray | None = None
+    limits: np.ndarray | None = None
+    bias: np.ndarray | None = None
+    owners: np.ndarray | None = None
 
     @classmethod
     def of_solution(
@@ -81,6 +95,16 @@ class Estimates:
         return np.where(np.isnan(self.values), np.nan, se)
 
     @property
+    def coefficients(self) -> np.ndarray:
+        """As they are shown."""
+        return self.values if self.limits is None else self.limits
+
+    @property
+    def separated(self) -> np.ndarray:
+        """Which coefficients have no finite estimate, though their columns are not aliased."""
+        return np.isnan(self.values) & self.basis.kept & (self.limits is not None)
+
+    @property
     def uses_z(self) -> bool:
         return bool(np.isinf(self.df).all())
 
@@ -97,7 +121,80 @@ class Estimates:
             out[unknown > VISIBLE * np.linalg.norm(coordinates, axis=1)] = np.nan
         return out
 
-    def times(self, matrix: Matrix) -> np.ndarray:
+    def sandwiched(self, mixing: np.ndarray, covariance: str, df: float | None = None) -> Estimates:
+        """With this root of a sandwich's meat in place of the model's own sampling variance."""
+        mixing = mixing if self.bias is None else np.column_stack([mixing, self.bias])
+        return replace(self, mixing=mixing, covariance=covariance, df=self.df if df is None else df)
+
+    def named(self, column: Literal["estimate", "std_error"]) -> Named:
+        return Named(self.names, self.coefficients if column == "estimate" else self.se)
+
+    def of_columns(self, columns: Sequence[int]) -> list[int]:
+        """The coefficients of some columns of the model matrix."""
+        return (
+            list(columns) if self.owners is None else np.flatnonzero(np.isin(self.owners, columns)).tolist()
+        )
+
+    def hypotheses(self, texts: Sequence[str]) -> tuple[Estimates, np.ndarray, np.ndarray]:
+        """The estimates that some written hypotheses Cβ = t are about, C (k, p), and t (k,)."""
+        return self, *read_hypotheses(texts, self.names)
+
+    def denominator_df(self, contrasts: np.ndarray) -> float:
+        """For a joint test of these contrasts; infinite for chi-squared."""
+        return float(np.min(self.df))
+
+    def df_of(self, coordinates: np.ndarray) -> np.ndarray | float:
+        """The degrees of freedom of each single contrast, given as a row in the basis's coordinates."""
+        return float(np.min(self.df))
+
+    def test(
+        self, method: str, contrasts: np.ndarray, targets: np.ndarray | float = 0.0, given: int = 0
+    ) -> Test:
+        """The Wald test of `contrasts @ β = targets`, assuming that the first `given` of them hold."""
+        tested = contrasts[given:]
+        statistic = self.wald_statistic(contrasts, targets, given)
+        return wald_test(method, statistic, len(tested), self.denominator_df(tested))
+
+    def overall_test(self, intercepts: Sequence[int]) -> Test:
+        """The Wald test that every other coefficient is zero."""
+        test = self.test(
+            "Wald test", self.selecting([k for k in range(len(self.names)) if k not in intercepts])
+        )
+        return test if self.limits is None else replace(test, statistic=np.nan, p_value=np.nan)
+
+    def wald_statistic(
+        self, contrasts: np.ndarray, targets: np.ndarray | float = 0.0, given: int = 0
+    ) -> float:
+        """Chi-squared for `contrasts @ β = targets`, assuming that the first `given` of them hold.
+
+        It is NaN if their covariance is singular, as when there are fewer clusters than contrasts.
+        """
+        distance = contrasts @ np.where(np.isnan(self.values), 0.0, self.values) - targets
+        directions, triangle = np.linalg.qr((contrasts @ self.basis.root).T)
+        if len(contrasts) == given or len(contrasts) > self.basis.rank or not triangle.diagonal().all():
+            return np.nan
+        standard = np.linalg.solve(triangle.T, distance)
+        spread = self.mixed(directions.T)
+        if not np.isfinite(spread).all() or not np.isfinite(standard).all():
+            return np.nan
+        if not spread.any():
+            return np.inf if standard[given:].any() else np.nan
+        triangle = np.linalg.qr(spread.T).R
+        if (
+            len(triangle) < len(contrasts)
+            or np.abs(triangle.diagonal()).min() <= SINGULAR * np.abs(triangle).max()
+        ):
+            return np.nan
+        return float(np.square(np.linalg.solve(triangle.T, standard)[given:]).sum())
+
+    def selecting(self, columns: Sequence[int]) -> np.ndarray:
+        """The contrasts that pick out these coefficients, less the aliased ones."""
+        picked = [column for column in columns if not np.isnan(self.values[column])]
+        contrasts = np.zeros((len(picked), len(self.names)))
+        contrasts[np.arange(len(picked)), picked] = 1.0
+        return contrasts
+
+    def times(self, matrix: Matrix | Stack) -> np.ndarray:
         """x'β for each row."""
         return matrix.times(self.centred, self.basis.origin)
 
@@ -111,17 +208,17 @@ class Estimates:
     def tidy(self, level: float = 0.95) -> dict[str, np.ndarray]:
         require_fraction("level", level)
         with np.errstate(divide="ignore", invalid="ignore"):
-            statistic, reach = self.values / self.se, tails.critical(level, self.df) * self.se
+            statistic, half_width = self.values / self.se, tails.critical(level, self.df) * self.se
         df = {"df": self.df} if isinstance(self.df, np.ndarray) else {}
         return {
             "term": np.array(self.names, dtype=object),
-            "estimate": self.values.copy(),
+            "estimate": self.coefficients.copy(),
             "std_error": self.se.copy(),
             **df,
             "statistic": statistic,
             "p_value": tails.two_sided(statistic, self.df),
-            "conf_low": self.values - reach,
-            "conf_high": self.values + reach,
+            "conf_low": self.values - half_width,
+            "conf_high": self.values + half_width,
         }
 
     def summary_table(self, title: str = "Coefficients", rows: Sequence[int] | None = None) -> Table:

@@ -17,7 +17,9 @@ def inflation_factors(estimates: Estimates, layout: Layout) -> tuple[np.ndarray,
     spread = root @ estimates.mixing if isinstance(estimates.mixing, np.ndarray) else root
     if np.ndim(estimates.mixing) and np.linalg.matrix_rank(estimates.mixing) < kept[1:].sum():
         spread = root  # too few clusters for a covariance of full rank
-    groups = [[column for column in term.columns if kept[column]] for term in layout.terms]
+    groups = [
+        [column for column in estimates.of_columns(term.columns) if kept[column]] for term in layout.terms
+    ]
     rows = spread[[column for group in groups for column in group]]
     return _factors(rows, [len(group) for group in groups]), np.array([len(group) for group in groups])
 

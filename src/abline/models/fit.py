@@ -3,119 +3,155 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, final
 
 import numpy as np
 
 from abline.data.open import open_new
 from abline.formula.design import WEIGHTS
 from abline.formula.sample import Sample
-from abline.inference import sandwich
+from abline.inference.bootstrap import Bootstrap, bootstrap
+from abline.inference.covariance import CLASSICAL, HAC, Cluster, Covariance, Vcov, kept
 from abline.inference.estimates import Estimates
 from abline.inference.vif import inflation_factors
-from abline.models import prediction, testing
-from abline.models.family import Family
+from abline.models import prediction, registry, testing, updating
+from abline.models.abilities import (
+    Deletion,
+    Derived,
+    Equations,
+    Nesting,
+    Parts,
+    Resampling,
+    Response,
+    RowStatistics,
+    Scores,
+)
+from abline.models.model import Member
+from abline.models.predictor import Predictor
+from abline.models.record import Statistics
 from abline.results.chart import Chart
 from abline.results.document import Document, Page, remarks
 from abline.results.errors import AblineError, require_choice, require_fraction, warn
 from abline.results.finding import Diagnosis
 from abline.results.hypothesis_test import Test
 from abline.results.named import Named
+from abline.results.remark import warnings_of
 from abline.results.result import Result
 from abline.results.seam import reach
 from abline.results.table import Table
 
-Vcov: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]
-VCOVS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
-
-
-@dataclass(frozen=True)
-class CovarianceChoice:
-    """The arguments of `with_vcov`, and the fit's state without them."""
-
-    arguments: dict[str, Any]
-    classical: Estimates
-    warnings: tuple[str, ...]
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Family):
+class Fit(Nesting, Resampling):
     """A fitted model. Print it for the summary.
 
     Results for each row have an entry for every row of the data, with NaN where a row was left out.
     """
 
-    choice: CovarianceChoice | None = None
-
+    @final
     @property
     def coef(self) -> Named:
-        """The coefficients; NaN for an aliased column."""
-        return Named(self.estimates.names, self.estimates.values)
+        """The coefficients; NaN for an aliased column, and infinite or NaN where separation makes them so."""
+        return self._coefficients.named("estimate")
 
+    @final
     @property
     def se(self) -> Named:
         """The standard errors."""
-        return Named(self.estimates.names, self.estimates.se)
+        return self._coefficients.named("std_error")
 
+    @final
     @property
     def vcov(self) -> np.ndarray:
         """The covariance matrix of the coefficients."""
-        return self.estimates.spread @ self.estimates.spread.T
+        return self._coefficients.spread @ self._coefficients.spread.T
 
+    @final
     @cached_property
     def fitted(self) -> np.ndarray:
-        """The fitted values, on the scale of the response."""
-        return _read_only(self.sample.per_row(self.mean))
+        """The fitted values, on the scale of the response; a column for each outcome if there are several."""
+        if isinstance(self, Parts):
+            return _read_only(self.joined(lambda fit: fit.fitted))
+        return _read_only(self.sample.per_row(self.able(Response).mean))
 
+    @final
     @cached_property
     def residuals(self) -> np.ndarray:
         """The response less the fitted values."""
-        return _read_only(self.sample.per_row(self.residual))
+        if isinstance(self, Parts):
+            return _read_only(self.joined(lambda fit: fit.residuals))
+        return _read_only(self.sample.per_row(self.able(Response).residual))
 
+    @final
     @property
     def weights(self) -> np.ndarray | None:
         """The weights that were given, if any."""
         weighted = WEIGHTS in self.sample.design.variables
         return self.sample.per_row(lambda batch: batch[WEIGHTS]) if weighted else None
 
+    @final
     @property
     def functions(self) -> Mapping[str, Callable[..., Any]]:
         """Your own functions, which the formula may use."""
         return self.sample.design.scope.functions
 
+    @final
+    def options(self) -> dict[str, object]:
+        """The call's keyword arguments that differ from their defaults, but for the covariance."""
+        return updating.options_of(self)
+
+    @final
     def summary(self) -> Summary:
         """What `print` shows."""
         return Summary(self)
 
+    @final
     def tidy(self, level: float = 0.95) -> Table:
-        """A row for each coefficient, with its Wald test and interval."""
-        return Table(self.estimates.tidy(level), notes=[*self.estimates.covariance_notes, *self.warnings])
+        """A row for each coefficient, with its test and interval."""
+        estimates = self._coefficients
+        return Table(estimates.tidy(level), notes=[*estimates.covariance_notes, *self.warnings])
 
-    def glance(self) -> dict[str, Any]:
+    @final
+    def glance(self) -> Statistics:
         """The statistics of the whole fit, by name."""
-        return self.statistics()
+        return self.statistics() | self.costly_statistics()
 
-    def predict(self, new: Any = None, original_scale: bool = False) -> np.ndarray:
+    @final
+    def predict(
+        self, new: object = None, original_scale: bool = False, *, population: bool = False
+    ) -> np.ndarray:
         """Predict the mean; NaN where a predictor is missing or the prediction is not estimable.
+
+        There is a column for each outcome or equation, if the model has several.
 
         Args:
             new: A table with the predictors. The default is the fit's own data.
             original_scale: Undo a log, root, reciprocal or power on the left, by Duan's smearing.
+            population: In a mixed model, use the fixed effects alone; `new` then needs no grouping factors.
         """
-        return prediction.predict(self, new, original_scale)
+        source = None if new is None else open_new(new)
+        if isinstance(self, Parts):
+            return self.joined_predictions(source, original_scale, population)
+        fit = self._targeting(population, new_row=False)
+        if original_scale and prediction.is_transformed(self.sample.design):
+            self.require(Member.ORIGINAL_SCALE)
+            return fit.able(Response).on_original_scale(source)
+        return prediction.predict(fit, source)
 
+    @final
     def interval(
         self,
-        new: Any = None,
+        new: object = None,
         kind: Literal["confidence", "prediction"] = "confidence",
         level: float = 0.95,
-        weights: Any = None,
+        weights: object = None,
         *,
         original_scale: bool = False,
+        population: bool = False,
     ) -> Table:
-        """Predictions with intervals: `estimate lower upper`.
+        """Predictions with intervals: `estimate lower upper`. Several outcomes have a line each.
 
         Args:
             new: A table with the predictors. The default is the fit's own data.
@@ -123,24 +159,40 @@ class Fit(Family):
             level: The coverage.
             weights: For prediction intervals of a weighted fit: a column of `new`, an array or a number.
             original_scale: Undo a transformation on the left. `estimate` is then the median, not the mean.
+            population: In a mixed model, cover the mean over all groups, or a row of a new one.
         """
         require_choice("kind", kind, ("confidence", "prediction"))
         require_fraction("level", level)
         source = None if new is None else open_new(new)
-        table = self.interval_table(source, kind, level, weights)
-        if original_scale:
-            table = prediction.undone_interval(self, table)
-        return table.indexed((source or self.sample.source).index())
+        request = prediction.IntervalRequest(source, kind, level, weights, original_scale, population)
+        if isinstance(self, Parts):
+            return self.joined_intervals(request)
+        table = prediction.interval(self._targeting(population, kind == "prediction"), request)
+        return prediction.undone_interval(self, table) if original_scale else table
 
+    @final
     def test(self, *hypotheses: str) -> Test:
         """Test linear hypotheses jointly, such as `"height = 1"` and `"2*a - b = c"`."""
+        self.require(Member.COEFFICIENTS)
         return testing.linear_hypotheses(self, hypotheses)
 
-    def anova(self, type: int = 1) -> Table:
-        """Test each term after those before it (1), those that do not contain it (2), or all (3)."""
-        return testing.wald_anova(self.for_anova(type), type)
+    @final
+    def anova(self, type: int | None = None) -> Table:
+        """Test each term after those before it (1), those that do not contain it (2), or all (3).
 
-    def with_vcov(self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None) -> Self:
+        The default is 1, but 2 for a GAM. The tests are F or likelihood ratios, as suits the family, and
+        Wald's under a robust covariance.
+        """
+        if isinstance(self, Equations):
+            return self.stacked(lambda fit: fit.anova(type))
+        codings = testing.codings_for_anova(self, 1 if type is None else type)
+        if not self.estimation.converged:
+            self.refuse("tests of terms", "it did not converge")
+        fit = self if codings is None else self.refit(lambda sample: sample.relearn(contrasts=codings))
+        return fit.test_terms(type)
+
+    @final
+    def with_vcov(self, vcov: Vcov | None = None, *, cluster: object = None, lags: int | None = None) -> Self:
         """The same fit with another covariance, which its tests and intervals then use.
 
         Args:
@@ -148,169 +200,206 @@ class Fit(Family):
             cluster: A column's name, or an array, that groups the rows.
             lags: For `HAC`. The default is ⌊4 (n/100)^(2/9)⌋.
         """
-        fit = self.under_covariance(vcov, cluster=cluster, lags=lags)
-        warn(*(warning for warning in fit.warnings if warning not in self.warnings))
-        return fit._outliving_data()
+        self.require(Member.COEFFICIENTS)
+        if vcov is None and cluster is None and lags is None:
+            raise AblineError("Name a covariance, such as 'HC3', or give cluster= or lags=.")
+        return self.under(Covariance.of(vcov, cluster, lags)).announced(besides=self.warnings)
 
-    def without(self, rows: Any) -> Self:
+    @final
+    def without(self, rows: object) -> Self:
         """Fit again without some rows: positions from 0, a boolean mask, or a pandas Index of labels."""
-        return self.refit(self.sample.without(rows)).announced()
+        return self.refit(lambda sample: sample.without(rows)).announced(warnings_of(self.sample.remarks()))
 
+    @final
+    def update(self, formula: str | None = None, data: object = None, **options: object) -> Self:
+        """The same call with some arguments changed. Rows that `without` left out stay out.
+
+        Args:
+            formula: A new formula, in which a dot stands for what was there, as in `log(.) ~ . + x`.
+            data: Another table.
+            options: Any keyword of the model's function, such as `weights`, `family` or `cluster`.
+        """
+        if isinstance(self, Parts) and isinstance(self, Derived) and data is not None:
+            self.refuse("update to other data", "its parts have a table each")
+        return self._changed(lambda fit: updating.updated(fit, formula, data, options)).announced()
+
+    @final
     def augment(self) -> Table:
         """For each row: `fitted residual leverage std_residual student_residual cooks_d dffits`."""
-        names = next(self.sample.map(lambda batch: list(self.deletion(batch.take(slice(1))))))
-        values = self.sample.per_row(
-            lambda batch: np.column_stack(
-                [self.mean(batch), self.residual(batch), *self.deletion(batch).values()]
-            )
-        )
-        return Table(
-            dict(zip(["fitted", "residual", *names], values.T, strict=True)), index=self.sample.source.index()
-        )
+        if isinstance(self, Equations):
+            return self.stacked(Fit.augment)
+        statistics, outcomes = self.able(RowStatistics).row_statistics, prediction.predictor_of(self).outcomes
+        names = next(self.sample.map(lambda batch: list(statistics(batch.take(slice(1))))))
+        values = self.sample.per_row(lambda batch: np.column_stack(list(statistics(batch).values())))
+        if outcomes:
+            columns = {
+                f"fitted_{name}": own.copy() for name, own in zip(outcomes, self.fitted.T, strict=True)
+            }
+        else:
+            columns = {"fitted": self.fitted.copy(), "residual": self.residuals.copy()}
+        return Table(columns | dict(zip(names, values.T, strict=True)), index=self.sample.source.index())
 
+    @final
     def dfbetas(self) -> Table:
         """How many standard errors each row moves each coefficient."""
-        return Table(
-            dict(zip(self.estimates.names, self.sample.per_row(self.deletion_changes).T, strict=True)),
-            index=self.sample.source.index(),
-        )
 
+        def changes(fit: Fit) -> np.ndarray:
+            return fit.sample.per_row(fit.able(Deletion).deletion_changes)
+
+        names, values = (
+            self._coefficients.names,
+            self.joined(changes) if isinstance(self, Equations) else changes(self),
+        )
+        return Table(dict(zip(names, values.T, strict=True)), index=self.sample.source.index())
+
+    @final
     def vif(self) -> Table:
         """How much the other terms inflate each term's variance: `term gvif df`."""
-        layout = self.term_layout("variance inflation factors")
+        if isinstance(self, Equations):
+            return self.stacked(Fit.vif, with_terms=True)
+        what = Member.INFLATION.value
+        self.require(Member.INFLATION)
+        layout = self.term_layout(what)
         if not layout.terms:
-            self.refuse("variance inflation factors", "it has no terms")
+            self.refuse(what, "it has no terms")
+        if self.estimates.limits is not None:
+            self.refuse(f"{what} under separation", "some variances are infinite")
         factors, df = inflation_factors(self.estimates, layout)
         notes = [] if layout.intercept else ["Without an intercept these also reflect the columns' means."]
         if self.estimates.basis.aliases:
             notes.append("Aliased columns are left out.")
         return Table({"term": [term.label for term in layout.terms], "gvif": factors, "df": df}, notes=notes)
 
+    @final
     def bootstrap(
-        self, n: int = 2000, *, level: float = 0.95, cluster: Any = None, seed: int | None = 0
-    ) -> Table:
-        """Like `tidy`, from `n` resamples, with BCa intervals. A clustered fit resamples its clusters."""
-        from abline.inference.bootstrap import bootstrap
+        self, n: int = 2000, *, level: float = 0.95, cluster: object = None, seed: int | None = 0
+    ) -> Bootstrap:
+        """Like `tidy`, from `n` resamples, with BCa intervals. The result's `draws` has every resample.
 
-        estimator = self.estimator or self.refuse("bootstrap", "it cannot be refitted to other rows")
+        A clustered fit resamples its clusters, and a fit with correlated rows its outermost groups.
+        """
+        self.require(Member.COEFFICIENTS, Member.BOOTSTRAP)
+        if not self.estimation.converged:
+            self.refuse("bootstrap", "it did not converge")
         if not self.estimates.names:
             self.refuse("bootstrap", "it has no coefficients")
-        if cluster is None and self.choice:
-            if self.choice.arguments["vcov"] == "HAC":
-                raise AblineError(
-                    "Resampling rows would lose the serial correlation that HAC allows for. Give cluster= "
-                    "blocks of time."
-                )
-            cluster = self.choice.arguments["cluster"]
-        return bootstrap(
-            self.estimates,
-            self.sample,
-            lambda sample: estimator(sample).estimates,
-            n,
-            level,
-            cluster,
-            seed,
-            self.residual if self.least_squares else None,
-        )
+        if not np.isfinite(self.estimates.values).any():
+            self.refuse("bootstrap", "no coefficient has a finite estimate")
+        if cluster is None and isinstance(self.covariance, HAC):
+            raise AblineError(
+                "Resampling rows would lose the serial correlation that HAC allows for. Give cluster= "
+                "blocks of time."
+            )
+        if cluster is None and isinstance(self.covariance, Cluster):
+            cluster = self.covariance.by
+        units = self.independent_units(None if cluster is None else kept(cluster, self.sample.source))
 
+        def estimate(sample: Sample) -> Estimates | None:
+            estimation = self.resample(sample).estimation
+            return estimation.estimates if estimation.converged else None
+
+        residual = self.able(Response).residual if self.least_squares else None
+        return bootstrap(self.estimates, self.sample, estimate, n, level, units, seed, residual)
+
+    @final
     def check(self) -> Diagnosis:
         """Say what is wrong with the model, and what to do about it."""
         return reach("check")(self)
 
+    @final
     def sensitivity(self) -> Table:
         """Each coefficient under other reasonable fits, and which conclusions change."""
+        self.require(Member.COEFFICIENTS, Member.SENSITIVITY)
         return reach("sensitivity")(self)
 
+    @final
     def chart(self, kind: str | None = None, **options: Any) -> Chart:
-        return reach("fit_chart")(self, kind or self.default_chart, **options)
+        return reach("fit_chart")(self, kind, **options)
 
+    @final
     def page(self) -> Page:
-        return reach("fit_page")(self)
+        return registry.piece(self.verb, "page")(self)
 
+    @final
     def document(self) -> Document:
-        blocks = [*self.blocks_before(), *self.coefficient_blocks(), *self.blocks_after()]
+        blocks = registry.piece(self.verb, "summary")(self)
         return Document(self.title, [*blocks, *remarks(self.notes, self.warnings)])
 
+    @final
     def main_table(self) -> Table:
-        return self.tidy()
+        return next(iter(self.tables().values())) if Member.COEFFICIENTS in self.model.lacks else self.tidy()
 
+    @final
     def to_dict(self) -> dict[str, Any]:
         notes = [*self.estimates.covariance_notes, *self.notes, *self.warnings]
-        return {"coefficients": self.tidy().to_dict(), "fit": self.glance(), "notes": notes}
+        found = {"coefficients": Table(self.estimates.tidy()).to_dict(), "fit": self.glance(), "notes": notes}
+        return found | {name: table.to_dict() for name, table in self.tables().items()}
 
-    def announced(
-        self, vcov: Vcov | None = "classical", cluster: Any = None, lags: int | None = None
-    ) -> Self:
-        """The last step of a model's function: apply the covariance asked for, and raise the warnings."""
-        if cluster is not None or lags is not None:
-            vcov = None if vcov == "classical" else vcov
-        fit = self if vcov == "classical" else self.under_covariance(vcov, cluster=cluster, lags=lags)
-        if fit.warnings:
-            warn(*fit.warnings)
-        return fit._outliving_data()
-
-    def _outliving_data(self) -> Self:
-        """A file may change, so cache what `glance` needs of it."""
+    @final
+    def announced(self, besides: tuple[str, ...] = ()) -> Self:
+        """The last step before a user gets the fit: raise its warnings."""
+        if warnings := [warning for warning in self.warnings if warning not in besides]:
+            warn(*warnings)
         if self.glance_at_once and not self.sample.source.in_memory:
-            self.glance()
+            self.glance()  # a file may change, so cache what is needed of it
         return self
 
-    def under_covariance(
-        self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None
-    ) -> Self:
+    @final
+    def under(self, covariance: Covariance) -> Self:
         """`with_vcov`, without raising warnings."""
-        if vcov is None and cluster is None and lags is None:
-            raise AblineError("Name a covariance, such as 'HC3', or give cluster= or lags=.")
-        kind = vcov or ("HAC" if cluster is None else self.cluster_kind)
-        require_choice("vcov", kind, VCOVS)
-        if cluster is not None:
-            require_choice("With cluster, vcov", kind, ("HC0", "HC1"))
-        if lags is not None:
-            require_choice("With lags, vcov", kind, ("HAC",))
-        plain = self
-        if self.choice:
-            plain = replace(self, estimates=self.choice.classical, warnings=self.choice.warnings, choice=None)
-        if kind == "classical":
-            return plain
-        if self.sample.census.used <= self.estimates.basis.rank:
-            raise AblineError(f"{kind} needs residuals, but the fit has as many coefficients as rows.")
-        if cluster is not None:
-            estimates, warnings = sandwich.clustered(
-                plain.estimates, self.sample, plain.working, cluster, kind
+        if not covariance.robust and not self.covariance.robust:
+            return self
+        return self._changed(lambda fit: fit._under(covariance))
+
+    @final
+    def refit(self, other: Callable[[Sample], Sample]) -> Self:
+        """The same model and covariance on the sample that `other` makes of its own, without warnings."""
+
+        def again(fit: Fit) -> Fit:
+            return replace(fit.model.fit(other(fit.sample), start=fit), context=fit.context).under(
+                fit.covariance
             )
-        elif kind == "HAC":
-            estimates, warnings = sandwich.newey_west(plain.estimates, self.sample, plain.working, lags), []
-        else:
-            estimates, warnings = sandwich.heteroscedastic(plain.estimates, self.sample, plain.working, kind)
-        choice = CovarianceChoice(
-            {"vcov": kind, "cluster": sandwich.kept(cluster), "lags": lags}, plain.estimates, plain.warnings
+
+        return self._changed(again)
+
+    def _changed(self, change: Callable[[Fit], Fit]) -> Self:
+        return self.rebuilt(change) if isinstance(self, Derived) else change(self)  # type: ignore[return-value]
+
+    def _under(self, covariance: Covariance) -> Self:
+        plain, own = replace(self, covariance=CLASSICAL, sandwich=None), self.estimation.estimates
+        if not covariance.robust:
+            return plain
+        scores, covariance = (
+            plain.able(Scores),
+            covariance.settled(self.sample.source, self.model.cluster_kind),
         )
-        return replace(plain, estimates=estimates, warnings=(*plain.warnings, *warnings), choice=choice)
+        scores.require_suitable(covariance)
+        if self.sample.census.used <= own.basis.rank:
+            raise AblineError(
+                f"{covariance.name} standard errors need residuals, but the fit has as many coefficients as "
+                "rows."
+            )
+        if not own.basis.rank or np.isnan(own.mixing).all():  # no covariance holds, and a warning says why
+            return replace(plain, covariance=covariance)
+        return replace(
+            plain, covariance=covariance, sandwich=covariance.apply(own, self.sample, scores.working)
+        )
 
-    def refit(self, sample: Sample) -> Self:
-        """The same model, options and covariance on another Sample, without raising warnings."""
-        fit = (self.estimator or self.refuse("way to be refitted"))(sample)
-        return fit.under_covariance(**self.choice.arguments) if self.choice else fit
+    def _targeting(self, population: bool, new_row: bool) -> Self:
+        predictor = prediction.predictor_of(self).targeting(population, new_row)
+        return self if predictor is self.predictor else replace(self, predictor=predictor)
 
-    def interval_table(self, new: Any, kind: str, level: float, weights: Any) -> Table:
-        """`interval`, on the scale of the formula's left side."""
-        return prediction.interval(self, new, kind, level, weights)
+    @property
+    def _coefficients(self) -> Estimates:
+        self.require(Member.COEFFICIENTS)
+        return self.estimates
 
-    def for_anova(self, type: int) -> Self:
-        """This fit or, for Type III, the same in sum coding."""
-        codings = testing.codings_for_anova(self, type)
-        return self if codings is None else self.refit(self.sample.relearn(contrasts=codings))
 
-    def require_within(self, larger: Self) -> None:
-        """Raise unless this model is a special case of `larger`, on the same rows."""
-        testing.require_nested(self, larger)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ResponseFit(Fit, Response):
+    """A fit of one response, which is what the shared checks and plots take."""
 
-    def test_against(self, smaller: Self, largest: Self) -> Test:
-        """Test this fit against a special case of it; `largest` is the source of any error variance."""
-        return testing.wald_against(self, smaller)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    predictor: Predictor
 
 
 class Summary(Result):

@@ -3,35 +3,42 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from abline.formula.design import WEIGHTS, Batch
-from abline.formula.parser import parse_formula
+from abline.data.source import Source
+from abline.formula.design import Batch
 from abline.formula.sample import Sample, ordinary
-from abline.formula.specification import Specification
 from abline.inference.anova import TITLES, comparisons
+from abline.inference.covariance import Vcov
 from abline.inference.estimates import Estimates
-from abline.inference.wald import selecting, wald_statistic, wald_test
-from abline.inference.working import Working
 from abline.models import testing
-from abline.models.fit import Fit, Vcov
-from abline.models.remarks import basis_warnings, residual_summary
+from abline.models.abilities import LeastSquares
+from abline.models.estimation import Estimation, Likelihood
+from abline.models.fit import ResponseFit
+from abline.models.model import Functions, Model
+from abline.models.predictor import Predictor
+from abline.models.record import Statistics
+from abline.models.remarks import basis_warnings, exact_fit
+from abline.models.testing import deviance_test
 from abline.numerics import tails
 from abline.numerics.accumulator import Accumulator
 from abline.numerics.precise_solve import solve_precisely
 from abline.numerics.solution import Solution
-from abline.results.document import Block, Text
 from abline.results.errors import AblineError, warn
 from abline.results.hypothesis_test import Test
+from abline.results.remark import Remark
 from abline.results.table import Table
-from abline.results.wording import count, number
+from abline.results.wording import count
 
-FirstPass = tuple[Accumulator, float]  # the cross-products, and the sum of the weights' logarithms
+
+class FirstPass(NamedTuple):
+    sums: Accumulator
+    log_weights: float
 
 
 def lm(
@@ -39,11 +46,12 @@ def lm(
     data: Any,
     *,
     weights: Any = None,
+    frequency: Any = None,
     vcov: Vcov = "classical",
     cluster: Any = None,
     lags: int | None = None,
     contrasts: Mapping[str, str] | None = None,
-    functions: Mapping[str, Callable[..., Any]] | None = None,
+    functions: Functions | None = None,
 ) -> LinearFit:
     """Fit a linear model by least squares.
 
@@ -51,68 +59,89 @@ def lm(
         formula: An R formula, such as `weight ~ height * sex`.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
         weights: A column, or an array, of weights inversely proportional to the variances.
+        frequency: A column, or an array, of how many times each row occurred.
         vcov: The covariance of the coefficients.
         cluster: A column, or an array, of groups for clustered standard errors.
         lags: The lags of Newey–West standard errors.
         contrasts: The coding of factors, by name: treatment, sum, helmert or poly.
         functions: Your own functions for the formula, by name. Each must work row by row.
     """
-    specification = Specification(parse_formula(formula), weights, contrasts, functions)
-    return fit_linear(*Sample.learn_while(specification, data, _first_pass, _merged)).announced(
-        vcov, cluster, lags
-    )
+    return LinearModel.call(**locals())
 
 
-def fit_linear(sample: Sample, first: FirstPass | None = None) -> LinearFit:
-    sums, log_weights = first or sample.reduce(_first_pass, _merged)
-    solution = sample.least_squares(first=sums)
-    names, df = sample.design.layout.names, sample.census.used - solution.basis.rank
-    return LinearFit(
-        sample=sample.precisely() if solution.basis.precise else sample,
-        estimates=Estimates.of_solution(
-            names, solution, math.sqrt(solution.rss / df) if df else math.nan, df
-        ),
-        estimator=fit_linear,
-        notes=tuple(sample.notes()),
-        warnings=(*basis_warnings(names, solution.basis), *_exactness(sample, solution, df)),
-        solution=solution,
-        log_weights=log_weights,
-    )
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearModel(Model["LinearFit"]):
+    verb = "lm"
+    kind = "Linear model"
+    cluster_kind = "HC1"
+
+    def fit_to(self, source: Source, omit: tuple[int, ...] = ()) -> LinearFit:
+        """The pass that counts the rows also takes their cross-products."""
+        sample, first = Sample.learn_while(
+            self.whole_specification(source, omit), source, _first_pass, _merged
+        )
+        return self.bound_to(sample)._solved(sample, *first)
+
+    def fit(self, sample: Sample, start: LinearFit | None = None) -> LinearFit:
+        return self._solved(sample, *sample.gather(_first_pass, _merged))
+
+    def _solved(self, sample: Sample, sums: Accumulator, log_weights: float) -> LinearFit:
+        solution, rows = sample.least_squares(first=sums), sample.census.used
+        names, basis, rss = sample.design.layout.names, solution.basis, solution.rss
+        df = rows - basis.rank
+        variance = rss / df if df else math.nan
+        estimates = Estimates.of_solution(names, solution, math.sqrt(variance), df)
+        estimation = Estimation(
+            estimates,
+            df,
+            (*basis_warnings(names, basis), *_exactness(sample, solution, df)),
+            dispersion=variance,
+            deviance=rss,
+            likelihood=Likelihood.of_least_squares(rss, rows, basis.rank, log_weights),
+            compared_by="deviance",
+        )
+        sample = sample.precisely() if basis.precise else sample
+        return LinearFit(
+            model=self,
+            sample=sample,
+            estimation=estimation,
+            predictor=Predictor(sample.design, estimates, variance),
+            solution=solution,
+            log_weights=log_weights,
+        )
+
+
+def fit_linear(sample: Sample) -> LinearFit:
+    """The linear model that a sample was learned for."""
+    return LinearModel.of_sample(sample).fit(sample)
 
 
 def _first_pass(batch: Batch) -> FirstPass:
     log_weights = 0.0 if batch.weights is None else float(np.log(batch.weights).sum())
-    return Accumulator.of(*ordinary(batch)), log_weights
+    return FirstPass(Accumulator.of(*ordinary(batch)), log_weights)
 
 
 def _merged(a: FirstPass, b: FirstPass) -> FirstPass:
-    return a[0].merge(b[0]), a[1] + b[1]
+    return FirstPass(a.sums.merge(b.sums), a.log_weights + b.log_weights)
 
 
-def _exactness(sample: Sample, solution: Solution, df: int) -> list[str]:
+def _exactness(sample: Sample, solution: Solution, df: int) -> list[Remark]:
     response = sample.design.response
     if not df:
         rows = count(sample.census.used, "row")
-        return [
+        text = (
             f"With {rows} and as many coefficients, nothing is left to estimate the error: there are no "
             "tests."
-        ]
+        )
+        return [Remark.warning("saturated", text)]
     if not solution.exact[0]:
         return []
-    if not solution.effects[sample.design.layout.intercept :].any():
-        return [
-            f"The response {response} is constant, so there is nothing to explain: R² and the tests are "
-            "undefined."
-        ]
-    return [f"The model fits {response} exactly, so the standard errors are zero and the tests mean nothing."]
+    return [exact_fit(response, constant=not solution.effects[sample.design.layout.intercept :].any())]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LinearFit(Fit):
-    verb: ClassVar[str] = "lm"
-    kind: ClassVar[str] = "Linear model"
-    least_squares: ClassVar[bool] = True
-    cluster_kind: ClassVar[str] = "HC1"
+class LinearFit(ResponseFit, LeastSquares):
+    least_squares = True
 
     solution: Solution
     log_weights: float
@@ -121,25 +150,15 @@ class LinearFit(Fit):
     def df_residual(self) -> int:
         return self.sample.census.used - self.solution.basis.rank
 
-    @property
-    def dispersion(self) -> float:
-        return self.solution.rss / self.df_residual if self.df_residual else math.nan
-
     def residual(self, batch: Batch) -> np.ndarray:
         return self.solution.residuals(batch.x, batch.target)
 
-    def working(self, batch: Batch) -> Working:
-        residual = self.residual(batch)
-        return Working(
-            batch.x, batch.weights, residual if batch.weights is None else batch.weights * residual
-        )
-
-    def statistics(self) -> dict[str, Any]:
+    def statistics(self) -> Statistics:
         rows, rss, rank = self.sample.census.used, self.solution.rss, self.solution.basis.rank
-        intercept, overall = self.sample.design.layout.intercept, self._overall_test
+        intercept, overall = self.sample.design.layout.intercept, self.overall_test
         total = self._explained + rss
         r2 = self._explained / total if total else math.nan
-        loglik = (self.log_weights - rows * (math.log(2 * math.pi * rss / rows) + 1)) / 2 if rss else math.inf
+
         return {
             "nobs": rows,
             "df_residual": self.df_residual,
@@ -150,89 +169,52 @@ class LinearFit(Fit):
             "statistic": overall.statistic,
             "df": rank - intercept,
             "p_value": overall.p_value,
-            "loglik": loglik,
-            "aic": 2 * (rank + 1) - 2 * loglik,
-            "bic": math.log(rows) * (rank + 1) - 2 * loglik,
+            **self.estimation.criteria(),
             "deviance": rss,
         }
 
-    def glance(self) -> dict[str, Any]:
-        items = list(self.statistics().items())
+    def costly_statistics(self) -> Statistics:
         try:
-            pred_r2 = self._predictive_r2
+            return {"pred_r2": self._predictive_r2}
         except AblineError as error:
             warn(f"pred_r2 is NaN, as it needs the rows again. {error}")
-            pred_r2 = math.nan
-        return dict([*items[:6], ("pred_r2", pred_r2), *items[6:]])
+            return {"pred_r2": math.nan}
 
-    def blocks_before(self) -> list[Block]:
-        title = "Weighted residuals" if WEIGHTS in self.sample.design.variables else "Residuals"
-        return residual_summary(self.sample, self.normalised_residual, title)
-
-    def blocks_after(self) -> list[Block]:
-        found, test = self.statistics(), self._overall_test
-        lines = [
-            f"Residual standard error: {number(found['sigma'])} on {count(self.df_residual, 'degree')} of "
-            "freedom"
-        ]
-        if found["df"]:
-            about = "" if self.sample.design.layout.intercept else " (about zero, as there is no intercept)"
-            p_value = "< 2.2e-16" if test.p_value < 2.2e-16 else number(test.p_value)
-            lines += [
-                f"Multiple R-squared: {number(found['r2'])},  Adjusted R-squared: "
-                f"{number(found['adj_r2'])}{about}",
-                f"F-statistic: {number(test.statistic)} on {found['df']} and {self.estimates.df} DF,  "
-                f"p-value: {p_value}",
-            ]
-        return [Text("\n".join(lines))]
-
-    def anova(self, type: int = 1) -> Table:
+    def test_terms(self, type: int | None) -> Table:
         """The analysis of variance of type 1, 2 or 3: `term df sum_sq statistic p_value`."""
-        fit = self.for_anova(type)
-        df, sum_sq = np.array(fit._sums_of_squares(type)).reshape(-1, 2).T
+        type = type or 1
+        df, sum_sq = np.array(self._sums_of_squares(type)).reshape(-1, 2).T
         with np.errstate(divide="ignore", invalid="ignore"):
-            statistic = sum_sq / df / np.float64(fit.dispersion)
+            statistic = sum_sq / df / np.float64(self.dispersion)
         notes = [] if df.all() else ["A term with no degrees of freedom is aliased with others."]
-        if fit.choice:
-            statistic = np.array([test.statistic for test in testing.term_tests(fit, type)])
-            notes.append(f"The tests are Wald tests with {fit.estimates.covariance}.")
+        if self.covariance.robust:
+            statistic = np.array([test.statistic for test in testing.term_tests(self, type)])
+            notes.append(f"The tests are Wald tests with {self.estimates.covariance}.")
             if np.isnan(statistic[df > 0]).any():
                 notes.append("Where that covariance is singular or unknown, there is no test.")
         columns = {
-            "term": [*(term.label for term in fit.sample.design.layout.terms), "Residuals"],
-            "df": np.append(df, fit.df_residual).astype(int),
-            "sum_sq": np.append(sum_sq, fit.solution.rss),
+            "term": [*(term.label for term in self.sample.design.layout.terms), "Residuals"],
+            "df": np.append(df, self.df_residual).astype(int),
+            "sum_sq": np.append(sum_sq, self.solution.rss),
             "statistic": np.append(statistic, np.nan),
-            "p_value": np.append(tails.f_tail(statistic, df, fit.estimates.df), np.nan),
+            "p_value": np.append(tails.f_tail(statistic, df, self.estimates.df), np.nan),
         }
         headers = {"term": "", "df": "Df", "sum_sq": "Sum Sq", "statistic": "F value", "p_value": "Pr(>F)"}
-        title = f"Analysis of variance of {fit.sample.design.response} ({TITLES[type]})"
+        title = f"Analysis of variance of {self.sample.design.response} ({TITLES[type]})"
         return Table(columns, title=title, headers=headers, notes=notes, stars=True, blank="")
-
-    def test_against(self, smaller: Self, largest: Self) -> Test:
-        if self.choice:
-            return replace(super().test_against(smaller, largest), notes=self.estimates.covariance_notes)
-        gain = max(smaller.solution.rss - self.solution.rss, 0.0)
-        return wald_test(
-            "F test",
-            _ratio(gain, largest.dispersion),
-            smaller.df_residual - self.df_residual,
-            largest.df_residual,
-        )
 
     @property
     def _explained(self) -> float:
         return float(np.square(self.solution.effects[self.sample.design.layout.intercept :]).sum())
 
     @cached_property
-    def _overall_test(self) -> Test:
-        intercept = self.sample.design.layout.intercept
-        statistic = _ratio(self._explained, self.dispersion)
-        if self.choice:
-            statistic = wald_statistic(
-                self.estimates, selecting(self.estimates, range(intercept, len(self.estimates.names)))
-            )
-        return wald_test("F test", statistic, self.solution.basis.rank - intercept, float(self.estimates.df))
+    def overall_test(self) -> Test:
+        """That every coefficient but the intercept is zero."""
+        if self.covariance.robust:
+            return self.estimates.overall_test(self.intercepts())
+        return deviance_test(
+            self._explained, self.solution.basis.rank - len(self.intercepts()), self.estimation
+        )
 
     @cached_property
     def _predictive_r2(self) -> float:
@@ -273,8 +255,8 @@ class LinearFit(Fit):
                     )
                 )
             else:
-                contrasts = selecting(unit, [*absent, *term.columns])
-                found.append((len(term.columns), wald_statistic(unit, contrasts, given=len(absent))))
+                contrasts = unit.selecting([*absent, *term.columns])
+                found.append((len(term.columns), unit.wald_statistic(contrasts, given=len(absent))))
         return found
 
 
@@ -282,10 +264,6 @@ def _sequential(solution: Solution, columns: range) -> tuple[int, float]:
     kept = solution.basis.kept
     first, df = int(kept[: columns.start].sum()), int(kept[columns.start : columns.stop].sum())
     return df, float(np.square(solution.effects[first : first + df]).sum())
-
-
-def _ratio(gain: float, variance: float) -> float:
-    return gain / variance if variance else math.inf if gain else math.nan
 
 
 def _weights(batch: Batch) -> np.ndarray:

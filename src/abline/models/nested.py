@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from abline.models.fit import Fit
+from abline.models.model import Member
 from abline.results.errors import AblineError
 from abline.results.table import Table
 
@@ -21,8 +22,12 @@ def anova(*fits: Fit) -> Table:
         return fits[0].anova()
     if len(verbs := dict.fromkeys(fit.verb for fit in fits)) > 1:
         raise AblineError(f"The fits are of different kinds ({', '.join(verbs)}), so they are not nested.")
-    used = [fit.for_comparison() for fit in fits]
-    degrees = [fit.comparison_df() for fit in used]
+    for fit in fits:
+        fit.require(Member.COEFFICIENTS, Member.NESTING)
+        if not fit.estimation.converged:
+            fit.refuse(Member.NESTING.value, "it did not converge")
+    used = [fit.comparable() for fit in fits]
+    degrees = [fit.comparison_df for fit in used]
     largest, tests = used[int(np.argmin(degrees))], []
     for (a, b), (df_a, df_b) in zip(pairwise(used), pairwise(degrees), strict=True):
         smaller, larger = (a, b) if df_a >= df_b else (b, a)

@@ -1,19 +1,21 @@
 """Predictions and their intervals, for any family."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
-from abline.formula.design import WEIGHTS, Batch
+from abline.data.source import Source
+from abline.formula.design import WEIGHTS, Batch, Design
 from abline.formula.layout import Numeric
 from abline.formula.learn import as_expressions
-from abline.formula.sample import Rows, new_rows
+from abline.formula.sample import Rows, Sample, new_rows
 from abline.formula.syntax import Name
 from abline.inference.retransform import inverse_of, monotone_inverse_of, smeared
-from abline.models.family import Family
-from abline.numerics import tails
+from abline.models.model import Member
+from abline.models.predictor import Predictor
+from abline.models.record import Record
 from abline.results.errors import AblineError, warn
 from abline.results.table import Table
 from abline.results.wording import count
@@ -21,21 +23,51 @@ from abline.results.wording import count
 FIRST_STEP = 1e-6  # of the way to an interval's end, to see which way the inverse moves
 
 
-def predict(fit: Family, new: Any, original_scale: bool) -> np.ndarray:
-    values = for_each_row(fit, new, lambda batch: fit.mean(batch)[:, None], 1)[:, 0]
-    return undone(fit, values[None], np.ones(1)) if original_scale else values
+@dataclass(frozen=True)
+class IntervalRequest:
+    """The arguments of `Fit.interval`."""
+
+    new: Source | None
+    kind: str
+    level: float
+    weights: object = None
+    original_scale: bool = False
+    population: bool = False
 
 
-def undone(fit: Family, mixture: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def predictor_of(fit: Record) -> Predictor:
+    fit.require(Member.PREDICTIONS)
+    return fit.predictor or fit.refuse(Member.PREDICTIONS.value)
+
+
+def predict(fit: Record, new: Source | None) -> np.ndarray:
+    """(rows,), or (rows, outcomes) if there are several."""
+    predictor = predictor_of(fit)
+    values = for_each_row(fit, rows_of(fit, new), predictor.predict, len(predictor.outcomes) or 1)
+    warn(*predictor.warnings(values))
+    return values if predictor.outcomes else values[:, 0]
+
+
+def rows_of(fit: Record, new: Source | None) -> Rows:
+    return fit.sample if new is None else new_rows(predictor_of(fit).needs, new)
+
+
+def is_transformed(design: Design) -> bool:
+    return not isinstance(design.formula.response, Name | None)
+
+
+def undone(
+    sample: Sample, residual: Callable[[Batch], np.ndarray], mixture: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
     """Means on the original scale. Each prediction is a column of `mixture`, in these shares."""
-    response, values = fit.sample.design.formula.response, mixture.ravel()
+    response, values = sample.design.formula.response, mixture.ravel()
     if response is None or isinstance(response, Name):
         return shares @ mixture
-    inverse = inverse_of(response, fit.sample.design.scope)
-    means = smeared(inverse, values, fit.sample, fit.residual)
+    inverse = inverse_of(response, sample.design.scope)
+    means = smeared(inverse, values, sample, residual)
     # A monotone inverse keeps the mean between its values at the extreme residuals; a pole does not.
-    ends = np.array(list(fit.sample.map(lambda batch: np.percentile(fit.residual(batch), [0, 100]))))
-    monotone = monotone_inverse_of(response, fit.sample.design.scope)
+    ends = np.array(list(sample.map(lambda batch: np.percentile(residual(batch), [0, 100]), repeated=False)))
+    monotone = monotone_inverse_of(response, sample.design.scope)
     low, middle, high = (monotone(values + error) for error in (ends.min(), 0.0, ends.max()))
     with np.errstate(invalid="ignore", over="ignore"):
         unstable = np.isfinite(values) & ~(np.isfinite(means) & ((low - middle) * (middle - high) >= 0))
@@ -51,18 +83,24 @@ def undone(fit: Family, mixture: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return shares @ means.reshape(mixture.shape)
 
 
-def interval(fit: Family, new: Any, kind: str, level: float, weights: Any) -> Table:
-    rows, notes = _rows(fit, new), []
-    if (
-        kind == "prediction"
-        and weights is None
-        and new is not None
-        and WEIGHTS in fit.sample.design.variables
-    ):
-        notes.append(
-            "The fit is weighted, and these intervals are for new rows of weight 1. Give weights= for others."
-        )
-        warn(*notes)
+def interval(fit: Record, request: IntervalRequest) -> Table:
+    """On the scale of the formula's left side."""
+    fit.require(Member.INTERVALS)
+    predictor, estimates, level, weights = predictor_of(fit), fit.estimates, request.level, request.weights
+    rows, notes, new_row = rows_of(fit, request.new), [], request.kind == "prediction"
+    if new_row:
+        fit.require(Member.PREDICTION_INTERVALS)
+        if weights is not None and not predictor.weights_are_precisions:
+            raise AblineError(
+                "The weights of new rows mean nothing here: only a family with a dispersion takes them."
+            )
+        weighted = predictor.weights_are_precisions and WEIGHTS in fit.sample.design.variables
+        if weighted and weights is None and request.new is not None:
+            notes = [
+                "The fit is weighted, and these intervals are for new rows of weight 1. Give weights= for "
+                "others."
+            ]
+            warn(*notes)
     if isinstance(weights, Real) and not float(weights) > 0:
         raise AblineError(f"weights must be positive, not {weights}.")
     if weights is not None and not isinstance(weights, Real):
@@ -73,18 +111,33 @@ def interval(fit: Family, new: Any, kind: str, level: float, weights: Any) -> Ta
         )
 
     def bounds(batch: Batch) -> np.ndarray:
-        noise: Any = 0.0
-        if kind == "prediction":
-            weight = weights if isinstance(weights, Real) else 1.0 if batch.weights is None else batch.weights
-            noise = fit.noise_variance(batch) / weight
-        variance, df = fit.interval_variance(batch, noise)
-        return fit.bounds(fit.linear_predictor(batch), tails.critical(level, df) * np.sqrt(variance))
+        weight = (
+            float(weights) if isinstance(weights, Real) else 1.0 if batch.weights is None else batch.weights
+        )
+        return predictor.interval(batch, estimates, level, weight if new_row else None)
 
-    estimate, lower, upper = for_each_row(fit, rows, bounds, 3).T
-    return Table({"estimate": estimate, "lower": lower, "upper": upper}, notes=notes)
+    outcomes = predictor.outcomes
+    values = for_each_row(fit, rows, bounds, 3 * (len(outcomes) or 1))
+    return interval_table(values, outcomes, rows.source, [*notes, *predictor.interval_notes])
 
 
-def undone_interval(fit: Family, table: Table) -> Table:
+def interval_table(
+    values: np.ndarray,
+    outcomes: Sequence[str],
+    source: Source,
+    notes: Sequence[str],
+    heading: str = "outcome",
+) -> Table:
+    """From (rows, 3 × outcomes): for each row in turn, a line for each outcome."""
+    columns = dict(zip(("estimate", "lower", "upper"), values.reshape(-1, 3).T, strict=True))
+    table = Table(columns, notes=notes, index=source.index())
+    if not outcomes:
+        return table
+    index = table.index_at(np.repeat(np.arange(len(values)), len(outcomes)))
+    return Table({heading: np.tile(outcomes, len(values))} | columns, notes=notes, index=index)
+
+
+def undone_interval(fit: Record, table: Table) -> Table:
     """Quantiles pass through a monotone inverse. An end past its pole, as zero is for 1/y, is infinite."""
     response, scope = fit.sample.design.formula.response, fit.sample.design.scope
     if response is None or isinstance(response, Name):
@@ -97,22 +150,18 @@ def undone_interval(fit: Family, table: Table) -> Table:
         past = (np.abs(heading) == 1) & ~(heading * (inverse(ends) - estimate) >= 0)
         lower, upper = np.sort(np.where(past, heading * np.inf, inverse(ends)), axis=0)
     note = f"{response.text} is undone. With symmetric errors, estimate is the median, and not the mean."
-    return Table({"estimate": estimate, "lower": lower, "upper": upper}, notes=[*table.notes, note])
+    return Table(
+        {"estimate": estimate, "lower": lower, "upper": upper}, notes=[*table.notes, note], index=table.index
+    )
 
 
-def _rows(fit: Family, new: Any) -> Rows:
-    if isinstance(new, Rows):
-        return new
-    return fit.sample if new is None else new_rows(fit.prediction_design(), new)
-
-
-def for_each_row(fit: Family, new: Any, task: Any, width: int) -> np.ndarray:
+def for_each_row(fit: Record, rows: Rows, task: Callable[[Batch], np.ndarray], width: int) -> np.ndarray:
     """`task`'s rows × `width` values, with NaN where a row is left out or not estimable."""
-    rows, basis = _rows(fit, new), fit.estimates.basis
-    if not basis.aliases:
+    predictor = predictor_of(fit)
+    if not fit.estimates.basis.aliases:
         values = rows.per_row(task)
         return values if values.ndim == 2 else np.tile(values[:, None], width)
-    values = rows.per_row(lambda batch: np.column_stack([task(batch), basis.estimable(fit.gradient(batch))]))
+    values = rows.per_row(lambda batch: np.column_stack([task(batch), predictor.estimable(batch)]))
     values = values if values.ndim == 2 else np.tile(values[:, None], width + 1)
     if (beyond := values[:, -1] == 0).any():
         values[beyond] = np.nan

@@ -1,19 +1,91 @@
 """The model families. The command line's verbs and the contract tests are made from this list."""
 
-# A family's function is `abline.<name>`; its options are read from its signature and docstring.
-FAMILIES = {
-    "lm": "Linear model by least squares.",
-    "glm": "Generalised linear model: logistic, Poisson, gamma and others.",
-    "iv": "Instrumental variables, by two-stage least squares.",
-    "quantile": "Quantile regression.",
-    "robust": "Regression that resists outliers: MM, Huber or bisquare.",
-    "ridge": "Ridge regression.",
-    "nls": "Nonlinear least squares.",
-    "gls": "Generalised least squares: correlated errors or unequal variances.",
-    "mixed": "Linear mixed model.",
-    "system": "Several equations: SUR, 2SLS or 3SLS.",
-    "sem": "Structural equation model.",
-    "line": "One resistant or geometric straight line.",
-    "smooth": "Lowess, or a kernel mean or mode.",
-    "gam": "Generalised additive model.",
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
+
+
+class Family(NamedTuple):
+    """A family's function is `abline.<verb>`; its options are read from its signature and docstring.
+
+    The pieces are functions of a fit, named `module:function` and imported when they are first used, so that
+    a fit's own module imports none of them.
+
+    Attributes:
+        summary: The blocks that `print` shows.
+        checks: The findings of `check`, or a whole Diagnosis.
+        charts: Kinds of plot, by name, that are added to the shared ones or take their place.
+        words: Sentences on what the estimates mean; None if they are slopes of the mean.
+        page: The report.
+    """
+
+    about: str
+    summary: str = "models.summary:blocks"
+    checks: str = "diagnose.additive:findings"
+    charts: str = "models.summary:no_charts"
+    words: str = "models.summary:no_words"
+    page: str = "diagnose.report:fit_page"
+    default_chart: str = "diagnostics"
+
+
+def _family(verb: str, about: str, charts: bool = True, words: bool = True, **others: str) -> Family:
+    """With its pieces in the usual places."""
+    pieces = {"summary": f"models.{verb}.summary:blocks", "checks": f"diagnose.families.{verb}:findings"}
+    if charts:
+        pieces["charts"] = f"models.{verb}.charts:kinds"
+    if words:
+        pieces["words"] = f"models.{verb}.summary:plain_words"
+    return Family(about, **pieces | others)
+
+
+_CATEGORIES = {
+    "summary": "models.categories.summary:blocks",
+    "words": "models.categories.summary:plain_words",
+    "checks": "diagnose.families.categories:findings",
+    "charts": "diagnose.category_charts:kinds",
+    "default_chart": "effects",
 }
+FAMILIES = {
+    "lm": Family("Linear model by least squares.", summary="models.summary:linear_blocks"),
+    "glm": _family("glm", "Generalised linear model: logistic, Poisson, gamma and others."),
+    # ordinal": Family("Regression of ordered outcomes, such as ratings.", **_CATEGORIES),
+    # multinomial": Family("Logistic regression of several outcomes.", **_CATEGORIES),
+    "iv": _family("iv", "Instrumental variables, by two-stage least squares."),
+    "quantile": _family("quantile", "Quantile regression.", default_chart="calibration"),
+    "robust": _family("robust", "Regression that resists outliers: MM, Huber or bisquare.", words=False),
+    "ridge": _family("ridge", "Ridge regression.", words=False, default_chart="path"),
+    "nls": _family("nls", "Nonlinear least squares.", charts=False),
+    "gls": _family("gls", "Generalised least squares: correlated errors or unequal variances.", words=False),
+    "mixed": _family("mixed", "Linear mixed model.", words=False),
+    "system": _family("system", "Several equations: SUR, 2SLS or 3SLS."),
+    "sem": _family(
+        "sem", "Structural equation model.", page="models.sem.charts:page", default_chart="diagram"
+    ),
+    "line": _family("line", "One resistant or geometric straight line.", default_chart="line"),
+    "smooth": _family("smooth", "Lowess, or a kernel mean or mode.", default_chart="fit"),
+    "gam": _family("gam", "Generalised additive model.", default_chart="terms"),
+}
+# Fits that are made from others, and have no verb.
+DERIVED = {
+    "pool": Family(
+        "Fits to several imputations, pooled.",
+        summary="incomplete.pool_summary:blocks",
+        checks="incomplete.pool_summary:diagnosis",
+        charts="incomplete.pool_summary:kinds",
+        page="incomplete.pool_summary:page",
+        default_chart="coefficients",
+    )
+}
+
+
+def family(verb: str) -> Family:
+    return FAMILIES.get(verb) or DERIVED.get(verb) or Family("")
+
+
+def piece(verb: str, name: Literal["summary", "checks", "charts", "words", "page"]) -> Callable[..., Any]:
+    module, _, function = getattr(family(verb), name).partition(":")
+    return getattr(import_module(f"abline.{module}"), function)
+
+
+def function(verb: str) -> Callable[..., Any]:
+    return getattr(import_module("abline"), verb)

@@ -1,16 +1,17 @@
-"""The tests that any family gets from its estimates and their covariance."""
+"""The tests that any family gets from its estimates, their covariance and its deviance."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from abline.formula.design import Batch
 from abline.inference.anova import TITLES, comparisons, sum_codings
-from abline.inference.hypotheses import read_hypotheses
-from abline.inference.wald import selecting, wald_statistic, wald_test
-from abline.models.family import Family
+from abline.inference.wald import wald_test
+from abline.models.estimation import Estimation
+from abline.models.model import Member
+from abline.models.record import Record
 from abline.numerics import tails
 from abline.results.errors import AblineError, require_choice
 from abline.results.hypothesis_test import Test
@@ -18,60 +19,65 @@ from abline.results.table import Table
 from abline.results.wording import listing
 
 
-def linear_hypotheses(fit: Family, given: Sequence[Any]) -> Test:
-    texts = [text for item in given for text in (item if isinstance(item, list | tuple) else [item])]
+def linear_hypotheses(fit: Record, given: Sequence[str | Sequence[str]]) -> Test:
+    texts = [
+        text for item in given for text in (item if isinstance(item, list | tuple) else [cast(str, item)])
+    ]
     if not texts:
         raise AblineError("Give at least one hypothesis, such as 'x = 0'.")
-    estimates = fit.estimates
-    contrasts, targets = read_hypotheses(texts, estimates.names)
-    if (aliased := contrasts.any(axis=0) & np.isnan(estimates.values)).any():
+    estimates, contrasts, targets = fit.estimates.hypotheses(texts)
+    names, involved = np.array(estimates.names), contrasts.any(axis=0)
+    if (separated := involved & estimates.separated).any():
         raise AblineError(
-            f"{listing(np.array(estimates.names)[aliased])} is aliased, so it has no estimate to test."
+            f"Separation leaves {listing(names[separated])} without a finite estimate, so there is no Wald "
+            "test. Use anova(), or ab.anova on nested fits."
         )
+    if (aliased := involved & np.isnan(estimates.values)).any():
+        raise AblineError(f"{listing(names[aliased])} is aliased, so it has no estimate to test.")
     if np.linalg.matrix_rank(contrasts / np.abs(contrasts).max(axis=1, keepdims=True)) < len(contrasts):
         raise AblineError(
             "The hypotheses repeat or contradict each other: one follows from the rest. Remove it."
         )
-    df = fit.denominator_df(contrasts)
-    test = wald_test(
-        f"Test of {listing(texts)}", wald_statistic(estimates, contrasts, targets), len(contrasts), df
-    )
-    notes = estimates.covariance_notes
+    test, notes = estimates.test(f"Test of {listing(texts)}", contrasts, targets), estimates.covariance_notes
     if np.isnan(test.statistic):
         notes.append("The covariance of these contrasts is singular or unknown, so there is no test.")
     if len(contrasts) > 1:
         return replace(test, notes=notes)
     value = float(contrasts[0] @ np.where(np.isnan(estimates.values), 0.0, estimates.values))
-    reach = float(
-        tails.critical(0.95, df) * np.linalg.norm(estimates.mixed(contrasts @ estimates.basis.root))
+    se = np.linalg.norm(estimates.mixed(contrasts @ estimates.basis.root))
+    half_width = float(tails.critical(0.95, estimates.denominator_df(contrasts)) * se)
+    return replace(
+        test, estimate=value, conf_low=value - half_width, conf_high=value + half_width, notes=notes
     )
-    return replace(test, estimate=value, conf_low=value - reach, conf_high=value + reach, notes=notes)
 
 
-def codings_for_anova(fit: Family, type: int) -> dict[str, str] | None:
+def codings_for_anova(fit: Record, type: int) -> dict[str, str] | None:
     """Check that the fit has this analysis, and return the contrasts to refit it with, if any."""
     require_choice("type", type, (1, 2, 3))
     layout = fit.term_layout("analysis of variance")
     if type == 3 and (aliases := fit.estimates.basis.aliases):
         aliased = listing(fit.estimates.names[alias.column] for alias in aliases)
         raise AblineError(f"Type III tests are not defined with aliased columns ({aliased}). Use type=2.")
-    return sum_codings(layout) if type == 3 else None
+    codings = sum_codings(layout) if type == 3 else None
+    if codings is not None:
+        fit.require(Member.RECODING)
+    return codings
 
 
-def term_tests(fit: Family, type: int) -> list[Test]:
+def term_tests(fit: Record, type: int) -> list[Test]:
     """A Wald test for each term, given that the terms which `type` leaves out are zero."""
-    tests = []
+    estimates, tests = fit.estimates, []
+    _require_finite(fit, "Wald tests of terms")
     for term, _, outside in comparisons(fit.sample.design.layout, type):
-        assumed, tested = selecting(fit.estimates, outside), selecting(fit.estimates, term.columns)
-        statistic = wald_statistic(fit.estimates, np.vstack([assumed, tested]), given=len(assumed))
-        tests.append(wald_test(term.label, statistic, len(tested), fit.denominator_df(tested)))
+        assumed, tested = (estimates.selecting(estimates.of_columns(own)) for own in (outside, term.columns))
+        tests.append(estimates.test(term.label, np.vstack([assumed, tested]), given=len(assumed)))
     return tests
 
 
-def wald_anova(fit: Family, type: int) -> Table:
+def wald_anova(fit: Record, type: int) -> Table:
     tests = term_tests(fit, type)
     degrees = [test.df if isinstance(test.df, tuple) else (test.df, np.inf) for test in tests]
-    columns: dict[str, Any] = {"term": [test.method for test in tests], "df": [df for df, _ in degrees]}
+    columns: dict[str, list] = {"term": [test.method for test in tests], "df": [df for df, _ in degrees]}
     if not fit.estimates.uses_z:
         columns["df_residual"] = [df for _, df in degrees]
     columns |= {"statistic": [test.statistic for test in tests], "p_value": [test.p_value for test in tests]}
@@ -79,8 +85,30 @@ def wald_anova(fit: Family, type: int) -> Table:
     return Table(columns, title=title, stars=True, notes=fit.estimates.covariance_notes)
 
 
-def wald_against(larger: Family, smaller: Family) -> Test:
-    """The Wald test, in the larger fit, that its mean lies in the span of the smaller's columns."""
+def deviance_test(gain: float, df: float, largest: Estimation) -> Test:
+    """Of a fall in deviance: chi-squared if the dispersion is known, else F with the `largest` fit's."""
+    dispersion, df_dispersion = largest.dispersion, float(np.min(largest.estimates.df))
+    gain = max(gain, 0.0) if df else math.nan
+    scaled = gain / dispersion if dispersion else math.inf if gain > 0 else math.nan
+    method = "Likelihood-ratio test" if math.isinf(df_dispersion) else "F test"
+    return wald_test(method, scaled, df, df_dispersion)
+
+
+def likelihood_ratio(larger: Record, smaller: Record, df: float) -> Test:
+    after, before = (fit.estimation.criteria()["loglik"] for fit in (larger, smaller))
+    return wald_test(
+        "Likelihood-ratio test", max(2 * (after - before), 0.0) if df else math.nan, df, math.inf
+    )
+
+
+def against(larger: Record, smaller: Record, largest: Record, df: float) -> Test:
+    """The test of a fit against a special case of it that has `df` fewer parameters."""
+    by = "wald" if larger.covariance.robust else larger.estimation.compared_by
+    if by == "deviance":
+        return deviance_test(smaller.estimation.deviance - larger.estimation.deviance, df, largest.estimation)
+    if by == "likelihood":
+        return likelihood_ratio(larger, smaller, df)
+    _require_finite(larger, "Wald test")
     own, names = larger.estimates, set(smaller.estimates.names)
     if not names <= set(own.names) or larger.sample.design.offsets != smaller.sample.design.offsets:
         raise AblineError(
@@ -88,72 +116,10 @@ def wald_against(larger: Family, smaller: Family) -> Test:
             "must have the smaller one's coefficients and offsets under the same names. Use test() for "
             "other restrictions."
         )
-    contrasts = selecting(own, [place for place, name in enumerate(own.names) if name not in names])
-    return wald_test(
-        "Wald test", wald_statistic(own, contrasts), len(contrasts), larger.denominator_df(contrasts)
-    )
+    extra = own.selecting([place for place, name in enumerate(own.names) if name not in names])
+    return replace(own.test("Wald test", extra), notes=own.covariance_notes)
 
 
-def require_same_data(a: Family, b: Family) -> None:
-    rows = a.sample.census.used, b.sample.census.used
-    mend = "Remove the rows that lack any variable of either model, and fit both again."
-    if rows[0] != rows[1]:
-        raise AblineError(
-            f"The fits use different rows: {a.formula} has {rows[0]:,} and {b.formula} has {rows[1]:,}. "
-            f"{mend}"
-        )
-    mine, theirs = (
-        _in_order(fit, lambda batch, fit=fit: [batch.positions, fit.observed(batch), _weights(batch)])
-        for fit in (a, b)
-    )
-    same_table = a.sample.census.total == b.sample.census.total
-    if same_table and not np.array_equal(mine[0], theirs[0]):
-        raise AblineError(f"The fits use different rows, though each has {rows[0]:,}. {mend}")
-    if not np.allclose(mine[1], theirs[1], rtol=1e-12, atol=0):
-        responses = a.sample.design.response, b.sample.design.response
-        if responses[0] == responses[1]:
-            raise AblineError(
-                f"The fits use different rows: their values of the response {responses[0]} differ."
-            )
-        raise AblineError(
-            f"The fits have different responses, {listing(responses)}. ab.compare can compare those."
-        )
-    if not np.allclose(mine[2], theirs[2], rtol=1e-12, atol=0):
-        raise AblineError("The fits have different weights, so they cannot be compared by a test.")
-
-
-def require_nested(smaller: Family, larger: Family) -> None:
-    """A random mean that the smaller model allows must be one that the larger allows too."""
-    require_same_data(smaller, larger)
-    basis = smaller.estimates.basis
-    direction = basis.whitener @ np.random.default_rng(0).uniform(1, 2, (basis.rank, 1))
-    mean, offset = _in_order(
-        smaller, lambda batch: [smaller.gradient(batch).times(direction, basis.origin)[:, 0], batch.offset]
-    )
-    positions, other_offset = _in_order(larger, lambda batch: [batch.positions, batch.offset])
-    for part in (mean, offset - other_offset):
-        if not part.any():
-            continue
-        solution = larger.sample.least_squares(
-            lambda batch, part=part: (
-                larger.gradient(batch).beside(part[np.searchsorted(positions, batch.positions)]),
-                None,
-            )  # type: ignore[misc]
-        )
-        if solution.rss > 1e-14 * (part @ part):
-            raise AblineError(
-                f"The models are not nested: {smaller.formula} is not a special case of {larger.formula}. "
-                "Compare them by AIC, or with ab.compare."
-            )
-
-
-def _weights(batch: Batch) -> Any:
-    return 1.0 if batch.weights is None else batch.weights
-
-
-def _in_order(fit: Family, columns: Any) -> np.ndarray:
-    """Some values for each usable row: columns × rows."""
-    fit.sample.source.require_room(8, "Comparing fits")
-    return np.hstack(
-        list(fit.sample.map(lambda batch: np.array([np.broadcast_to(c, len(batch)) for c in columns(batch)])))
-    )
+def _require_finite(fit: Record, what: str) -> None:
+    if fit.estimates.limits is not None:
+        fit.refuse(f"{what} under separation", "use with_vcov('classical') for likelihood ratios")

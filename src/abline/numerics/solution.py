@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from abline.numerics.accumulator import Accumulator
-from abline.numerics.double_double import DoubleDouble, Extended
+from abline.numerics.double_double import DoubleDouble, Extended, extended
 from abline.numerics.matrix import Matrix
+from abline.numerics.stack import Stack
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,23 @@ class Basis:
     def of_root(cls, root: np.ndarray) -> Basis:
         return cls(root, root, np.zeros(len(root)))
 
+    @classmethod
+    def side_by_side(cls, bases: Sequence[Basis], places: Sequence[np.ndarray]) -> Basis:
+        """One basis from those of separate sets of columns. `places` says where each set's columns stand."""
+        width, rank = sum(map(len, places)), sum(basis.rank for basis in bases)
+        root, origin, aliases, first = np.zeros((width, rank)), np.zeros(width), [], 0
+        whitener: Any = extended(root.copy()) if any(basis.precise for basis in bases) else root.copy()
+        for basis, place in zip(bases, places, strict=True):
+            own = np.ix_(place, np.arange(first, first + basis.rank))
+            root[own], whitener[own], origin[place] = basis.root, basis.whitener, basis.origin
+            first += basis.rank
+            for alias in basis.aliases:
+                direction = np.zeros(width)
+                direction[place] = alias.direction
+                column, *parents = place[[alias.column, *alias.parents]].tolist()
+                aliases.append(Alias(column, tuple(parents), direction, alias.slack))
+        return cls(root, whitener, origin, tuple(aliases), max(basis.condition for basis in bases))
+
     @property
     def rank(self) -> int:
         return self.root.shape[1]
@@ -55,7 +75,7 @@ class Basis:
     def precise(self) -> bool:
         return isinstance(self.whitener, DoubleDouble)
 
-    def whiten(self, matrix: Matrix) -> np.ndarray:
+    def whiten(self, matrix: Matrix | Stack) -> np.ndarray:
         """The rows in orthonormal coordinates."""
         return matrix.times(self.whitener, self.origin)
 
@@ -68,11 +88,12 @@ class Basis:
             out[rows] = np.einsum("ij,ij->i", coordinates, coordinates)
         return out
 
-    def estimable(self, matrix: Matrix) -> np.ndarray:
+    def estimable(self, matrix: Matrix | Stack) -> np.ndarray:
         """Whether each row obeys the dependences among the fitted columns."""
         obeys = np.ones(matrix.rows, dtype=bool)
         for alias in self.aliases:
-            obeys &= np.abs(matrix.times(alias.direction, self.origin)) <= alias.slack
+            gaps = np.atleast_2d(matrix.times(alias.direction, self.origin))
+            obeys &= (np.abs(gaps) <= alias.slack).all(axis=0)
         return obeys
 
 

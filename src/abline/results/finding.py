@@ -1,8 +1,11 @@
 """Finding and Diagnosis: what the checks of a fit came to."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from abline.results import wording
@@ -10,6 +13,13 @@ from abline.results.document import Block, Document, Heading, Text, remarks
 from abline.results.errors import suggestion
 from abline.results.result import Result
 from abline.results.table import Table, UnknownName
+
+
+class Mend(ABC):
+    """A change to a fit's model, covariance or rows."""
+
+    @abstractmethod
+    def python(self) -> str: ...
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,8 +34,9 @@ class Finding(Result):
         threshold: What it takes to be a concern.
         rows: Positions, from 0, of the rows at fault.
         terms: The terms at fault.
-        advice: What to do, ending in `call` if there is one.
-        call: A Python expression that mends the fault, in terms of `ab`, `fit` and `data`.
+        values: Whatever else the message was worded from, by name.
+        remedy: What to do, in words.
+        mend: The change that mends the fault or, as a Python expression, something to look at.
     """
 
     code: str
@@ -37,12 +48,23 @@ class Finding(Result):
     p_value: float = math.nan
     rows: Sequence[int] = ()
     terms: Sequence[str] = ()
-    advice: str = ""
-    call: str = ""
+    values: Mapping[str, object] = field(default_factory=dict)
+    remedy: str = ""
+    mend: Mend | str = ""
 
-    def __post_init__(self) -> None:
-        if self.call and not self.advice.endswith(self.call):
-            object.__setattr__(self, "advice", f"{self.advice} {self.call}".strip())
+    @property
+    def call(self) -> str:
+        """The mend as a Python expression, in terms of `ab`, `fit` and `data`."""
+        return self.mend if isinstance(self.mend, str) else self.mend.python()
+
+    @property
+    def advice(self) -> str:
+        """What to do, ending in `call` if there is one."""
+        return f"{self.remedy} {self.call}".strip()
+
+    def cleared(self, message: str) -> Finding:
+        """No longer a concern, for this reason."""
+        return replace(self, status="clear", message=message, remedy="", mend="")
 
     @property
     def title(self) -> str:
@@ -56,8 +78,8 @@ class Finding(Result):
         if self.threshold:
             evidence += f" A concern if {self.threshold}."
         blocks: list[Block] = [Text(self.message)]
-        if prose := self.advice.removesuffix(self.call).strip():
-            blocks.append(Text(prose))
+        if self.remedy:
+            blocks.append(Text(self.remedy))
         if self.call:
             blocks.append(Text(self.call, "code"))
         return [*blocks, Text(evidence, "aside")]
@@ -69,7 +91,8 @@ class Finding(Result):
         return Diagnosis("", [self]).main_table()
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        names = "code status method message threshold statistic p_value rows terms advice call"
+        return {name: getattr(self, name) for name in names.split()}
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,7 +1,8 @@
 """The one place where a lower layer reaches a higher one.
 
 `fit.check()`, `fit.plot()` and printing are methods for the user's sake, but their work belongs to higher
-layers. Every such call is declared here and imported when it is first made.
+layers. Every such call is declared here, or for one family in `models/registry.py`, and
+imported when it is first made.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,6 @@ UPWARD = {
     "check": "diagnose.check",
     "sensitivity": "diagnose.sensitivity",
     "fit_chart": "diagnose.charts",
-    "fit_page": "diagnose.report",
 }
 
 

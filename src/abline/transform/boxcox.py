@@ -57,7 +57,9 @@ def boxcox(
         functions: Your own functions for the formula, by name.
     """
     require_fraction("level", level)
-    sample = Sample.learn(Specification(parse_formula(formula), weights, contrasts, functions), data)
+    sample = Sample.learn(
+        Specification(parse_formula(formula), weights, contrasts, functions), data
+    ).announced()
     result = BoxCox.of(sample, sample.collect("A profile of powers"), family, level)
     warn(*result.warnings)
     return result

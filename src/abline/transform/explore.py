@@ -54,7 +54,7 @@ def explore(
         seed: For the rows that are drawn and tested when there are very many.
     """
     require_seed(seed)
-    sample = Sample.learn(Specification(parse_formula(formula), weights, None, functions), data)
+    sample = Sample.learn(Specification(parse_formula(formula), weights, None, functions), data).announced()
     batch = sample.collect("explore")
     best = BoxCox.of(sample, batch, family or ("boxcox" if batch.y.min() > 0 else "yeo_johnson"), 0.95)
     slider = Slider.of(best, np.random.default_rng(seed))

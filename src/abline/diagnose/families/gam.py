@@ -1,4 +1,4 @@
-"""The checks of a GAM: enough knots, concurvity, overdispersion and separation, besides the usual ones."""
+"""The checks of a GAM: enough knots and concurvity, besides those of a GLM."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,17 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from abline.diagnose import additive, patterns
-from abline.diagnose.calls import model_call, spelt
 from abline.diagnose.excerpt import excerpt
-from abline.diagnose.families.dispersion import Responses, dispersion_finding
+from abline.diagnose.families import glm
 from abline.diagnose.general import skipped
-from abline.diagnose.symptoms import as_symptom
+from abline.diagnose.mends import refit, spelt
 from abline.diagnose.trial import orthonormal
 from abline.formula.design import Batch
 from abline.models.gam.fit import GamFit
 from abline.models.gam.terms import MOST_KNOTS, SmoothTerm, learn_smooths
-from abline.models.glm.families import Binomial
-from abline.models.glm.record import tally
 from abline.numerics import tails
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
@@ -39,37 +36,32 @@ class _Richer(NamedTuple):
 
 
 def findings(fit: GamFit) -> list[Finding]:
-    skip = {}
-    if not fit.gaussian:
-        reason = f"A {fit.family.name} response has its own spread and shape: see overdispersion."
-        skip = dict.fromkeys(("outlier", "heteroscedasticity", "non_normality"), reason)
-    if fit.separation or not fit.converged:
-        skip = dict.fromkeys(additive.RESIDUAL_CODES, "The fit has no finite optimum to check.")
-    found = {finding.code: finding for finding in additive.findings(fit, skip)}
-    richer = _best_richer(fit, found["outlier"].rows) if "nonlinearity" not in skip and fit.scale else None
-    if richer:
-        found = {"nonlinearity": _too_few_knots(fit, richer)} | {
-            code: _symptom(finding) for code, finding in found.items() if code != "nonlinearity"
-        }
-    elif found["nonlinearity"].status == "concern":
-        found["nonlinearity"] = _missing_term(fit, found["nonlinearity"])
-    found["collinearity"] = _concurvity(fit, found["collinearity"])
-    if fit.gaussian:
+    found = {finding.code: finding for finding in glm.findings(fit)}
+    if not fit.curves:
         return list(found.values())
-    spread = _overdispersion(fit)
-    if spread.status != "concern":
-        return [_separation(fit), *found.values(), spread]
-    found["influence"] = as_symptom(found["influence"], "overdispersion")
-    curve = found.pop("nonlinearity")
-    # More knots come first only if they would take up most of the excess variance.
-    causes = [spread, curve] if richer and richer.share < (1 - 1 / spread.statistic) / 2 else [curve, spread]
-    return [_separation(fit), *causes, *found.values()]
+    found["collinearity"] = _concurvity(fit, found["collinearity"])
+    richer = None if glm.no_residuals(fit) else _best_richer(fit, found["outlier"].rows)
+    if richer is None:
+        if found["nonlinearity"].status == "concern":
+            found["nonlinearity"] = _missing_term(fit, found["nonlinearity"])
+        return list(found.values())
+    del found["nonlinearity"]
+    first = [_too_few_knots(fit, richer)]
+    # More knots come before overdispersion only if they would take up most of the excess variance.
+    spread = found.get("overdispersion")
+    if spread and spread.status == "concern" and richer.share < (1 - 1 / spread.statistic) / 2:
+        first.insert(0, found.pop("overdispersion"))
+    return [*first, *map(_symptom, found.values())]
+
+
+def _terms(fit: GamFit) -> list[SmoothTerm]:
+    return list(dict.fromkeys(curve.smooth.term for curve in fit.curves))
 
 
 def _formula(
     fit: GamFit, changed: Mapping[SmoothTerm, str] | None = None, add: str = "", drop: Sequence[str] = ()
 ) -> str:
-    smooths = [(changed or {}).get(term, term.call.text) for term in fit.terms]
+    smooths = [(changed or {}).get(term, term.call.text) for term in _terms(fit)]
     return spelt(fit, add=" + ".join(filter(None, [*smooths, add])), drop=drop)
 
 
@@ -94,8 +86,8 @@ def _too_few_knots(fit: GamFit, best: _Richer) -> Finding:
         best.statistic,
         best.p_value,
         terms=[best.term.label],
-        advice="Raise k; the penalty keeps the curve as smooth as the data allow:",
-        call=model_call(fit, _formula(fit, {best.term: best.term.resized(best.size).text})),
+        remedy="Raise k; the penalty keeps the curve as smooth as the data allow:",
+        mend=refit(fit, _formula(fit, {best.term: best.term.resized(best.size).text})),
     )
 
 
@@ -138,6 +130,7 @@ def _symptom(finding: Finding) -> Finding:
         "heteroscedasticity",
         "non_normality",
         "autocorrelation",
+        "calibration",
     ):
         return skipped(
             finding.code, "There are signs of this, but too few knots can cause them. Mend that first."
@@ -148,7 +141,7 @@ def _symptom(finding: Finding) -> Finding:
 def _missing_term(fit: GamFit, finding: Finding) -> Finding:
     """The shared check found a curve or an interaction, which a GAM can usually take in."""
     layout, names = fit.sample.design.layout, list(finding.terms)
-    smoothed = {term.variable.text: term for term in fit.terms if term.by is None}
+    smoothed = {term.variable.text: term for term in _terms(fit) if term.by is None}
     if len(names) == 1 and names[0] not in smoothed:
         formula = _formula(fit, add=f"s({names[0]})", drop=names)
     elif len(names) == 2 and (curved := [name for name in names if name in smoothed]):
@@ -161,17 +154,16 @@ def _missing_term(fit: GamFit, finding: Finding) -> Finding:
         formula = _formula(fit, add=":".join(names))
     else:
         advice = "Transform the response or a skewed predictor, or raise k. To see the shape:"
-        return replace(finding, advice=advice, call='fit.plot("diagnostics")')
-    message = f"{finding.message.partition('. ')[0]}."
-    return replace(finding, message=message, advice="Add it to the model:", call=model_call(fit, formula))
+        return replace(finding, remedy=advice, mend='fit.plot("diagnostics")')
+    return replace(finding, remedy="Add it to the model:", mend=refit(fit, formula))
 
 
 def _concurvity(fit: GamFit, among_plain: Finding) -> Finding:
     if fit.estimates.basis.aliases:
         advice = "See which term repeats another. A curve s(x) already holds the straight line in x:"
-        return replace(among_plain, advice=advice, call="fit.tidy()")
+        return replace(among_plain, remedy=advice, mend="fit.tidy()")
     if among_plain.status == "concern":
-        return replace(among_plain, advice="Test them jointly with fit.test.", call="")
+        return replace(among_plain, remedy="Test them jointly with fit.test.", mend="")
     try:
         table = fit.concurvity()
     except AblineError as error:
@@ -184,7 +176,7 @@ def _concurvity(fit: GamFit, among_plain: Finding) -> Finding:
     if not high:
         message = f"The other terms can imitate at most {worst:.0%} of any curve."
         return Finding("collinearity", "clear", method, message, threshold, worst)
-    culprit = fit.curves[int(shares.argmax())].smooth.term
+
     return Finding(
         "collinearity",
         "concern",
@@ -194,29 +186,6 @@ def _concurvity(fit: GamFit, among_plain: Finding) -> Finding:
         threshold,
         worst,
         terms=high,
-        advice="Keep the terms that your question is about, for example:",
-        call=model_call(fit, _formula(fit, {culprit: ""})),
-    )
-
-
-def _separation(fit: GamFit) -> Finding:
-    method = "directions in which the likelihood has no maximum"
-    if not fit.separation:
-        return Finding("separation", "clear", method, "Every coefficient has a finite estimate.")
-    message, _, advice = fit.separation.removeprefix("Separation: ").rpartition(". ")
-    return Finding("separation", "concern", method, f"{message}.", advice=advice)
-
-
-def _overdispersion(fit: GamFit) -> Finding:
-    _, fractional, mixed = fit.sample.total(lambda batch: tally(batch, fit.family, 0.0))
-    responses = Responses(fit.family, isinstance(fit.family, Binomial) and not mixed, bool(fractional))
-    found = dispersion_finding(fit, responses, fit)
-    if found.status != "concern":
-        return found
-    harm = "the curves follow noise, the bands are too narrow and the p-values too small"
-    return replace(
-        found,
-        message=f"{found.message}, so {harm}.",
-        advice="Estimate the dispersion too:",
-        call=model_call(fit, family=f"quasi{fit.family.name}"),
+        remedy="Read those curves together, since leaving one out changes the others. For each:",
+        mend="fit.concurvity()",
     )

@@ -6,21 +6,18 @@ import numpy as np
 
 from abline.diagnose import additive
 from abline.diagnose.bad_rows import influence_finding
-from abline.diagnose.calls import model_call
 from abline.diagnose.families.glm_mean import calibration, nonlinearity
 from abline.diagnose.families.glm_spread import outliers, overdispersion
-from abline.diagnose.general import collinearity, missing_rows, skipped
+from abline.diagnose.general import collinearity, missing_rows, separation, skipped
+from abline.diagnose.mends import WithCovariance, refit
 from abline.diagnose.symptoms import as_symptom
-from abline.formula.layout import INTERCEPT
-from abline.models.glm.families import Binomial, NegativeBinomial, Poisson
+from abline.inference.covariance import HC
+from abline.likelihood.families import Binomial, Poisson
 from abline.models.glm.fit import GlmFit
-from abline.models.glm.model import fit_glm
-from abline.models.glm.problem import can_separate
-from abline.models.glm.remarks import separating_terms, separation_story
+from abline.models.glm.goodness import is_exact
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
 
-MOST_ROWS = 1000  # of the separated, that a finding lists
 SHAPES = ("heteroscedasticity", "non_normality", "autocorrelation")
 
 
@@ -28,9 +25,10 @@ def findings(fit: GlmFit) -> list[Finding]:
     if fit.is_linear:
         return additive.findings(fit)
     counted = isinstance(fit.distribution, Binomial | Poisson)
-    found = [*[_separation(fit)] * can_separate(fit.distribution), *_convergence(fit)]
-    if reason := _no_residuals(fit):
-        codes = [*additive.RESIDUAL_CODES, "calibration", *["overdispersion"] * counted]
+    found = [separation(fit)] if fit.distribution.can_separate else []
+    found += _convergence(fit)
+    if reason := no_residuals(fit):
+        codes = [*additive.RESIDUAL_CODES, "calibration", *(["overdispersion"] if counted else [])]
         found += [skipped(code, reason) for code in codes]
     else:
         found += _residual_findings(fit, counted)
@@ -38,18 +36,22 @@ def findings(fit: GlmFit) -> list[Finding]:
     return [*found, tangled, missing_rows(fit)]
 
 
-def _no_residuals(fit: GlmFit) -> str:
-    record = fit.record
-    if not record.regular:
+def no_residuals(fit: GlmFit) -> str:
+    """Why its residuals can show nothing, if they cannot."""
+    if not fit.maximum.regular:
         return "The fit is not at a regular maximum."
-    if record.exact or not record.deviance:
+    if is_exact(fit.maximum) or np.isnan(fit.estimates.se).all():
         return "The fit is exact."
-    return "There are too few rows for the residuals to show this." * (record.df_pearson < additive.LEAST_DF)
+    return (
+        "There are too few rows for the residuals to show this."
+        if fit.goodness.df_pearson < additive.LEAST_DF
+        else ""
+    )
 
 
 def _residual_findings(fit: GlmFit, counted: bool) -> list[Finding]:
     outlier, cleaned = outliers(fit)
-    found, mended = _model_findings(fit, fit if _no_residuals(cleaned) else cleaned, counted)
+    found, mended = _model_findings(fit, fit if no_residuals(cleaned) else cleaned, counted)
     if outlier.rows and (cause := _cause(found)) and not _still_has_outliers(fit, mended, found):
         outlier, cleaned = as_symptom(outlier, cause), fit
         found, _ = _model_findings(fit, fit, counted)
@@ -69,7 +71,7 @@ def _residual_findings(fit: GlmFit, counted: bool) -> list[Finding]:
     return [
         outlier,
         *found,
-        as_symptom(influence_finding(cleaned, None, cleaned is not fit), cause * counted),
+        as_symptom(influence_finding(cleaned, None, cleaned is not fit), cause if counted else ""),
     ]
 
 
@@ -79,7 +81,7 @@ def _model_findings(fit: GlmFit, cleaned: GlmFit, counted: bool) -> tuple[list[F
     found = [curve, as_symptom(calibration(fit, cleaned), _cause([curve]))]
     if counted:
         cured = mended is not None and overdispersion(mended, mended).status != "concern"
-        found.append(as_symptom(overdispersion(fit, cleaned), "nonlinearity" * cured))
+        found.append(as_symptom(overdispersion(fit, cleaned), "nonlinearity" if cured else ""))
     return found, mended
 
 
@@ -89,20 +91,20 @@ def _cause(found: list[Finding]) -> str:
 
 def _still_has_outliers(fit: GlmFit, mended: GlmFit | None, found: list[Finding]) -> bool:
     """Whether rows stand apart once the model has the missing curve, and room for overdispersed counts."""
-    chosen = fit.distribution
-    if chosen.name == "poisson" and found[-1].status == "concern":
-        chosen = NegativeBinomial(chosen.link)
+    family = fit.distribution
+    options: dict[str, object] = {}
+    if family.name == "poisson" and found[-1].status == "concern":
+        options = {"family": "negative_binomial"}
     try:
-        other = fit_glm(
-            fit.sample.relearn(formula=mended.sample.design.formula) if mended else fit.sample, chosen
-        )
+        model = fit.model.changed(mended.formula if mended else None, options)
+        other = model.fit_to(fit.sample.source, fit.sample.specification.omit)
     except AblineError:
         return True
-    return bool(_no_residuals(other) or outliers(other)[0].rows)
+    return bool(no_residuals(other) or outliers(other)[0].rows)
 
 
 def _shapes_to_skip(fit: GlmFit) -> dict[str, str]:
-    if fit.record.binary:
+    if fit.goodness.binary:
         return dict.fromkeys(SHAPES[:2], "The mean of a binary response settles its variance and its shape.")
     if not fit.has_quantile_residuals:
         return dict.fromkeys(SHAPES[:2], "There is no distribution to give quantile residuals.")
@@ -118,50 +120,24 @@ def _for_family(fit: GlmFit, finding: Finding) -> Finding:
         return replace(
             finding, method=method, message=f"The {name} distribution suits the responses well enough."
         )
-    shape = finding.message.partition(". ")[0].replace("The residuals", "The quantile residuals")
+    shape = f"The quantile residuals are {finding.values['shape']}"
     return replace(
         finding,
         method=method,
         message=f"{shape}, so the responses are not {name}. Estimates stand; prediction intervals do not.",
-        advice="Try another family, or use standard errors that assume none:",
-        call='fit.with_vcov("HC3")',
-    )
-
-
-def _separation(fit: GlmFit) -> Finding:
-    method, threshold = "linear programming", "any row is predicted perfectly"
-    if fit.separation is None:
-        if not fit.record.converged:
-            return skipped("separation", "The fit did not converge.")
-        return Finding(
-            "separation", "clear", method, "No term predicts the response perfectly.", threshold, 0.0
-        )
-    layout, moves = fit.sample.design.layout, fit.separation.directions.moves
-    terms = separating_terms(layout, fit.separation)
-    rows = np.concatenate(list(fit.sample.map(lambda batch: batch.positions[moves(batch.x)][:MOST_ROWS])))
-    return Finding(
-        "separation",
-        "concern",
-        method,
-        separation_story(fit.sample, fit.distribution, fit.separation),
-        threshold,
-        float(fit.separation.rows),
-        rows=rows[:MOST_ROWS].tolist(),
-        terms=terms,
-        advice="Gather rows with the other outcome. To see the fit as it is:"
-        if terms == [INTERCEPT]
-        else "See if a predictor is a consequence of the response. Otherwise merge rare levels, test the "
-        "term by likelihood ratio, or gather more rows:",
-        call="fit.summary()" if terms == [INTERCEPT] else "fit.anova(2)",
+        remedy="Try another family, or use standard errors that assume none:",
+        mend=WithCovariance(HC("HC3")),
     )
 
 
 def _convergence(fit: GlmFit) -> list[Finding]:
-    record, distribution = fit.record, fit.distribution
-    if record.regular:
+    distribution = fit.distribution
+    if fit.maximum.regular:
         return []
     what = (
-        "The best fit is on the edge of the means' range" if record.converged else "The fit did not converge"
+        "The best fit is on the edge of the means' range"
+        if fit.estimation.converged
+        else "The fit did not converge"
     )
     link = (
         "logit"
@@ -171,7 +147,9 @@ def _convergence(fit: GlmFit) -> list[Finding]:
         else "log"
     )
     options = (
-        {"link": link} if link != distribution.link.name else {"max_iterations": 10 * record.max_iterations}
+        {"link": link}
+        if link != distribution.link.name
+        else {"max_iterations": 10 * fit.maximum.problem.max_iterations}
     )
     advice = (
         "Use a link that keeps every mean in range:" if "link" in options else "Simplify the model, or go on:"
@@ -182,7 +160,7 @@ def _convergence(fit: GlmFit) -> list[Finding]:
             "concern",
             "Newton's method",
             f"{what}, so there are no standard errors.",
-            advice=advice,
-            call=model_call(fit, **options),  # type: ignore[arg-type]
+            remedy=advice,
+            mend=refit(fit, **options),  # type: ignore[arg-type]
         )
     ]

@@ -4,24 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from abline.data.memory import MemorySource
+from abline.data.source import Source
 from abline.diagnose import patterns
 from abline.diagnose.additive import EXCERPT_ROWS
-from abline.diagnose.calls import model_call, spelt
-from abline.diagnose.excerpt import Excerpt, excerpt
+from abline.diagnose.excerpt import Excerpt, excerpt, extract
 from abline.diagnose.formulas import curved_formulas
 from abline.diagnose.general import skipped
+from abline.diagnose.mends import refit, spelt
 from abline.diagnose.patterns import LEVEL
 from abline.diagnose.trial import MOST_COLUMNS, Trial, trial_of
-from abline.formula.parser import parse_formula
-from abline.formula.sample import Sample
+from abline.likelihood.families import NegativeBinomial
 from abline.models.glm.calibration import groups_of
-from abline.models.glm.families import Distribution, distribution
 from abline.models.glm.fit import GlmFit
-from abline.models.glm.model import fit_glm
 from abline.numerics import tails
 from abline.results.errors import AblineError
-from abline.results.finding import Finding
+from abline.results.finding import Finding, Mend
 from abline.results.wording import listing, number
 
 SHARE, BINARY_SHARE = 0.02, 0.005  # of the residual variance, most of which a binary response always keeps
@@ -32,11 +29,11 @@ def nonlinearity(fit: GlmFit, cleaned: GlmFit) -> tuple[Finding, GlmFit | None]:
 
     Score tests find the likeliest curve or interaction; it counts only if a fit that has it is better.
     """
-    code, least = "nonlinearity", BINARY_SHARE if fit.record.binary else SHARE
-    if fit.record.rank > MOST_COLUMNS:
+    code, least = "nonlinearity", BINARY_SHARE if fit.goodness.binary else SHARE
+    if fit.goodness.rank > MOST_COLUMNS:
         return skipped(code, f"The model has more than {MOST_COLUMNS} columns."), None
     rows = _informative_rows(cleaned)
-    trial = _working_trial(cleaned, rows) if rows.drawn.sum() > fit.record.rank + 4 else None
+    trial = _working_trial(cleaned, rows) if rows.drawn.sum() > fit.goodness.rank + 4 else None
     pattern = "Too few rows are informative." if trial is None or trial.exact else patterns.curvature(trial)
     if isinstance(pattern, str):
         return skipped(code, pattern), None
@@ -49,16 +46,19 @@ def nonlinearity(fit: GlmFit, cleaned: GlmFit) -> tuple[Finding, GlmFit | None]:
         pattern.p_value,
     )
     clear = Finding(code, "clear", method, "No curve or interaction of any size is missing.", *evidence)
-    if pattern.p_value >= LEVEL or not (sample := _in_memory(cleaned, rows)):
+    if pattern.p_value >= LEVEL or not set(pattern.terms) <= set(fit.sample.design.layout.kinds):
         return clear, None
+    sample = _in_memory(cleaned, rows)
     base = _fitted(sample, cleaned)
     fits = [_fitted(sample, cleaned, formula) for formula in curved_formulas(fit, pattern)]
     better = [other for other in fits if base and other and _p_of_gain(base, other) < LEVEL / (len(fits) + 4)]
     if base is None or not better:
         return clear, None
     scale = max(min(map(_scale, better)), 1e-300)
-    best = min(better, key=lambda f: f.record.deviance / scale + f.record.rank * np.log(sample.census.used))
-    if (share := 1 - best.record.deviance / base.record.deviance) < least:
+    best = min(
+        better, key=lambda f: f.estimation.deviance / scale + f.goodness.rank * np.log(f.sample.census.used)
+    )
+    if (share := 1 - best.estimation.deviance / base.estimation.deviance) < least:
         return clear, None
     link = fit.distribution.link.name
     what = f"On the {link} scale the relation with {listing(pattern.terms) or 'the predictors'} is curved"
@@ -69,8 +69,8 @@ def nonlinearity(fit: GlmFit, cleaned: GlmFit) -> tuple[Finding, GlmFit | None]:
         status="concern",
         message=f"{what}, so the fitted means are too high in some ranges and too low in others.",
         terms=pattern.terms,
-        advice=f"This formula lowers the deviance by {100 * share:.2g}%:",
-        call=model_call(fit, best.formula),
+        remedy=f"This formula lowers the deviance by {100 * share:.2g}%:",
+        mend=refit(fit, best.formula),
     ), best
 
 
@@ -78,21 +78,21 @@ def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
     """A score test of adding the groups to the model. Unlike Hosmer and Lemeshow's, it allows
     for the fitting.
     """
-    code, groups, record = "calibration", groups_of(cleaned), cleaned.record
+    code, groups, goodness = "calibration", groups_of(cleaned), cleaned.goodness
     deviations = np.sqrt(np.where(groups.variance > 1e-12 * groups.variance.max(), groups.variance, np.inf))
     if fit.distribution.discrete:  # too few events for the normal approximation
         deviations[groups.variance < 3] = np.inf
     values, vectors = np.linalg.eigh(groups.covariance / np.outer(deviations, deviations))
     free = values > 0.05
-    if not free.any() or record.df_pearson < free.sum() + 4:
+    if not free.any() or goodness.df_pearson < free.sum() + 4:
         return skipped(
             code, "The model fits each group of fitted values by construction, or the rows are too few."
         )
     statistic = float(np.sum((groups.residual / deviations @ vectors[:, free]) ** 2 / values[free]))
-    df, least = int(free.sum()), BINARY_SHARE if record.binary else SHARE
-    total = record.pearson / cleaned.dispersion
-    noise = (total - statistic) / (record.df_pearson - df)
-    if record.binary:
+    df, least = int(free.sum()), BINARY_SHARE if goodness.binary else SHARE
+    total = goodness.pearson / cleaned.dispersion
+    noise = (total - statistic) / (goodness.df_pearson - df)
+    if goodness.binary:
         weight = float(groups.weight.sum())
         statistic, share = statistic / _weight_effect(cleaned, weight), statistic / weight
         p_value = float(tails.chi_squared_tail(statistic, df))
@@ -101,7 +101,7 @@ def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
             statistic / total,
             statistic / max(noise, 1e-9 if fit.distribution.free_dispersion else 1),
         )
-        p_value = float(tails.f_tail(statistic / df, df, record.df_pearson - df))
+        p_value = float(tails.f_tail(statistic / df, df, goodness.df_pearson - df))
     clear = Finding(
         code,
         "clear",
@@ -118,10 +118,11 @@ def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
         f"The fitted means are off: where they average {number(groups.expected[worst], 3)}, the responses "
         f"average {number(groups.observed[worst], 3)}."
     )
+    call: Mend | str
     advice, call = "Look at the shape, and add a curve or an interaction:", 'fit.plot("calibration")'
     if link := _better_link(cleaned):
-        advice, call = f"The {link} link fits better:", model_call(fit, link=link)
-    return replace(clear, status="concern", message=message, advice=advice, call=call)
+        advice, call = f"The {link} link fits better:", refit(fit, link=link)
+    return replace(clear, status="concern", message=message, remedy=advice, mend=call)
 
 
 def _weight_effect(fit: GlmFit, weight: float) -> float:
@@ -133,11 +134,9 @@ def _weight_effect(fit: GlmFit, weight: float) -> float:
 
 
 def _better_link(fit: GlmFit) -> str:
-    if not (sample := _in_memory(fit, _informative_rows(fit))):
-        return ""
-    own = fit.distribution
-    fits = {name: _fitted(sample, fit, link=distribution(own.name, name)) for name in own.links}
-    deviances = {name: other.record.deviance for name, other in fits.items() if other}
+    sample, own = _in_memory(fit, _informative_rows(fit)), fit.distribution
+    fits = {name: _fitted(sample, fit, link=name) for name in own.links}
+    deviances = {name: other.estimation.deviance for name, other in fits.items() if other}
     best = min(deviances, key=deviances.__getitem__, default="")
     gain = deviances[own.link.name] - deviances[best] if own.link.name in deviances else 0.0
     return best if gain > 8 * _scale(fit) else ""
@@ -147,50 +146,47 @@ def _informative_rows(fit: GlmFit) -> Excerpt:
     rows = excerpt(fit, EXCERPT_ROWS)
     if fit.separation is None:
         return rows
-    kept = np.flatnonzero(~fit.separation.directions.moves(rows.batch.x))
-    return Excerpt(rows.batch.take(kept), rows.drawn[kept], rows.total - fit.separation.rows)
+    kept = np.flatnonzero(~fit.separated(rows.batch))
+    return Excerpt(rows.batch.take(kept), rows.drawn[kept], rows.total - fit.separation.rows, rows.ordered)
 
 
 def _working_trial(fit: GlmFit, rows: Excerpt) -> Trial:
     """The weighted regression of the last step of scoring, in which F tests are score tests."""
     working = fit.working(rows.batch)
     weights = np.maximum(working.weights, 1e-200)  # type: ignore[arg-type]
-    x = fit.estimates.basis.whiten(rows.batch.x)
+    x = fit.estimates.basis.whiten(working.matrix)
     return Trial(trial_of(fit, rows).subject, x, working.scores / weights, np.sqrt(weights), rows.drawn)
 
 
-def _in_memory(fit: GlmFit, rows: Excerpt) -> Sample | None:
-    columns = fit.sample.source.take(rows.batch.positions[rows.drawn], fit.sample.design.columns)
-    specification = replace(fit.sample.specification, formula=parse_formula(spelt(fit)), omit=())
-    try:
-        return Sample.learn(specification, MemorySource.of_columns(columns))
-    except AblineError:
-        return None
+def _in_memory(fit: GlmFit, rows: Excerpt) -> Source:
+    return extract(fit, rows.batch.positions[rows.drawn])
 
 
-def _fitted(
-    sample: Sample, like: GlmFit, formula: str = "", link: Distribution | None = None
-) -> GlmFit | None:
-    """A regular fit, with θ held so that deviances compare."""
-    chosen = replace(like.distribution, link=link.link) if link else like.distribution
-    if getattr(chosen, "theta", 0) == np.inf:
-        chosen = distribution("poisson", chosen.link.name)
+def _fitted(rows: Source, like: GlmFit, plain: str = "", link: str = "") -> GlmFit | None:
+    """A regular fit with these ordinary terms, with θ held so that deviances compare."""
+    family = like.distribution
+    options: dict[str, object] = {"link": link or family.link.name, "frequency": None, "max_iterations": 25}
+    if isinstance(family, NegativeBinomial):
+        options |= {"theta": family.theta} if np.isfinite(family.theta) else {"family": "poisson"}
     try:
-        other = fit_glm(sample.relearn(formula=parse_formula(formula)) if formula else sample, chosen, 25)
+        other = like.model.changed(like.model.with_fixed_terms(plain or spelt(like)), options).fit_to(rows)
     except AblineError:
         return None
-    return other if other.record.regular and not other.separation and other.record.df_pearson > 1 else None
+    return other if other.maximum.regular and not other.separation and other.goodness.df_pearson > 1 else None
 
 
 def _scale(fit: GlmFit) -> float:
     """The dispersion by which to judge a fall in deviance, whatever the family assumes."""
-    record = fit.record
-    if record.binary:
+    goodness = fit.goodness
+    if goodness.binary:
         weight = fit.sample.total(lambda batch: len(batch) if batch.weights is None else batch.weights.sum())
         return _weight_effect(fit, weight)
-    return max(record.pearson / record.df_pearson, 0.0 if fit.distribution.free_dispersion else 1.0)
+    return max(goodness.pearson / goodness.df_pearson, 0.0 if fit.distribution.free_dispersion else 1.0)
 
 
 def _p_of_gain(base: GlmFit, other: GlmFit) -> float:
-    df, gain = max(other.record.rank - base.record.rank, 1), base.record.deviance - other.record.deviance
-    return float(tails.f_tail(gain / df / max(_scale(other), 1e-300), df, other.record.df_pearson))
+    df, gain = (
+        max(other.goodness.rank - base.goodness.rank, 1),
+        base.estimation.deviance - other.estimation.deviance,
+    )
+    return float(tails.f_tail(gain / df / max(_scale(other), 1e-300), df, other.goodness.df_pearson))

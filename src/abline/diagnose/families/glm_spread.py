@@ -9,18 +9,20 @@ from abline.diagnose.bad_rows import (
     ROWS_FOR_RANGES,
     ROWS_SHOWN,
     are_an_outcome,
+    distinct,
     named_rows,
     row_values,
 )
-from abline.diagnose.calls import model_call, without_call
 from abline.diagnose.conclusions import effect_of, quiet_refit
 from abline.diagnose.excerpt import excerpt
-from abline.diagnose.families.dispersion import Responses, dispersion_finding
+from abline.diagnose.families.dispersion import dispersion_finding, repeats
+from abline.diagnose.mends import WithCovariance, Without, refit
 from abline.diagnose.patterns import LEVEL
-from abline.models.glm.families import Binomial, NegativeBinomial
+from abline.inference.covariance import HC
+from abline.likelihood.families import Binomial, NegativeBinomial
 from abline.models.glm.fit import GlmFit
 from abline.numerics import tails
-from abline.results.finding import Finding
+from abline.results.finding import Finding, Mend
 from abline.results.wording import number
 
 MOST_ROUNDS = 3
@@ -39,10 +41,10 @@ def outliers(fit: GlmFit) -> tuple[Finding, GlmFit]:
     bad, cleaned = list[int](), fit
     for _ in range(MOST_ROUNDS):
         bad += rows
-        refit = quiet_refit(fit, bad) if rows else None
-        if not isinstance(refit, GlmFit) or not refit.record.regular or refit.record.df_pearson < 3:
+        other = quiet_refit(fit, bad) if rows else None
+        if other is None or not other.maximum.regular or other.goodness.df_pearson < 3:
             break
-        cleaned, rows = refit, _worst_rows(refit)[0]
+        cleaned, rows = other, _worst_rows(other)[0]
     evidence = threshold, farthest, p_value
     if not bad:
         message = f"No row stands apart; the farthest is {number(abs(farthest), 2)} standard deviations out."
@@ -55,55 +57,53 @@ def outliers(fit: GlmFit) -> tuple[Finding, GlmFit]:
     if cleaned is not fit:
         message += f" Without {'it' if one else 'them'}, {effect_of(fit, cleaned)}"
     advice = "Check the values against the source. If they are real, report both fits:"
-    call = without_call(bad, "outlier") if cleaned is not fit else 'fit.plot("influence")'
-    return Finding("outlier", "concern", method, message, *evidence, bad, advice=advice, call=call), cleaned
+    call = Without(bad, "outlier") if cleaned is not fit else 'fit.plot("influence")'
+    return Finding("outlier", "concern", method, message, *evidence, bad, remedy=advice, mend=call), cleaned
 
 
 def _worst_rows(fit: GlmFit) -> tuple[list[int], float, float]:
     """The outliers among the largest residuals, the largest residual, and its p-value."""
-    batch, record = excerpt(fit, 1).batch, fit.record
-    deletion, df = fit.deletion(batch), record.df_pearson - 1
+    batch, goodness = excerpt(fit, 1).batch, fit.goodness
+    deletion, df = fit.deletion(batch), goodness.df_pearson - 1
     student = np.nan_to_num(deletion["student_residual"], posinf=1e9, neginf=-1e9)
-    responses = _responses(fit)
-    frequency = responses.frequency(batch)
+    frequency = repeats(fit, batch)
     spread = np.ones(len(batch))
     if not fit.distribution.free_dispersion:  # or overdispersion would make outliers of many rows
         usual = fit.sample.total(
-            lambda batch: np.sum(fit.deviance_residual(batch) ** 2 / responses.frequency(batch))
+            lambda batch: np.sum(fit.deviance_residual(batch) ** 2 / repeats(fit, batch))
         )
         own = np.nan_to_num(deletion["std_residual"]) ** 2 / frequency
-        spread = np.maximum((usual - own) / df, 1.0) if not record.binary else spread
+        spread = np.maximum((usual - own) / df, 1.0) if not goodness.binary else spread
         student = student / np.sqrt(frequency * spread)
     sizes = np.abs(student)
     p_values = np.minimum(
-        tails.two_sided(sizes, df if spread.max() > 1 else record.df_dispersion - 1) * (df + 1), 1
+        tails.two_sided(sizes, df if spread.max() > 1 else np.min(fit.estimation.estimates.df) - 1)
+        * (df + 1),
+        1,
     )
-    moves = np.sqrt(np.nan_to_num(deletion["cooks_d"]) * record.rank / spread)
+    moves = np.sqrt(np.nan_to_num(deletion["cooks_d"]) * goodness.rank / spread)
     flagged = (p_values < LEVEL) & ((moves > SHIFT) | (sizes > GROSS)) & (sizes > 0.7 * sizes.max())
     order, worst = np.argsort(-sizes, kind="stable"), int(np.argmax(sizes))
-    return batch.positions[order[flagged[order]]].tolist(), float(student[worst]), float(p_values[worst])
-
-
-def _responses(fit: GlmFit) -> Responses:
-    return Responses(fit.distribution, fit.record.binary, fit.record.fractional)
+    return distinct(batch.positions[order[flagged[order]]]), float(student[worst]), float(p_values[worst])
 
 
 def overdispersion(fit: GlmFit, cleaned: GlmFit) -> Finding:
-    found, distribution = dispersion_finding(fit, _responses(cleaned), cleaned), fit.distribution
+    found, distribution = dispersion_finding(fit, cleaned), fit.distribution
     if found.status != "concern":
         return found
-    if fit.choice:
+    if fit.covariance.robust:
         message = f"{found.message}, but the {fit.estimates.covariance} allow for it."
         return replace(found, status="clear", message=message)
+    call: Mend
     if isinstance(distribution, NegativeBinomial):
-        advice, call = "Use standard errors that allow for it:", 'fit.with_vcov("HC3")'
+        advice, call = "Use standard errors that allow for it:", WithCovariance(HC("HC3"))
     elif isinstance(distribution, Binomial):
-        advice, call = "Estimate the dispersion:", model_call(fit, family="quasibinomial")
-    elif fit.record.fractional:
-        advice, call = "Estimate the dispersion:", model_call(fit, family="quasipoisson")
+        advice, call = "Estimate the dispersion:", refit(fit, family="quasibinomial")
+    elif fit.goodness.fractional:
+        advice, call = "Estimate the dispersion:", refit(fit, family="quasipoisson")
     else:
         advice = 'Use family="quasipoisson", which keeps the estimates, or a distribution with more spread:'
-        call = model_call(fit, family="negative_binomial")
+        call = refit(fit, family="negative_binomial")
     growth = number(found.statistic**0.5, 2)
     message = f"{found.message}, so the standard errors should be about {growth} times as large."
-    return replace(found, message=message, advice=advice, call=call)
+    return replace(found, message=message, remedy=advice, mend=call)

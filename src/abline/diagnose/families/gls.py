@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from abline.diagnose import patterns
-from abline.diagnose.calls import model_call
-from abline.diagnose.correlated import SERIAL_THRESHOLD, allowed_for, clustering_call, usual_findings
+from abline.diagnose.correlated import SERIAL_THRESHOLD, allowed_for, clustering, usual_findings
 from abline.diagnose.general import skipped
+from abline.diagnose.mends import refit
 from abline.formula.design import Batch
 from abline.models.gls.autocorrelation import correlations, sorted_residuals
 from abline.models.gls.fit import GlsFit
 from abline.numerics import tails
-from abline.results.finding import Finding
+from abline.results.finding import Finding, Mend
 
 LAGS = 5
 LEAST_PAIRS = 10
@@ -26,8 +26,8 @@ def findings(fit: GlsFit) -> list[Finding]:
         found["autocorrelation"] = allowed_for(_leftover_correlation(cleaned), fit)
     elif found["autocorrelation"].status == "concern":
         advice = "If the rows are in order of time, model it; add group= if they form several series:"
-        call = model_call(fit, correlation="ar1")
-        found["autocorrelation"] = replace(found["autocorrelation"], advice=advice, call=call)
+        call = refit(fit, correlation="ar1")
+        found["autocorrelation"] = replace(found["autocorrelation"], remedy=advice, mend=call)
     if found["heteroscedasticity"].status == "concern":
         found["heteroscedasticity"] = _with_variance_advice(fit, found["heteroscedasticity"])
     return sorted(found.values(), key=lambda finding: finding.status != "concern")
@@ -59,28 +59,27 @@ def _leftover_correlation(fit: GlsFit) -> Finding:
         f"Normalised residuals at lag {worst + 1} still have a correlation of {size:.2f}, so the correlation "
         "structure does not fit and the standard errors are in doubt."
     )
+    call: Mend | str
     if fit.structure.correlation == "exchangeable":
-        advice, call = "If each group's rows are in order of time, try:", model_call(fit, correlation="ar1")
-    elif call := clustering_call(fit):
+        advice, call = "If each group's rows are in order of time, try:", refit(fit, correlation="ar1")
+    elif call := clustering(fit):
         advice = "Groups with their own levels or trends call for ab.mixed. Or use robust standard errors:"
     else:
         advice, call = "Look for a season or a trend to add to the formula:", 'fit.plot("autocorrelation")'
-    return replace(clear, status="concern", message=message, advice=advice, call=call)
+    return replace(clear, status="concern", message=message, remedy=advice, mend=call)
 
 
 def _with_variance_advice(fit: GlsFit, finding: Finding) -> Finding:
     factors = [term for term in finding.terms if term in fit.sample.design.layout.factors]
     if fit.variances is None and factors and factors[0] in fit.sample.design.columns:
-        return replace(
-            finding, advice="Give each level its variance:", call=model_call(fit, variance=factors[0])
-        )
+        return replace(finding, remedy="Give each level its variance:", mend=refit(fit, variance=factors[0]))
     fitted = fit.fitted[np.isfinite(fit.fitted)]
     if fit.variances is None and not factors and fitted.min() > 0 and fitted.max() > 1.5 * fitted.min():
         advice = "Let the variance be a power of the mean:"
-        return replace(finding, advice=advice, call=model_call(fit, variance="power"))
+        return replace(finding, remedy=advice, mend=refit(fit, variance="power"))
     if fit.independent:
         return finding
-    if call := clustering_call(fit):
-        return replace(finding, advice="Use standard errors that allow for it:", call=call)
+    if call := clustering(fit):
+        return replace(finding, remedy="Use standard errors that allow for it:", mend=call)
     advice = "Look at the pattern, and give weights= or transform the response:"
-    return replace(finding, advice=advice, call='fit.plot("residuals")')
+    return replace(finding, remedy=advice, mend='fit.plot("residuals")')

@@ -11,7 +11,7 @@ from abline.diagnose.general import skipped
 from abline.diagnose.remedies import METHODS
 from abline.diagnose.symptoms import as_symptom
 from abline.diagnose.trial import MOST_COLUMNS, Trial, trial_of
-from abline.models.fit import Fit
+from abline.models.fit import ResponseFit
 from abline.models.iv.evidence import WEAK, residual_effects
 from abline.models.iv.fit import IvFit
 from abline.models.iv.stages import INSTRUMENTS, endogenous_names, excluded_names
@@ -34,11 +34,13 @@ def instrument_findings(fit: IvFit) -> list[Finding]:
     return [_weakness(fit), _disagreement(fit)]
 
 
-def residual_findings(fit: Fit, stages: IvFit) -> list[Finding]:
+def residual_findings(fit: ResponseFit, stages: IvFit) -> list[Finding]:
     """The usual checks of `fit`, but that curves are sought only in what is exogenous."""
     usual = additive.findings(fit, skip={"nonlinearity": ""})
     curve = _curvature(stages)
-    causes = dict.fromkeys(("heteroscedasticity", "non_normality"), curve.code * (curve.status == "concern"))
+    causes = dict.fromkeys(
+        ("heteroscedasticity", "non_normality"), curve.code if curve.status == "concern" else ""
+    )
     if stages.evidence.weak and not stages.estimates.basis.aliases:
         causes["collinearity"] = "weak_instruments"  # the fitted values then follow the exogenous columns
     return [curve if f.code == curve.code else as_symptom(f, causes.get(f.code, "")) for f in usual]
@@ -69,8 +71,8 @@ def _weakness(fit: IvFit) -> Finding:
         threshold,
         evidence.weakest,
         terms=weak or names,
-        advice="Find stronger instruments, and report the confidence set that holds with weak ones:",
-        call=call,
+        remedy="Find stronger instruments, and report the confidence set that holds with weak ones:",
+        mend=call,
     )
 
 
@@ -103,8 +105,8 @@ def _disagreement(fit: IvFit) -> Finding:
         f"{fit.sample.design.response} by another path, or the effect differs among the rows that each "
         "moves.",
         terms=names,
-        advice="Fit with each instrument alone, and make any doubtful one a predictor too. The tests are in:",
-        call="fit.diagnostics()",
+        remedy="Fit with each instrument alone, and make any doubtful one a predictor too. The tests are in:",
+        mend="fit.diagnostics()",
     )
 
 
@@ -142,6 +144,6 @@ def _curvature(fit: IvFit) -> Finding:
         "residual variance, so the equation has the wrong form.",
         *evidence,
         terms=pattern.terms,
-        advice="Add it as a predictor and an instrument; an endogenous curve needs its own instrument:",
-        call='fit.plot("diagnostics")',
+        remedy="Add it as a predictor and an instrument; an endogenous curve needs its own instrument:",
+        mend='fit.plot("diagnostics")',
     )

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from abline.diagnose import additive
-from abline.diagnose.calls import model_call
-from abline.models.line import LineFit
+from abline.diagnose.mends import refit
+from abline.models.line.fit import LineFit
 from abline.results.finding import Finding
 
 # The share of outliers that is a concern: a third of what would break the line down.
@@ -28,11 +28,11 @@ def _adapted(fit: LineFit, finding: Finding) -> Finding:
         finding = replace(finding, threshold=f"such rows are over {share:.0%} of all")
         if len(finding.rows) <= max(share * len(fit.points.x), 1):
             message = f"{finding.message} This line withstands so few."
-            return replace(finding, status="clear", message=message, advice="", call="")
-        return replace(finding, advice="Find what they have in common:", call='fit.plot("line")')
+            return finding.cleared(message)
+        return replace(finding, remedy="Find what they have in common:", mend='fit.plot("line")')
     if finding.code == "heteroscedasticity":
-        return replace(finding, advice="Use intervals that allow for it:", call="fit.bootstrap()")
+        return replace(finding, remedy="Use intervals that allow for it:", mend="fit.bootstrap()")
     if finding.code == "nonlinearity":
         advice = "Straighten it by transforming a variable, or fit a curve:"
-        return replace(finding, advice=advice, call=model_call(fit, verb="smooth"))
+        return replace(finding, remedy=advice, mend=refit(fit, verb="smooth"))
     return finding

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from abline.diagnose import patterns
-from abline.diagnose.calls import literal, model_call, spelt, without_call
-from abline.diagnose.correlated import SERIAL_THRESHOLD, allowed_for, clustering_call, usual_findings
+from abline.diagnose.bad_rows import distinct
+from abline.diagnose.correlated import SERIAL_THRESHOLD, allowed_for, clustering, usual_findings
 from abline.diagnose.general import skipped
+from abline.diagnose.mends import Without, literal, refit, spelt
 from abline.formula.design import Batch
 from abline.formula.syntax import Name
 from abline.models.mixed import scores
@@ -15,7 +16,7 @@ from abline.models.mixed.effects import Component
 from abline.models.mixed.fit import MixedFit
 from abline.numerics import tails
 from abline.numerics.shapiro_wilk import MOST_VALUES, shapiro_wilk
-from abline.results.finding import Finding
+from abline.results.finding import Finding, Mend
 from abline.results.wording import listing, number
 
 LEAST_LEVELS, LEAST_FOR_SHAPE, LEAST_PAIRS = 5, 8, 20
@@ -29,12 +30,12 @@ def findings(fit: MixedFit) -> list[Finding]:
     batch = cleaned.sample.collect("The checks")
     found["autocorrelation"] = allowed_for(_serial_correlation(cleaned, batch), fit)
     if found["heteroscedasticity"].status == "concern":
-        call = clustering_call(fit)
+        call = clustering(fit)
         advice = "Transform the response or give weights=" + (
             ", or use robust standard errors:" if call else ". See:"
         )
         found["heteroscedasticity"] = replace(
-            found["heteroscedasticity"], advice=advice, call=call or 'fit.plot("residuals")'
+            found["heteroscedasticity"], remedy=advice, mend=call or 'fit.plot("residuals")'
         )
     own = [_between_within(cleaned, batch), _effects(cleaned, batch), _few_groups(fit), _singular(fit)]
     return sorted([*found.values(), *own], key=lambda finding: finding.status != "concern")
@@ -57,8 +58,8 @@ def _singular(fit: MixedFit) -> Finding:
         "little too sure.",
         threshold,
         terms=list(dict.fromkeys(own.block.term.text for own in singular)),
-        advice="Keep the term if the design calls for it. Otherwise simplify:",
-        call=model_call(fit, simpler) if "|" in simpler else model_call(fit, simpler, "lm"),
+        remedy="Keep the term if the design calls for it. Otherwise simplify:",
+        mend=refit(fit, simpler) if "|" in simpler else refit(fit, simpler, "lm"),
     )
 
 
@@ -67,7 +68,7 @@ def _simpler_formula(fit: MixedFit, component: Component) -> str:
     term = component.block.term
     layout, others = (
         fit.sample.design.layouts[term.text],
-        [own.text for own in fit.model.terms if own != term],
+        [own.text for own in fit.parts.terms if own != term],
     )
     if component.rank and not layout.factors:
         others.append(replace(term, correlated=False).text)
@@ -90,8 +91,8 @@ def _few_groups(fit: MixedFit) -> Finding:
     if len(fewest) >= LEAST_LEVELS:
         message = f"Every grouping factor has at least {len(fewest):,} levels."
         return Finding("few_groups", "clear", "number of levels", message, *evidence)
-    own = [term for term in fit.model.terms if set(term.roles) == set(fewest.roles)]
-    others = [term.text for term in fit.model.terms if term not in own]
+    own = [term for term in fit.parts.terms if set(term.roles) == set(fewest.roles)]
+    others = [term.text for term in fit.parts.terms if term not in own]
     formula = spelt(fit, add=" + ".join([_as_fixed(fit, fewest.roles), *others]))
     return Finding(
         "few_groups",
@@ -101,13 +102,13 @@ def _few_groups(fit: MixedFit) -> Finding:
         "error of any coefficient that compares its levels.",
         *evidence,
         terms=[fewest.name],
-        advice="Unless you must generalise to other levels, make it a fixed effect:",
-        call=model_call(fit, formula, None if others else "lm"),
+        remedy="Unless you must generalise to other levels, make it a fixed effect:",
+        mend=refit(fit, formula, None if others else "lm"),
     )
 
 
 def _as_fixed(fit: MixedFit, roles: tuple[str, ...]) -> str:
-    return ":".join(f"factor({fit.model.roles[role].text})" for role in roles)
+    return ":".join(f"factor({fit.parts.roles[role].text})" for role in roles)
 
 
 def _between_within(fit: MixedFit, batch: Batch) -> Finding:
@@ -123,20 +124,21 @@ def _between_within(fit: MixedFit, batch: Batch) -> Finding:
     if p_value >= patterns.LEVEL or abs(worst.within - fit.coef[worst.name]) < SHIFT * fit.se[worst.name]:
         return clear
     name, groups = worst.name, worst.groups
+    call: Mend | str
     advice, call = f"Add each group's mean of {name} as a predictor, which separates the two slopes.", ""
     if (
         len(groups) <= MOST_FIXED_LEVELS
-        and isinstance(fit.model.roles[groups.roles[0]], Name)
+        and isinstance(fit.parts.roles[groups.roles[0]], Name)
         and not groups.roles[1:]
     ):
         advice += " Or compare rows within groups only:"
-        call = model_call(fit, spelt(fit, add=_as_fixed(fit, groups.roles)), "lm", cluster=groups.name)
+        call = refit(fit, spelt(fit, add=_as_fixed(fit, groups.roles)), "lm", cluster=groups.name)
     message = (
         f"The slope of {name} is {number(worst.within, 3)} within levels of {groups.name}, but "
         f"{number(worst.between, 3)} between them. The model takes the two to be equal, so its coefficient "
         f"of {number(fit.coef[name], 3)} is a blend that is neither."
     )
-    return replace(clear, status="concern", message=message, terms=[name], advice=advice, call=call)
+    return replace(clear, status="concern", message=message, terms=[name], remedy=advice, mend=call)
 
 
 def _effects(fit: MixedFit, batch: Batch) -> Finding:
@@ -173,18 +175,16 @@ def _effects(fit: MixedFit, batch: Batch) -> Finding:
         )
         advice = "Look for a predictor that sets some groups apart, or transform the response:"
         return replace(
-            concern, message=message, advice=advice, call=f'fit.plot("random_qq", by={literal(groups.name)})'
+            concern, message=message, remedy=advice, mend=f'fit.plot("random_qq", by={literal(groups.name)})'
         )
     levels = np.array(groups.levels(fit.sample.design), dtype=object)[far]
-    rows = batch.positions[np.isin(groups.numbers(batch), far)].tolist()
+    rows = distinct(batch.positions[np.isin(groups.numbers(batch), far)])
     message = (
         f"The effect on {name} is far from the rest for {groups.name} = {listing(levels)}, which inflates "
         "its variance."
     )
     advice = "Check whether those rows belong with the others. To leave them out:"
-    return replace(
-        concern, message=message, rows=rows, advice=advice, call=without_call(rows, "random_effects")
-    )
+    return replace(concern, message=message, rows=rows, remedy=advice, mend=Without(rows, "random_effects"))
 
 
 def _serial_correlation(fit: MixedFit, batch: Batch) -> Finding:
@@ -197,12 +197,13 @@ def _serial_correlation(fit: MixedFit, batch: Batch) -> Finding:
     clear = Finding("autocorrelation", "clear", method, message, SERIAL_THRESHOLD, size, p_value)
     if p_value >= patterns.LEVEL or abs(size) < patterns.CORRELATION:
         return clear
-    call = clustering_call(fit)
+    call = clustering(fit)
     message = (
         f"The correlation of successive residuals in a group is {abs(size):.2f} "
         f"{'above' if size > 0 else 'below'} what the model implies, so the standard errors of what changes "
         "within groups are in doubt."
     )
     advice = "If the rows are in order of time, give time a random slope, or use ab.gls with AR(1) errors."
-    advice += " Or use robust standard errors:" * bool(call)
-    return replace(clear, status="concern", message=message, advice=advice, call=call)
+    if call:
+        advice += " Or use robust standard errors:"
+    return replace(clear, status="concern", message=message, remedy=advice, mend=call)

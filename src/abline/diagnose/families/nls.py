@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from abline.diagnose import additive
-from abline.models.nls import NonlinearFit
+from abline.models.nls.fit import NonlinearFit
 from abline.results.finding import Finding
 from abline.results.wording import listing
 
@@ -26,8 +26,8 @@ def _lack_of_fit(found: Finding) -> Finding:
         found,
         message=f"The formula misses the shape of the data along {along}: it is too high in some ranges and "
         "too low in others. The parameters then do not mean what they should.",
-        advice="See where it misses, and try other start values or another curve:",
-        call='fit.plot("fit")',
+        remedy="See where it misses, and try other start values or another curve:",
+        mend='fit.plot("fit")',
     )
 
 
@@ -52,6 +52,6 @@ def _entanglement(fit: NonlinearFit) -> Finding:
         threshold,
         float(harmful.max()),
         terms=pair,
-        advice="Centre the predictors, or gather data over a wider range. For better intervals:",
-        call="fit.profile()",
+        remedy="Centre the predictors, or gather data over a wider range. For better intervals:",
+        mend="fit.profile()",
     )

@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from abline.diagnose import additive, patterns
-from abline.diagnose.calls import model_call, spelt, without_call
 from abline.diagnose.conclusions import effect_of, quiet_refit
 from abline.diagnose.excerpt import excerpt, largest
 from abline.diagnose.general import collinearity, missing_rows, skipped
+from abline.diagnose.mends import WithCovariance, Without, refit, spelt
 from abline.diagnose.remedies import SOUND
 from abline.diagnose.trial import Trial, trial_of
 from abline.formula.design import Batch
-from abline.models.quantile import QuantileFit
-from abline.results.finding import Finding
+from abline.inference.covariance import HAC
+from abline.models.quantile.fit import QuantileFit
+from abline.results.finding import Finding, Mend
 from abline.results.wording import listing, number
 
 NOT_ASSUMED = {
@@ -56,23 +57,24 @@ def _nonlinearity(fit: QuantileFit, curve: patterns.Pattern | str) -> Finding:
     )
     if not curve.matters:
         return finding
+    call: Mend | str
     advice, call = "Add a curve:", 'fit.plot("calibration")'
     if curve.shape == "interaction":
-        advice, call = "Add their interaction:", model_call(fit, spelt(fit, add=":".join(curve.terms)))
+        advice, call = "Add their interaction:", refit(fit, spelt(fit, add=":".join(curve.terms)))
     elif not curve.terms:
         advice = "Transform the response, or add curves. To see the shape:"
     elif curve.shape == "square":
-        call = model_call(fit, spelt(fit, add=f"I({curve.terms[0]}^2)"))
+        call = refit(fit, spelt(fit, add=f"I({curve.terms[0]}^2)"))
     else:
-        call = model_call(fit, spelt(fit, swaps={curve.terms[0]: f"ns({curve.terms[0]}, df = 4)"}))
+        call = refit(fit, spelt(fit, swaps={curve.terms[0]: f"ns({curve.terms[0]}, df = 4)"}))
     return replace(
         finding,
         status="concern",
         message=f"The share of rows below the fit varies with {listing(curve.terms) or 'the fitted values'}, "
-        f"so the fit is not the {fit.estimand} everywhere.",
+        f"so the fit is not the {fit.predictor.estimand} everywhere.",
         terms=curve.terms,
-        advice=advice,
-        call=call,
+        remedy=advice,
+        mend=call,
     )
 
 
@@ -91,15 +93,15 @@ def _autocorrelation(fit: QuantileFit, trial: Trial) -> Finding:
     )
     if not run.matters:
         return finding
-    if fit.choice and (fit.choice.arguments["vcov"] == "HAC" or fit.choice.arguments["cluster"] is not None):
+    if fit.covariance.dependent_rows:
         return replace(finding, message=f"It is there, but the {fit.estimates.covariance} allow for it.")
     return replace(
         finding,
         status="concern",
         message=f"The signs of neighbouring residuals have a correlation of {run.statistic:.2f}, "
         f"so the standard errors are probably too {'small' if run.size > 0 else 'large'}.",
-        advice="If the rows come in groups, use cluster=. If they are in order of time:",
-        call='fit.with_vcov("HAC")',
+        remedy="If the rows come in groups, use cluster=. If they are in order of time:",
+        mend=WithCovariance(HAC()),
     )
 
 
@@ -111,7 +113,7 @@ def _influence(fit: QuantileFit) -> Finding:
         leverage = fit.leverage(batch)
         return np.array([batch.positions, leverage])[:, leverage > least]
 
-    positions, leverage = np.hstack(list(fit.sample.map(suspects)))
+    positions, leverage = np.hstack(list(fit.sample.map(suspects, repeated=False)))
     rows = positions[largest(leverage, MOST_SUSPECTS)].astype(int).tolist()
     method, threshold = (
         "refit without rows of high leverage",
@@ -134,6 +136,6 @@ def _influence(fit: QuantileFit) -> Finding:
         f"{'it' if one else 'them'}, {effect_of(fit, other)}",
         statistic=float(leverage.max()),
         rows=rows,
-        advice="Quantile fits do not resist outliers in the predictors. Check the values, use ab.robust, or:",
-        call=without_call(rows, "influence"),
+        remedy="Quantile fits do not resist outliers in the predictors. Check the values, use ab.robust, or:",
+        mend=Without(rows, "influence"),
     )

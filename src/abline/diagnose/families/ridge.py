@@ -1,7 +1,7 @@
 """The checks of a ridge fit."""
 
 from abline.diagnose import additive
-from abline.models.ridge import RidgeFit
+from abline.models.ridge.fit import RidgeFit
 from abline.results.finding import Finding
 
 ROWS_A_COLUMN = 1.5

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from abline.diagnose import additive
-from abline.diagnose.calls import model_call
+from abline.diagnose.bad_rows import distinct
 from abline.diagnose.conclusions import effect_of
 from abline.diagnose.excerpt import excerpt
 from abline.diagnose.general import missing_rows, skipped
+from abline.diagnose.mends import refit
 from abline.formula.design import Batch
-from abline.models.robust import RobustFit, fit_robust
-from abline.models.robust.fit import REJECTED
+from abline.models.robust.fit import REJECTED, RobustFit
+from abline.models.robust.model import fit_robust
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
 from abline.results.wording import count, listing, number
@@ -43,7 +44,7 @@ def _outlier_finding(fit: RobustFit, rows: list[int], farthest: float) -> Findin
     threshold = f"they are {MANY:.0%} of the rows, or half of some level"
     if not rows:
         return Finding("outlier", "clear", method, "No row is far from the fit.", threshold)
-    share, one = len(rows) / fit.sample.census.used, len(rows) == 1
+    share, one = fit.rejected / fit.sample.census.used, len(rows) == 1
     names = listing([*fit.sample.source.row_names(rows[:6]), *rows[6:]], most=6)
     message = (
         f"{'Row' if one else 'Rows'} {names} {'lies' if one else 'lie'} far from the fit, which gives "
@@ -56,18 +57,18 @@ def _outlier_finding(fit: RobustFit, rows: list[int], farthest: float) -> Findin
             status="concern",
             message=f"{message} They are half or more of the rows with {listing(levels)}, so the fit there "
             "rests on a choice between rows that disagree.",
-            advice="Check those rows, or merge the level with another:",
-            call='fit.plot("fit")',
+            remedy="Check those rows, or merge the level with another:",
+            mend='fit.plot("fit")',
         )
-    if share < MANY or len(rows) < LEAST_CONCERNING:
+    if share < MANY or fit.rejected < LEAST_CONCERNING:
         return finding
     return replace(
         finding,
         status="concern",
         message=f"{message} They are {share:.0%} of the rows, and the fit describes only the rest.",
-        advice="Find what they have in common. A second group, a curve or a skew is better modelled "
+        remedy="Find what they have in common. A second group, a curve or a skew is better modelled "
         "than ignored:",
-        call='fit.plot("outliers")' if fit.scale else 'fit.plot("fit")',
+        mend='fit.plot("outliers")' if fit.scale else 'fit.plot("fit")',
     )
 
 
@@ -94,7 +95,7 @@ def _against_mm(fit: RobustFit) -> Finding:
     except AblineError as error:
         return skipped("influence", str(error))
     off = np.abs(resistant.standardised(batch)) > REJECTED
-    masked = batch.positions[off & (np.abs(fit.standardised(batch)) <= REJECTED)].tolist()
+    masked = distinct(batch.positions[off & (np.abs(fit.standardised(batch)) <= REJECTED)])
     with np.errstate(divide="ignore", invalid="ignore"):
         gaps = np.abs(fit.estimates.values - resistant.estimates.values) / resistant.estimates.se
     gap, method = float(np.nan_to_num(gaps, nan=0.0, posinf=np.inf).max()), "comparison with the MM-estimate"
@@ -111,6 +112,6 @@ def _against_mm(fit: RobustFit) -> Finding:
         f"a coefficient differs by {number(APART)} standard errors because of such rows",
         gap,
         rows=masked,
-        advice="Huber and bisquare fits do not resist outliers in the predictors. Use MM:",
-        call=model_call(fit, method="mm", tuning=None),
+        remedy="Huber and bisquare fits do not resist outliers in the predictors. Use MM:",
+        mend=refit(fit, method="mm", tuning=None),
     )

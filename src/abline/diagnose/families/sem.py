@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from abline.dependence.gaussian_ml import conditional_means
-from abline.diagnose.calls import literal, without_call
 from abline.diagnose.general import MISSING_SHARE, missing_rows, skipped
+from abline.diagnose.mends import Without, literal, refit
 from abline.models.sem.fit import SemFit
 from abline.models.sem.modification import modifications
 from abline.models.sem.moments import matrix_of, positions_of
@@ -29,12 +29,6 @@ def findings(fit: SemFit) -> list[Finding]:
     except AblineError as error:
         of_rows = [skipped(code, str(error)) for code in ("outlier", "non_normality")]
     return [of_rows[0], _misfit(fit), _improper(fit), of_rows[1], _missing_rows(fit)]
-
-
-def _call(fit: SemFit, model: str, **options: object) -> str:
-    listed = "".join(f", {name}={literal(value)}" for name, value in (fit.options() | options).items())
-    omitted = fit.sample.specification.omit
-    return f"ab.sem({literal(model)}, data{listed})" + f".without({list(omitted)})" * bool(omitted)
 
 
 def _misfit(fit: SemFit) -> Finding:
@@ -61,7 +55,7 @@ def _misfit(fit: SemFit) -> Finding:
     if not additions or additions[0][1] < 0.1 * (found["chisq"] - found["df"]):
         advice = "No one new parameter mends it. Reconsider its constraints, and see where it misses:"
         return Finding(
-            "misfit", "concern", method, message, *evidence, advice=advice, call="fit.residual_correlations()"
+            "misfit", "concern", method, message, *evidence, remedy=advice, mend="fit.residual_correlations()"
         )
     row, index, _ = additions[0]
     advice = (
@@ -75,14 +69,14 @@ def _misfit(fit: SemFit) -> Finding:
         message,
         *evidence,
         terms=[row.name],
-        advice=advice,
-        call="fit.modification_indices(10)",
+        remedy=advice,
+        mend="fit.modification_indices(10)",
     )
 
 
 def _improper(fit: SemFit) -> Finding:
     method, threshold = "eigenvalues of the disturbances' covariance", "one is negative"
-    if not (doubts := [warning for warning in fit.warnings if "impossible" in warning]):
+    if not (warnings := [warning for warning in fit.warnings if "impossible" in warning]):
         return Finding(
             "improper_solution",
             "clear",
@@ -100,11 +94,11 @@ def _improper(fit: SemFit) -> Finding:
         "improper_solution",
         "concern",
         method,
-        doubts[0],
+        warnings[0],
         threshold,
         terms=names,
-        advice=advice,
-        call="fit.standardized()",
+        remedy=advice,
+        mend="fit.standardized()",
     )
 
 
@@ -159,8 +153,8 @@ def _outliers(fit: SemFit, positions: np.ndarray, distances: np.ndarray, widths:
         message,
         *evidence,
         rows=flagged,
-        advice=advice,
-        call=without_call(flagged, "outlier"),
+        remedy=advice,
+        mend=Without(flagged, "outlier"),
     )
 
 
@@ -183,8 +177,8 @@ def _non_normality(distances: np.ndarray, widths: np.ndarray) -> Finding:
         method,
         message,
         *evidence,
-        advice="Take intervals from the bootstrap:",
-        call="fit.bootstrap(500)",
+        remedy="Take intervals from the bootstrap:",
+        mend="fit.bootstrap(500)",
     )
 
 
@@ -195,10 +189,10 @@ def _missing_rows(fit: SemFit) -> Finding:
     lacking = set(fit.sample.census.missing_by_column)
     if lacking <= set(fit.levels):
         call = f"ab.impute(data).fit(ab.sem, {literal(fit.formula)})"
-        return replace(found, advice="Use those rows by multiple imputation:", call=call)
+        return replace(found, remedy="Use those rows by multiple imputation:", mend=call)
     options = {"missing": "ml"} | ({"fixed_x": False} if lacking & set(fit.structure.given) else {})
     return replace(
         found,
-        advice="Use those rows by full-information maximum likelihood:",
-        call=_call(fit, fit.formula, **options),
+        remedy="Use those rows by full-information maximum likelihood:",
+        mend=refit(fit, None, None, **options),
     )

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from abline.diagnose import additive
-from abline.diagnose.calls import literal, model_call
-from abline.models.smooth.fits import LowessFit, ModeFit, SmoothFit
+from abline.diagnose.mends import Refit, refit
+from abline.models.smooth.fit import ModeFit, SmoothFit
+from abline.models.smooth.smoothers import LowessSmoother
 from abline.results.finding import Finding
 from abline.results.wording import number
 
@@ -26,22 +27,22 @@ def findings(fit: SmoothFit) -> list[Finding]:
 
 def _reworded(fit: SmoothFit, finding: Finding) -> Finding:
     if finding.code == "nonlinearity":
-        option = "span" if isinstance(fit, LowessFit) else "bandwidth"
-        narrower = {option: float(number(fit.tuning()[option] / 3, 2))}
+        option = "span" if isinstance(fit.predictor, LowessSmoother) else "bandwidth"
+        narrower = {option: float(number(fit.predictor.tuning()[option] / 3, 2))}
         return replace(
             finding,
-            message=f"The residuals still bend with {fit.predictor}: the curve cuts peaks and fills troughs.",
-            advice="Smooth less, or let gam choose how much:",
-            call=model_call(fit, None, None, **narrower),
+            message=f"The residuals still bend with {fit.x_name}: the curve cuts peaks and fills troughs.",
+            remedy="Smooth less, or let gam choose how much:",
+            mend=refit(fit, None, None, **narrower),
         )
     if finding.code in BAND_FAULTS:
         vcov = "HC3" if finding.code == "heteroscedasticity" else "HAC"
-        formula = f"{fit.sample.design.response} ~ s({fit.predictor})"
-        advice, call = "For a band that allows for it:", model_call(fit, formula, "gam", vcov=vcov)
-        return replace(finding, message=BAND_FAULTS[finding.code], advice=advice, call=call)
+        formula = f"{fit.sample.design.response} ~ s({fit.x_name})"
+        advice, call = "For a band that allows for it:", refit(fit, formula, "gam", vcov=vcov)
+        return replace(finding, message=BAND_FAULTS[finding.code], remedy=advice, mend=call)
     if finding.code == "non_normality":
-        message = f"{finding.message.partition('. ')[0]}. Prediction intervals will be wrong."
+        message = f"The residuals are {finding.values['shape']}. Prediction intervals will be wrong."
         advice = "Transform the response, or see whether it has several branches:"
-        call = f'ab.smooth({literal(fit.formula)}, data, method="mode").plot()'
-        return replace(finding, message=message, advice=advice, call=call)
+        call = Refit("smooth", fit.formula, {"method": "mode"}, then="plot()")
+        return replace(finding, message=message, remedy=advice, mend=call)
     return finding

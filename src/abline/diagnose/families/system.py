@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from abline.diagnose import additive
-from abline.diagnose.calls import keywords_of, literal, without_call
 from abline.diagnose.families import iv
 from abline.diagnose.general import missing_rows
+from abline.diagnose.mends import Without, refit
 from abline.models.iv.fit import IvFit
 from abline.models.system.fit import SystemFit
 from abline.models.system.member import EquationFit
@@ -35,13 +35,10 @@ def _of_equation(fit: EquationFit) -> list[Finding]:
 
 def _by_iv(finding: Finding, single: IvFit) -> Finding:
     """What only `iv` offers is reached by fitting the equation alone."""
-    if not finding.call:
+    if finding.status != "concern":
         return finding
-    keywords = "".join(
-        f", {name}={text}" for name, text in keywords_of(single).items() if name != "contrasts"
-    )
-    call = f"ab.iv({literal(single.formula)}, data{keywords}){finding.call.removeprefix('fit')}"
-    return replace(finding, advice=finding.advice.removesuffix(finding.call).strip(), call=call)
+    member = "anderson_rubin()" if finding.code == "weak_instruments" and single.rss else "diagnostics()"
+    return replace(finding, mend=replace(refit(single, contrasts=None), then=member))
 
 
 def _gathered(found: dict[str, Finding]) -> Finding:
@@ -58,6 +55,5 @@ def _gathered(found: dict[str, Finding]) -> Finding:
         message=" ".join(f"In {listing(names)}: {message}" for message, names in messages.items()),
         rows=rows,
         terms=[f"{name}_{term}" for name, finding in shown.items() for term in finding.terms],
-        advice=first.advice.removesuffix(first.call).strip(),
-        call=without_call(rows, first.code) if first.call.startswith("fit.without") else first.call,
+        mend=Without(rows, first.code) if isinstance(first.mend, Without) else first.mend,
     )

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 
 from abline.data.columns import Labels
+from abline.models.correlated.fit import CorrelatedFit
 from abline.results.chart import Axis, Boxes, Chart, Mark, Panel, Points, Rule, Segments
 from abline.results.errors import AblineError
-
-if TYPE_CHECKING:
-    from abline.models.correlated.fit import CorrelatedFit
 
 MOST_PANELS, MOST_BOXES = 36, 60
 STANDARDISED = "Standardised residual"
@@ -30,9 +29,8 @@ class _Split:
     def title(self) -> str:
         if not self.name:
             return ""
-        return f" by {self.name}" + f" ({len(self.rows)} of {self.total:,} levels)" * (
-            len(self.rows) < self.total
-        )
+        some = f" ({len(self.rows)} of {self.total:,} levels)" if len(self.rows) < self.total else ""
+        return f" by {self.name}{some}"
 
 
 def residuals_against_fitted(fit: CorrelatedFit, by: str | None = None) -> Chart:
@@ -123,3 +121,10 @@ def _lattice(panels: list[Panel], title: str, reading: str) -> Chart:
         for place, own in enumerate(panels)
     ]
     return Chart(panels, title, reading, columns, (1.9, 1.7), share_x=True, share_y=True)
+
+
+def kinds(fit: CorrelatedFit) -> dict[str, Callable[..., Chart]]:
+    own = {"residuals": partial(residuals_against_fitted, fit)}
+    if fit.plotted_groups:
+        own |= {"groups": partial(residuals_by_group, fit), "observed": partial(observed_against_fitted, fit)}
+    return dict(own)

@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference import sandwich
+from abline.inference.covariance import Cluster, Covariance, kept
 from abline.inference.deletion import deletion_statistics, scaled_changes
-from abline.inference.wald import wald_test
+from abline.inference.sandwich import Clusters
 from abline.inference.working import Working
-from abline.models.correlated import charts
-from abline.models.correlated.groups import Groups, lies_within, refit_copies
-from abline.models.fit import Fit, Vcov
+from abline.models.abilities import Deletion, Scores
+from abline.models.correlated.groups import Groups, copies_apart, lies_within
+from abline.models.fit import ResponseFit
+from abline.models.record import Record, Statistics
+from abline.models.testing import likelihood_ratio
 from abline.numerics.solution import Basis
-from abline.results.chart import Chart
-from abline.results.document import Text
 from abline.results.errors import AblineError
 from abline.results.hypothesis_test import Test
-from abline.results.table import Table
 from abline.results.wording import listing
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CorrelatedFit(Fit):
-    """The errors have covariance σ²V. The estimator takes `reml=`, and the basis is orthonormal under V⁻¹.
+class CorrelatedFit(ResponseFit, Scores, Deletion):
+    """The errors have covariance σ²V. The basis is orthonormal under V⁻¹.
 
     Attributes:
         covariance_parameters: How many there are, with σ.
@@ -38,7 +36,6 @@ class CorrelatedFit(Fit):
 
     reml: bool
     sigma: float
-    loglik: float
     covariance_parameters: int
 
     @property
@@ -69,14 +66,6 @@ class CorrelatedFit(Fit):
         raise NotImplementedError
 
     @property
-    def title(self) -> str:
-        return f"{self.kind} by {'REML' if self.reml else 'maximum likelihood'}: {self.formula}"
-
-    @property
-    def dispersion(self) -> float:
-        return self.sigma**2
-
-    @property
     def parameters(self) -> int:
         return self.estimates.basis.rank + self.covariance_parameters
 
@@ -86,28 +75,18 @@ class CorrelatedFit(Fit):
         basis = self.estimates.basis
         return Basis(basis.root, np.eye(basis.rank), np.zeros(basis.rank))
 
-    def likelihood_statistics(self, bic_rows: int) -> dict[str, Any]:
-        return {
+    @property
+    def loglik(self) -> float:
+        return self.estimation.criteria()["loglik"]
+
+    def statistics(self) -> Statistics:
+        own = {
             "sigma": self.sigma,
-            "loglik": self.loglik,
-            "aic": 2 * self.parameters - 2 * self.loglik,
-            "bic": math.log(bic_rows) * self.parameters - 2 * self.loglik,
-            "deviance": -2 * self.loglik,
+            "deviance": self.estimation.deviance,
             "parameters": self.parameters,
             "reml": self.reml,
         }
-
-    def likelihood_line(self) -> Text:
-        found = self.statistics()
-        name = "Restricted log-likelihood" if self.reml else "Log-likelihood"
-        return Text(f"{name}: {self.loglik:.2f},  AIC: {found['aic']:.2f},  BIC: {found['bic']:.2f}")
-
-    def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
-        return {
-            "residuals": partial(charts.residuals_against_fitted, self),
-            "groups": partial(charts.residuals_by_group, self),
-            "observed": partial(charts.observed_against_fitted, self),
-        }
+        return super().statistics() | own
 
     def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
         return deletion_statistics(*self._deleting(batch))
@@ -120,42 +99,36 @@ class CorrelatedFit(Fit):
         dispersion = self.dispersion * (1 if self.reml else rows / (rows - rank))
         return self.given_others(batch), self.own_coordinates, dispersion, rows - rank
 
+    @property
     def comparison_df(self) -> float:
         return self.sample.census.used - self.parameters
 
-    def for_comparison(self) -> Self:
-        return self.refitted(self.sample, reml=False) if self.reml else self
-
-    def refitted(self, sample: Sample, **changes: Any) -> Self:
-        """`refit`, with other arguments for the estimator."""
-        estimator = self.estimator or self.refuse("way to be refitted")
-        return replace(self, estimator=partial(estimator, **changes)).refit(sample)
+    def comparable(self) -> Self:
+        return (
+            self.model.changed(None, {"reml": False}).fit(self.sample).under(self.covariance)
+            if self.reml
+            else self
+        )
 
     def require_within(self, larger: Self) -> None:
         super().require_within(larger)
         self.require_covariance_within(larger)
 
     def test_against(self, smaller: Self, largest: Self) -> Test:
-        if self.choice and smaller.covariance_parameters == self.covariance_parameters:
-            test = super().test_against(smaller, largest)
-            return replace(test, notes=[f"With {self.estimates.covariance}."])
-        df = self.parameters - smaller.parameters
-        gain = max(2 * (self.loglik - smaller.loglik), 0.0) if df else math.nan
-        test = wald_test("Likelihood ratio test", gain, df, math.inf)
+        if self.covariance.robust and smaller.covariance_parameters == self.covariance_parameters:
+            return super().test_against(smaller, largest)
+        test = likelihood_ratio(self, smaller, self.parameters - smaller.parameters)
         return replace(test, notes=["The models are compared as fitted by maximum likelihood, not REML."])
 
-    def under_covariance(
-        self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None
-    ) -> Self:
-        if cluster is not None:
-            self._require_whole_groups(cluster)
-        elif not self.independent and (vcov not in ("classical", None) or lags is not None):
+    def require_suitable(self, covariance: Covariance) -> None:
+        if isinstance(covariance, Cluster):
+            self._require_whole_groups(covariance.by)
+        elif not self.independent:
             self.refuse(
-                f"{vcov or 'HAC'} covariance",
+                f"{covariance.name} covariance",
                 "its rows are correlated. For robust standard errors give cluster=, with each group inside "
                 "one cluster",
             )
-        return super().under_covariance(vcov, cluster=cluster, lags=lags)
 
     def cluster_column(self) -> str | None:
         """The column of the outermost groups, if they hold all the others and are enough to cluster by."""
@@ -169,26 +142,22 @@ class CorrelatedFit(Fit):
         batch = self.sample.collect("Clustering")
         return None if self._split_by(outer.numbers(batch), batch) else outer.name
 
-    def robust_covariances(self) -> dict[str, dict[str, Any]]:
+    def sandwiches(self) -> dict[str, Covariance]:
         if self.independent:
-            return super().robust_covariances()
-        return {"clustered": {"cluster": column}} if (column := self.cluster_column()) else {}
+            return super().sandwiches()
+        return {"clustered": Cluster(column)} if (column := self.cluster_column()) else {}
 
-    def bootstrap(
-        self, n: int = 2000, *, level: float = 0.95, cluster: Any = None, seed: int | None = 0
-    ) -> Table:
-        """Like `tidy`, with BCa intervals from `n` resamples of the outermost groups, or of `cluster`."""
-        if self.independent or self.estimator is None:
-            return super().bootstrap(n, level=level, cluster=cluster, seed=seed)
-        if cluster is None and self.choice:
-            cluster = self.choice.arguments["cluster"]
-        if cluster is None:
-            cluster = self.sample.per_row(self._outermost().numbers)
-        else:
+    def independent_units(self, cluster: Clusters | None) -> Clusters | None:
+        """The outermost groups, unless the user names clusters of whole groups."""
+        if cluster is not None:
             self._require_whole_groups(cluster)
-        roles = list(dict.fromkeys(role for groups in self.groupings for role in groups.roles))
-        copying = replace(self, estimator=partial(refit_copies, estimator=self.estimator, roles=roles))
-        return Fit.bootstrap(copying, n, level=level, cluster=cluster, seed=seed)
+        elif not self.independent:
+            return kept(self.sample.per_row(self._outermost().numbers), self.sample.source)
+        return cluster
+
+    def resample(self, sample: Sample) -> Record:
+        roles = [role for groups in self.groupings for role in groups.roles]
+        return self.model.fit(sample if self.independent else copies_apart(sample, roles))
 
     def _outermost(self) -> Groups:
         if not self.groupings:
@@ -202,7 +171,7 @@ class CorrelatedFit(Fit):
             )
         return outer
 
-    def _require_whole_groups(self, cluster: Any) -> None:
+    def _require_whole_groups(self, cluster: Clusters) -> None:
         if self.independent:
             return
         if not self.groupings:

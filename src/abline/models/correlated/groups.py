@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -92,11 +91,12 @@ def same_groups(a: np.ndarray, b: np.ndarray) -> bool:
     return lies_within(a, b) and lies_within(b, a)
 
 
-def refit_copies(sample: Sample, estimator: Callable[[Sample], Any], roles: Sequence[str]) -> Any:
-    """Fit a resample in which each copy of a group that was drawn twice is a group of its own."""
+def copies_apart(sample: Sample, roles: Sequence[str]) -> Sample:
+    """A resample in which each copy of a group that was drawn twice is a group of its own."""
     batch = sample.collect("The bootstrap")
-    copy = np.arange(len(batch)) - np.searchsorted(batch.positions, batch.positions)
+    places = np.arange(len(batch))
+    copy = places - np.maximum.accumulate(np.where(np.diff(batch.serials, prepend=-1) != 0, places, 0))
     apart = {
         role: replace(batch[role], codes=batch[role].codes + copy * len(batch[role].levels)) for role in roles
     }
-    return estimator(sample.holding(replace(batch, values={**batch.values, **apart})))
+    return sample.holding(batch.having(**apart))

@@ -1,21 +1,25 @@
 """A panel for each curve of a GAM."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from abline.models.gam.fit import GamFit
+from abline.models.glm import charts as glm_charts
 from abline.results.chart import Axis, Band, Chart, Line, Mark, Panel, Points, Rule, Segments
 from abline.results.errors import AblineError, name_list
 from abline.results.wording import number, p_value
 
-if TYPE_CHECKING:
-    from abline.models.gam.fit import GamFit
-
 MOST_PANELS = 36
-RUG = 300
+RUG, MOST_ROWS = 300, 100_000
+
+
+def kinds(fit: GamFit) -> dict[str, Callable[..., Chart]]:
+    own = {} if fit.is_linear else glm_charts.kinds(fit)
+    if not fit.curves:
+        return own
+    return {"terms": partial(terms, fit), "partial_residual": partial(partial_residuals, fit), **own}
 
 
 def terms(fit: GamFit, terms: Sequence[str] | str | None = None, level: float = 0.95) -> Chart:
@@ -41,17 +45,16 @@ def _chart(
         raise AblineError(f"terms must name from 1 to {MOST_PANELS} curves.")
     if wanted is None and len(tests) > MOST_PANELS:
         reading += f" These are the first {MOST_PANELS} of {len(tests)}; choose others with terms=."
-    batch, smooths = fit.sample.collect("A plot"), {curve.smooth.label: curve.smooth for curve in fit.curves}
-    working, panels = fit.working(batch), []
-    errors = working.scores / np.where(working.weights, working.weights, np.nan)  # type: ignore[arg-type]
+    batch, smooths = fit.sample.draw(MOST_ROWS), {curve.smooth.label: curve.smooth for curve in fit.curves}
+    errors, panels = fit.working_residual(batch), []
     for label in labels:
         band, smooth = fit.curve(label, level=level), smooths[label]
         multiplier = smooth.multiplier(batch)
         x = smooth.values(batch)[multiplier != 0]
         marks: list[Mark] = [Rule(), Band(band["x"], band["lower"], band["upper"])]
         if residuals:
-            partial = fit.curve(label, x)["estimate"] + errors[multiplier != 0] / multiplier[multiplier != 0]
-            marks.append(Points(x, partial))
+            heights = fit.curve(label, x)["estimate"] + errors[multiplier != 0] / multiplier[multiplier != 0]
+            marks.append(Points(x, heights))
         else:
             marks.append(_rug(x, band["lower"], band["upper"]))
         marks.append(Line(band["x"], band["estimate"]))

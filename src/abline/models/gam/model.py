@@ -1,47 +1,55 @@
-"""`gam`: from a formula to the penalised problem, and from its solution to a fit."""
-
-from __future__ import annotations
+"""`gam`: a generalised linear model with spline columns, and a penalty on their roughness."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, cast
 
 import numpy as np
 
+from abline.data.source import Source
 from abline.formula.design import Batch
-from abline.formula.parser import parse_formula
-from abline.formula.sample import Sample
+from abline.formula.sample import Sample, joined
 from abline.formula.specification import Specification
-from abline.models.fit import Vcov
-from abline.models.gam.fit import Curve, GamFit
-from abline.models.gam.frame import Frame
-from abline.models.gam.penalised import GaussianProblem, LikelihoodProblem, Optimum, gram
-from abline.models.gam.reml import Choice, Criterion, corrected_edf
-from abline.models.gam.separation import with_separation
-from abline.models.gam.terms import SmoothTerm, learn_smooths, separated
-from abline.models.glm.families import Binomial, Distribution, Gaussian, distribution
-from abline.models.glm.response import Outcome, learn_sample, outcome, success_level
-from abline.models.remarks import basis_warnings
-from abline.results.errors import AblineError, require_choice
+from abline.inference.covariance import Vcov
+from abline.likelihood.families import Distribution, FamilyName, LinkName
+from abline.likelihood.problem import Problem, Rows
+from abline.likelihood.solve import Maximum, solve
+from abline.likelihood.theta import with_theta
+from abline.models.gam.assembly import Search, gam_fit
+from abline.models.gam.fit import GamFit
+from abline.models.gam.reml import Criterion
+from abline.models.gam.terms import Smooth, SmoothTerm, Splines, learn_smooths, separated
+from abline.models.glm.fit import GlmFit
+from abline.models.glm.goodness import is_exact
+from abline.models.glm.model import GlmModel
+from abline.models.model import Functions, Member
+from abline.models.precision import wants_precise_columns
+from abline.numerics.double_double import rounded
+from abline.results.errors import AblineError
+from abline.results.remark import Remark
 from abline.results.wording import count
 
-FAMILIES = ("gaussian", "binomial", "poisson", "quasibinomial", "quasipoisson")
-# This penalty on the unpenalised columns keeps a separated fit finite, and barely moves any other.
-RIDGE = 1e-9
+HELD_CELLS = 1 << 27  # with more, the splines are evaluated again in each pass
 
 
 def gam(
     formula: str,
     data: Any,
-    family: Literal["gaussian", "binomial", "poisson", "quasibinomial", "quasipoisson"] = "gaussian",
+    family: FamilyName = "gaussian",
+    link: LinkName | None = None,
     *,
     weights: Any = None,
+    frequency: Any = None,
+    theta: float | None = None,
     vcov: Vcov = "classical",
     cluster: Any = None,
     lags: int | None = None,
     contrasts: Mapping[str, str] | None = None,
-    functions: Mapping[str, Callable[..., Any]] | None = None,
+    functions: Functions | None = None,
+    max_iterations: int = 100,
 ) -> GamFit:
     """Fit a generalised additive model, with the smoothness of each curve chosen by REML.
 
@@ -49,178 +57,141 @@ def gam(
         formula: An R formula in which `s(x)` is a cubic regression spline. It takes `k` knots (10), a factor
             or number `by`, and `fx = TRUE` for no penalty.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
-        family: The distribution of the response, with its identity, logit or log link.
+        family: The distribution of the response.
+        link: The function of the mean that is additive. The default is the family's own, as in `glm`.
         weights: A column, or an array, of weights inversely proportional to the variances.
+        frequency: A column, or an array, of how many times each row occurred.
+        theta: Fixes the negative binomial's θ, which is otherwise estimated.
         vcov: The covariance of the coefficients.
         cluster: A column, or an array, of groups for clustered standard errors.
         lags: The lags of Newey–West standard errors.
         contrasts: The coding of factors, by name: treatment, sum, helmert or poly.
         functions: Your own functions for the formula, by name. Each must work row by row.
+        max_iterations: The most steps of Newton's method, for each trial of the smoothness.
     """
-    require_choice("family", family, FAMILIES)
-    whole, law = parse_formula(formula), distribution(family)
-    specification, terms = separated(Specification(whole, weights, contrasts, functions))
-    sample = learn_sample(specification, data, law)
-    return fit_gam(sample, str(whole), terms, law).announced(vcov, cluster, lags)
+    return cast(GamFit, GamModel.call(**locals()))
 
 
-def fit_gam(
-    sample: Sample,
-    formula: str,
-    terms: Sequence[SmoothTerm],
-    family: Distribution,
-    like: Sequence[Curve] | None = None,
-) -> GamFit:
-    """With `like`, the knots and the smoothing parameters are those of these curves."""
-    sample.source.require_room(3 * sum(term.size or 10 for term in terms), "A GAM")
-    batch = sample.collect("A GAM")
-    response, gaussian = outcome(batch), isinstance(family, Gaussian)
-    smooths, notes = learn_smooths(terms, batch) if like is None else ([c.smooth for c in like], [])
-    frame = Frame.of(sample, batch, smooths, response.y - batch.offset if gaussian else None)
-    if len(batch) <= frame.free:
-        raise AblineError(
-            f"The model has {count(frame.free, 'coefficient')} even with every curve straight, but only "
-            f"{count(len(batch), 'usable row')}. Remove terms."
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GamModel(GlmModel):
+    verb = "gam"
+    kind = "Generalised additive model"
+
+    family: str = "gaussian"
+
+    @cached_property
+    def terms(self) -> tuple[SmoothTerm, ...]:
+        return separated(self.parsed, self.functions or ())[1]
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind}: {self.text}"
+
+    @property
+    def lacks(self) -> Mapping[Member, str]:
+        return {**super().lacks, Member.INFLATION: "concurvity() measures the same for curves"}
+
+    def specification(self, source: Source) -> Specification:
+        return separated(self.parsed, self.functions or ())[0]
+
+    def with_fixed_terms(self, plain: str) -> str:
+        return " + ".join([plain, *(term.call.text for term in self.terms)])
+
+    def fit(self, sample: Sample, start: GlmFit | None = None) -> GamFit:
+        """A resample keeps the knots and smoothness of `start`, or its repeats would pass for signal."""
+        like = start.curves if sample.is_drawn and isinstance(start, GamFit) else None
+        smooths, notes = self._smooths(sample) if like is None else ([curve.smooth for curve in like], [])
+        places, roughness = _layout(len(sample.design.layout.names), smooths)
+        problem = replace(
+            self.problem(_holding(sample, Splines(smooths))),
+            matrix=Splines(smooths),
+            penalty=roughness.sum(axis=0),
         )
-    choice = _choose(frame, batch, response, family, like)
-    optimum = choice.optimum
-    shrinkage = optimum.inverse * (np.exp(choice.logs) @ frame.roughness)
-    edf, reference = 1 - shrinkage.diagonal(), 1 - np.einsum("ij,ji->i", shrinkage, shrinkage)
-    eta = optimum.coefficients @ frame.x + frame.level + batch.offset
-    df = max(len(batch) - float(edf.sum()), 1e-9)
-    dispersion = 0.0 if frame.exact else _dispersion(family, response, eta, optimum, df)
-    weights = response.prior * family.scoring(response.y, eta)[1]
-    logs = iter(choice.logs.tolist())
-    curves = [
-        Curve(
-            smooth,
-            columns,
-            log_penalty=next(logs) if smooth.bent else -math.inf,
-            edf=float(edf[frame.inner(columns)].sum()),
-            reference_df=float(reference[frame.inner(columns)].sum()),
-            gram=gram(block, weights),
-        )
-        for smooth, columns, block in zip(smooths, frame.places, frame.blocks, strict=True)
-    ]
-    estimates = frame.estimates(optimum, math.sqrt(dispersion), df if family.free_dispersion else math.inf)
-    warnings = [
-        *basis_warnings(estimates.names, estimates.basis),
-        *_doubts(frame, choice, family, batch, df),
-    ]
-    separation: list[str] = []
-    if not gaussian:
-        estimates, separation = with_separation(
-            estimates, frame, optimum, sample.design, family, response.y, eta
-        )
-    if level := success_level(sample.design):
-        notes.append(f"The model is for the probability that {sample.design.response} is {level!r}.")
-    return GamFit(
-        sample=sample.precisely() if frame.basis.precise else sample,
-        estimates=estimates,
-        estimator=partial(fit_gam, formula=formula, terms=terms, family=family),
-        notes=(*sample.notes(), *notes),
-        warnings=(*warnings, *separation),
-        written=formula,
-        terms=tuple(terms),
-        family=family,
-        curves=tuple(curves),
-        scale=dispersion,
-        edf=float(edf.sum()),
-        reference_df=float(reference.sum()),
-        uncertain_df=min(corrected_edf(choice, frame.roughness, dispersion), float((reference - edf).sum())),
-        bias=optimum.root.T[:, frame.free :] * np.sqrt(optimum.penalty[frame.free :] * dispersion),
-        converged=choice.converged,
-        separation=" ".join(separation),
-        **_goodness(sample, batch, response, family, eta, frame.exact, df),
-    )
-
-
-def _choose(
-    frame: Frame, batch: Batch, response: Outcome, family: Distribution, like: Sequence[Curve] | None
-) -> Choice:
-    problem: GaussianProblem | LikelihoodProblem
-    if isinstance(family, Gaussian):
-        problem = GaussianProblem(frame.x, response.y - batch.offset - frame.level, response.weights)
-    else:
-        problem = LikelihoodProblem(frame.x, response, batch.offset, family)
-    criterion = Criterion(problem, frame.roughness, _ridge(frame, response, family), family.free_dispersion)
-    try:
+        halving = _halving(problem, self.distribution, roughness)
+        logs = np.array([np.median(own) for own in halving])
         if like is not None:
-            return criterion.fixed(np.array([curve.log_penalty for curve in like if curve.smooth.bent]))
-        return criterion.fixed(criterion.highest) if frame.exact else criterion.minimise()
-    except np.linalg.LinAlgError:
+            logs = np.array([curve.log_penalty for curve in like if curve.smooth.bent])
+        maximum, theta_se = solve(replace(problem, penalty=np.exp(logs) @ roughness)), math.nan
+        if wants_precise_columns(sample, maximum.frame):
+            return self.fit(sample.precisely())
+        if self.free_theta:
+            maximum, theta_se = with_theta(maximum, self.distribution.link)
+        choice, criterion = None, Criterion(maximum, roughness, halving)
+        if len(logs) and maximum.point.converged and maximum.point.rows:
+            _require_spare_rows(maximum, roughness)
+            try:
+                if is_exact(maximum):
+                    logs, maximum = criterion.highest, criterion.solve(criterion.highest, maximum).maximum
+                elif like is None and self.free_theta:
+                    choice, theta_se = criterion.minimise_with_theta(logs, maximum)
+                elif like is None:
+                    choice = criterion.minimise(logs, maximum)
+            except np.linalg.LinAlgError:
+                raise AblineError(
+                    "The curves cannot be told apart on these rows. Remove a term that repeats another, or "
+                    "lower k."
+                ) from None
+        if choice is not None:
+            logs, maximum = choice.logs, choice.optimum.maximum
+            maximum = replace(maximum, point=replace(maximum.point, converged=choice.converged))
+        search = Search(smooths, places, logs, criterion.roughness, choice)
+        return gam_fit(self, sample, maximum.with_limits(), search, theta_se, notes)
+
+    def _smooths(self, sample: Sample) -> tuple[list[Smooth], list[Remark]]:
+        """Knots are quantiles, so the smoothed columns alone are held in memory, and only until then."""
+        if not self.terms and not sample.design.layout.names:
+            raise AblineError("The model has no terms and no intercept, so there is nothing to fit.")
+        if not self.terms:
+            return [], []
+        keys = [*(term.role for term in self.terms), *(term.by.text for term in self.terms if term.by)]
+        sample.require_room(len(keys) + 3, "Placing the knots of a GAM")
+        parts = sample.map(
+            lambda batch: Batch(batch.design, {key: batch.values[key] for key in keys}, batch.places)
+        )
+        smooths, notes = learn_smooths(self.terms, joined(list(parts)))
+        return smooths, [Remark.note("fewer_knots", note) for note in notes]
+
+
+def _layout(first: int, smooths: Sequence[Smooth]) -> tuple[list[range], np.ndarray]:
+    """The coefficients of each smooth, and the diagonal of each penalty: (penalised smooths, p)."""
+    ends = list(accumulate((smooth.width for smooth in smooths), initial=first))
+    places, roughness = [range(start, stop) for start, stop in pairwise(ends)], []
+    for smooth, own in zip(smooths, places, strict=True):
+        if smooth.bent:
+            roughness.append(np.pad(smooth.spline.roughness, (own.start, ends[-1] - own.start - smooth.bent)))
+    return places, np.reshape(roughness, (-1, ends[-1]))
+
+
+def _holding(sample: Sample, splines: Splines) -> Sample:
+    width = sum(smooth.width for smooth in splines.smooths)
+    sample = sample.cached().in_batches(width)
+    if sample.held is None or width * sum(map(len, sample.held)) > HELD_CELLS:
+        return sample
+    return replace(sample, held=list(sample.map(splines.held_in, repeated=False)))
+
+
+def _halving(problem: Problem, family: Distribution, roughness: np.ndarray) -> list[np.ndarray]:
+    """For each penalised smooth, the log λ that would shrink each of its columns by half."""
+    if not len(roughness):
+        return []
+
+    def squares(rows: Rows) -> np.ndarray:
+        weights = rows.prior * family.scoring(rows.y, family.link(family.start(rows.y, rows.prior)))[1]
+        out = np.zeros(rows.x.width)
+        out[list(rows.x.dense_at)] = [
+            (weights * rounded(column)) @ rounded(column) for column in rows.x.dense
+        ]
+        return out
+
+    sizes = problem.total(squares) * (roughness.sum(axis=0) > 0)
+    sizes = np.maximum(sizes, 1e-9 * sizes.max())
+    return [np.log(sizes[row > 0] / row[row > 0]) for row in roughness]
+
+
+def _require_spare_rows(maximum: Maximum, roughness: np.ndarray) -> None:
+    rows, straight = maximum.problem.sample.census.used, maximum.frame.rank - int(np.count_nonzero(roughness))
+    if rows <= straight:
         raise AblineError(
-            "The curves cannot be told apart on these rows. Remove a term that repeats another, or lower k."
-        ) from None
-
-
-def _ridge(frame: Frame, response: Outcome, family: Distribution) -> np.ndarray:
-    size = 0.0 if isinstance(family, Gaussian) else RIDGE * float(np.mean(response.prior))
-    return np.where(np.arange(len(frame.x)) < frame.free, size, 0.0)
-
-
-def _dispersion(
-    family: Distribution, response: Outcome, eta: np.ndarray, optimum: Optimum, df: float
-) -> float:
-    """Pearson's estimate, with Fletcher's (2012) correction for sparse counts."""
-    if not family.free_dispersion:
-        return 1.0
-    if isinstance(family, Gaussian):
-        return optimum.deviance / df
-    scores, weights = family.scoring(response.y, eta)
-    relative = scores / np.maximum(weights, np.finfo(float).tiny)
-    correction = max(float(np.mean(family.variance_slope(family.link.inverse(eta)) * relative)), -0.9)
-    return float(np.sum(response.prior * scores * relative)) / df / (1 + correction)
-
-
-def _goodness(
-    sample: Sample,
-    batch: Batch,
-    response: Outcome,
-    family: Distribution,
-    eta: np.ndarray,
-    exact: bool,
-    df: float,
-) -> dict[str, Any]:
-    y, rows, prior = response.y, len(batch), np.broadcast_to(response.prior, len(batch))
-    intercept, centre = sample.design.layout.intercept, y[0] + prior @ (y - y[0]) / prior.sum()
-    deviance = 0.0 if exact else float(prior @ family.deviance(y, eta))
-    if isinstance(family, Gaussian):
-        target = y - batch.offset
-        target = target - target[0] - prior @ (target - target[0]) / prior.sum() if intercept else target
-        null = float(prior @ target**2)
-    elif intercept:
-        constant = LikelihoodProblem(np.ones((1, rows)), response, batch.offset, family)
-        null = constant.solve(np.full(1, RIDGE * prior.mean())).deviance
-    else:
-        null = float(prior @ family.deviance(y, np.zeros(rows) + batch.offset))
-    variance = deviance / rows if family.free_dispersion else 1.0
-    loglik = family.loglik(y, eta, prior, variance, response.trials).sum() if variance else math.inf
-    total, left = (np.var(np.sqrt(prior) * (y - mean)) for mean in (centre, family.link.inverse(eta)))
-    adj_r2 = 1 - left * (rows - 1) / (total * df) if total else math.nan
-    return {"deviance": deviance, "null_deviance": null, "loglik": float(loglik), "adj_r2": float(adj_r2)}
-
-
-def _doubts(frame: Frame, choice: Choice, family: Distribution, batch: Batch, df: float) -> list[str]:
-    text, response, doubts = batch.design.response, outcome(batch), []
-    constant = not np.ptp(response.y) and not batch.design.offsets
-    if frame.exact or (constant and family.free_dispersion):
-        how = f"{text} is constant" if constant else f"Straight lines fit {text} exactly"
-        doubts.append(f"{how}, so the standard errors and tests mean nothing.")
-    elif family.free_dispersion and df < 1:
-        doubts.append(
-            "The curves leave less than one degree of freedom to estimate the error, so the standard errors "
-            "and tests mean nothing. Lower k, or remove terms."
+            f"The model has {count(straight, 'coefficient')} even with every curve straight, but only "
+            f"{count(rows, 'usable row')}. Remove terms."
         )
-    if not choice.converged:
-        doubts.append(
-            "The search for the smoothing parameters did not converge, so no number here can be trusted. "
-            "Lower k, or remove terms that repeat each other."
-        )
-    counts = response.y * (response.prior if isinstance(family, Binomial) else 1)
-    if family.discrete and not np.allclose(counts, np.rint(counts), rtol=0, atol=1e-3):
-        doubts.append(
-            f"The counts in {text} are not whole numbers, so the {family.name} standard errors and "
-            f"likelihood do not apply. Use family='quasi{family.name}'."
-        )
-    return doubts

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
 
 import numpy as np
+from scipy import special
 
-from abline.models.gam.penalised import GaussianProblem, LikelihoodProblem, Optimum
+from abline.likelihood.families import Gamma, NegativeBinomial
+from abline.likelihood.solve import Maximum
+from abline.models.gam.optimum import Optimum
+from abline.models.glm.goodness import family_of, tally
+from abline.numerics.line_search import step_halving
 
-MOST_STEPS, MOST_HALVINGS = 200, 25
+MOST_STEPS, MOST_HALVINGS, MOST_THETA_STEPS = 200, 25, 40
+THETA_STEP, LARGEST_THETA = 0.01, 1e7  # the first is for differences in log θ
 LONGEST_STEP = 5.0
 TOLERANCE = 1e-6  # on the derivatives in log λ, which are in units of half a degree of freedom
 STALLED = 1e-3  # with derivatives below this, a step that gains nothing has met rounding error
@@ -38,32 +47,31 @@ class Criterion:
     """Minus the restricted log-likelihood, up to a constant, with any free dispersion profiled out.
 
     Args:
-        roughness: Smooths × coefficients: the diagonal of each penalty.
-        ridge: A further diagonal penalty that does not change.
+        maximum: The fit at some λ, whose coordinates the search keeps.
+        roughness: (smooths, p): the diagonal of each penalty.
+        halving: For each smooth, the log λ that would shrink each of its columns by half.
     """
 
-    def __init__(
-        self,
-        problem: GaussianProblem | LikelihoodProblem,
-        roughness: np.ndarray,
-        ridge: np.ndarray,
-        free_dispersion: bool,
-    ) -> None:
-        self.problem, self.roughness, self.ridge = problem, roughness, ridge
+    def __init__(self, maximum: Maximum, roughness: np.ndarray, halving: Sequence[np.ndarray]) -> None:
+        family = family_of(maximum)
+        self.on_columns, self.roughness = roughness, roughness @ np.square(maximum.point.frame.root)
         self.ranks = (roughness > 0).sum(axis=1)
-        self.contrasts = problem.rows - (roughness.shape[1] - int(self.ranks.sum())) if free_dispersion else 0
-        # λ shrinks a column by half at about this value.
-        sizes = np.maximum(problem.gram.diagonal(), 1e-9 * problem.gram.diagonal().max(initial=0))
-        halving = [np.log(sizes[row > 0] / row[row > 0]) for row in roughness]
-        self.start = np.array([np.median(logs) for logs in halving])
         self.lowest = np.array([logs.min() - 25 for logs in halving])
         self.highest = np.array([logs.max() + 22 for logs in halving])
+        rows, unpenalised = maximum.point.rows, maximum.point.frame.rank - int(self.ranks.sum())
+        self.misfit: Callable[[float], tuple[float, float, float]] = _known_dispersion
+        # With a small dispersion the gamma is as good as normal, and its own formula would lose digits.
+        if isinstance(family, Gamma) and maximum.point.deviance > 1e-4 * rows:
+            self.misfit = partial(_gamma_dispersion, rows, unpenalised)
+        elif family.free_dispersion:
+            self.misfit = partial(_normal_dispersion, rows - unpenalised)
 
-    def solve(self, logs: np.ndarray, near: Optimum | None = None) -> Optimum:
-        return self.problem.solve(np.exp(logs) @ self.roughness + self.ridge, near)
+    def solve(self, logs: np.ndarray, near: Maximum) -> Optimum:
+        return Optimum.of(near.again(replace(near.problem, penalty=np.exp(logs) @ self.on_columns)))
 
     def value(self, logs: np.ndarray, optimum: Optimum) -> float:
-        misfit = self.contrasts * math.log(optimum.objective) if self.contrasts else optimum.objective
+        """½ (misfit + log|H + S| − log|S|₊), for the Hessian H and the penalty S."""
+        misfit = self.misfit(optimum.objective)[0]
         return (misfit - self.ranks @ logs) / 2 - float(np.log(optimum.root.diagonal()).sum())
 
     def examine(self, logs: np.ndarray, optimum: Optimum) -> Choice:
@@ -72,11 +80,10 @@ class Criterion:
         directions = -inverse @ forces.T
         slope = forces @ optimum.coefficients
         curve = np.diag(slope) + 2 * forces @ directions
-        if self.contrasts:
-            scale = self.contrasts / optimum.objective
-            slope, curve = scale * slope, scale * (curve - np.outer(slope, slope / optimum.objective))
+        _, first, bend = self.misfit(optimum.objective)
+        slope, curve = first * slope, first * curve + bend * np.outer(slope, slope)
         traces = penalties @ inverse.diagonal()
-        if (drift := self.problem.drift(optimum, directions)) is None:
+        if (drift := optimum.drift(directions)) is None:
             curve += np.diag(traces) - penalties @ inverse**2 @ penalties.T
         else:
             traces = traces + drift.pull @ directions
@@ -90,16 +97,8 @@ class Criterion:
         gradient = (slope + traces - self.ranks) / 2
         return Choice(logs, optimum, self.value(logs, optimum), gradient, (curve + curve.T) / 4, directions)
 
-    def fixed(self, logs: np.ndarray) -> Choice:
-        """The fit at given values, which are taken as known."""
-        optimum, none = self.solve(logs), np.zeros(len(logs))
-        directions = np.zeros((len(optimum.coefficients), len(logs)))
-        return Choice(logs, optimum, math.nan, none, np.diag(none), directions, optimum.converged)
-
-    def minimise(self) -> Choice:
-        if not len(self.start):
-            return self.fixed(self.start)
-        here = self.examine(self.start, self.solve(self.start))
+    def minimise(self, logs: np.ndarray, near: Maximum) -> Choice:
+        here = self.examine(logs, self.solve(logs, near))
         for _ in range(MOST_STEPS):
             pinned = np.where(here.gradient > 0, here.logs <= self.lowest, here.logs >= self.highest)
             steepest = np.abs(here.gradient[~pinned]).max(initial=0)
@@ -109,7 +108,30 @@ class Criterion:
             if there is None or (there.value >= here.value and steepest < STALLED):
                 break
             here = there
-        return replace(here, converged=here.optimum.converged and steepest < STALLED)
+        return replace(here, converged=here.optimum.maximum.point.converged and steepest < STALLED)
+
+    def minimise_with_theta(self, logs: np.ndarray, near: Maximum) -> tuple[Choice, float]:
+        """The negative binomial's θ minimises the same criterion, in turn with λ. Also θ's standard error."""
+        link, sample = family_of(near).link, near.problem.sample
+
+        def at(log_theta: float, choice: Choice) -> tuple[Maximum, float]:
+            family, before = NegativeBinomial(link, math.exp(log_theta)), choice.optimum.maximum
+            maximum = before.again(replace(before.problem, loss=family))
+            saturated = sample.total(lambda batch: tally(batch, family, 1.0)[0])
+            return maximum, self.value(choice.logs, Optimum.of(maximum)) - saturated
+
+        for _ in range(MOST_THETA_STEPS):
+            choice, theta = self.minimise(logs, near), cast(NegativeBinomial, near.problem.loss).theta
+            if math.isinf(theta) or not choice.converged:
+                return choice, math.nan
+            below, here, above = (at(math.log(theta) + side * THETA_STEP, choice)[1] for side in (-1, 0, 1))
+            slope, curve = (above - below) / (2 * THETA_STEP), (above - 2 * here + below) / THETA_STEP**2
+            step = float(np.clip(-slope / curve, -2, 2)) if curve > 0 else math.copysign(2, -slope)
+            if abs(step) < 1e-4:
+                return choice, theta / math.sqrt(curve)
+            unbounded = theta > LARGEST_THETA or (step > 0.5 and -slope < 1e-4)
+            logs, near = choice.logs, at(math.inf if unbounded else math.log(theta) + step, choice)[0]
+        return replace(choice, converged=False), math.nan
 
     def _descend(self, here: Choice, moving: np.ndarray) -> Choice | None:
         values, vectors = np.linalg.eigh(here.hessian[np.ix_(moving, moving)])
@@ -120,16 +142,19 @@ class Criterion:
         # Towards a straight line the criterion flattens as 1/λ, and Newton's step would stay at 1 for ever.
         shrunk = np.exp(here.logs) * (self.roughness @ here.optimum.inverse.diagonal())
         straightening = (self.ranks - shrunk < STRAIGHT) & (np.abs(step - 1) < 0.1)
-        steps = [np.where(straightening, LONGEST_STEP, step)] if straightening.any() else []
-        for trial in [*steps, *(step * 0.5**k for k in range(MOST_HALVINGS))]:
-            logs = np.clip(here.logs + trial, self.lowest, self.highest)
+
+        def attempt(move: np.ndarray) -> Choice | None:
+            logs = np.clip(here.logs + move, self.lowest, self.highest)
             try:
-                optimum = self.solve(logs, here.optimum)
+                optimum = self.solve(logs, here.optimum.maximum)
             except np.linalg.LinAlgError:
-                continue
-            if optimum.converged and self.value(logs, optimum) < here.value + NOISE:
-                return self.examine(logs, optimum)
-        return None
+                return None
+            lower = optimum.maximum.point.converged and self.value(logs, optimum) < here.value + NOISE
+            return self.examine(logs, optimum) if lower else None
+
+        if straightening.any() and (there := attempt(np.where(straightening, LONGEST_STEP, step))):
+            return there
+        return step_halving(lambda length: attempt(length * step), MOST_HALVINGS)
 
 
 def corrected_edf(choice: Choice, roughness: np.ndarray, dispersion: float) -> float:
@@ -146,3 +171,23 @@ def corrected_edf(choice: Choice, roughness: np.ndarray, dispersion: float) -> f
     overlap = inverse * (inverse @ optimum.gram @ inverse)
     second = np.einsum("ij,ij->i", penalties @ overlap, penalties) @ (1 / (values + 0.1)) / 4
     return float(first + second)
+
+
+def _known_dispersion(objective: float) -> tuple[float, float, float]:
+    """Twice the criterion's part in the penalised deviance, and its first two derivatives."""
+    return objective, 1.0, 0.0
+
+
+def _normal_dispersion(contrasts: int, objective: float) -> tuple[float, float, float]:
+    return contrasts * math.log(objective), contrasts / objective, -contrasts / objective**2
+
+
+def _gamma_dispersion(rows: int, unpenalised: int, objective: float) -> tuple[float, float, float]:
+    """The least over the shape ν of D ν − 2n (ν log ν − ν − log Γ(ν)) + M log ν."""
+    shape = (rows - unpenalised) / objective
+    for _ in range(20):  # from below, Newton's method on this concave slope cannot overshoot
+        slope = objective - 2 * rows * (math.log(shape) - special.psi(shape)) + unpenalised / shape
+        curve = 2 * rows * (special.zeta(2, shape) - 1 / shape) - unpenalised / shape**2
+        shape -= slope / curve
+    saturated = rows * (shape * math.log(shape) - shape - math.lgamma(shape))
+    return objective * shape - 2 * saturated + unpenalised * math.log(shape), shape, -1 / curve

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from abline.formula.specification import Specification
 from abline.formula.syntax import Call, Chain, Dot, Formula, Group, Literal, Name, Node, Unary
 from abline.formula.values import Columns, Misuse, Value, flag, whole_number
 from abline.numerics.double_double import rounded
+from abline.numerics.matrix import Matrix
 from abline.numerics.regression_spline import RegressionSpline
 from abline.results.errors import AblineError
 from abline.results.wording import count
 
 DEFAULT_KNOTS, MOST_KNOTS = 10, 500
 MOST_SMOOTHS, MOST_SPLINE_COLUMNS = 200, 2_000
-BY = "(by)"
+BY, SPLINES = "(by)", "(splines)"
 SURFACES = ("te", "ti", "t2")
 
 
@@ -89,11 +90,30 @@ class Smooth:
         return columns if self.term.by is None else columns * self.multiplier(batch)
 
 
-def separated(specification: Specification) -> tuple[Specification, tuple[SmoothTerm, ...]]:
+@dataclass(frozen=True)
+class Splines:
+    """The model matrix of a GAM: the ordinary columns, and then those of each smooth."""
+
+    smooths: Sequence[Smooth]
+
+    def __call__(self, batch: Batch) -> Matrix:
+        held = batch.values.get(SPLINES)
+        return batch.x.beside(*(self._columns(batch) if held is None else held.arrays))
+
+    def held_in(self, batch: Batch) -> Batch:
+        """The batch with the splines evaluated once, for many passes."""
+        columns = self._columns(batch)
+        return batch.having(**{SPLINES: Columns(columns, [""] * len(columns))})
+
+    def _columns(self, batch: Batch) -> list[np.ndarray]:
+        return [column for smooth in self.smooths for column in smooth.columns(batch)]
+
+
+def separated(formula: Formula, functions: Collection[str]) -> tuple[Specification, tuple[SmoothTerm, ...]]:
     """The specification of the other terms, which also asks for the smooths' variables, and the smooths."""
-    formula, calls = specification.formula, list[Call]()
+    calls = list[Call]()
     right = _remainder(formula.right, calls) or Literal(1.0)
-    reserved = {"s", *SURFACES} - set(specification.functions or ())
+    reserved = {"s", *SURFACES} - set(functions)
     for node in right.walk():
         if isinstance(node, Call) and node.function in reserved:
             raise _misplaced(node)
@@ -107,9 +127,8 @@ def separated(specification: Specification) -> tuple[Specification, tuple[Smooth
         smoothed = [term.variable for term in terms if isinstance(term.variable, Name) and not term.by]
         right = Chain((right, *smoothed), ("-",) * len(smoothed)) if smoothed else right
     by = [term.by for term in terms if term.by]
-    return replace(
-        specification,
-        formula=Formula(formula.response, right),
+    return Specification(
+        Formula(formula.response, right),
         extras={term.role: term.variable for term in terms},
         parts={BY: Chain((Literal(1.0), *by), ("+",) * len(by))} if by else {},
     ), terms

@@ -3,83 +3,56 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 
 from abline.formula.design import Batch
-from abline.formula.syntax import Name
 from abline.inference.deletion import shrinkage
-from abline.inference.hypotheses import read_hypotheses
 from abline.inference.working import Working
-from abline.models.fit import Fit, Vcov
-from abline.models.glm import summary
-from abline.models.glm.calibration import calibration_chart
-from abline.models.glm.deviance import analysis_of_deviance, deviance_test
-from abline.models.glm.families import Binomial, Distribution, Gaussian, NegativeBinomial
-from abline.models.glm.intervals import mean_near, prediction_interval
-from abline.models.glm.links import Power
-from abline.models.glm.record import Record
-from abline.models.glm.remarks import FRACTIONAL
-from abline.models.glm.residuals import quantile_residuals
+from abline.likelihood.families import Binomial, Distribution, NegativeBinomial, Poisson
+from abline.likelihood.quantiles import quantile_residuals
+from abline.models import nesting
+from abline.models.glm.goodness import Goodness, family_of, is_exact
 from abline.models.glm.response import outcome
-from abline.models.glm.separation import Separation
+from abline.models.maximum_likelihood import LikelihoodFit, ratio_table, scores_at
+from abline.models.record import Statistics
 from abline.numerics.scatter import scatter
-from abline.results.chart import Chart
-from abline.results.document import Block
-from abline.results.errors import AblineError, require_choice, require_seed, warn
-from abline.results.hypothesis_test import Test
-from abline.results.named import Named
+from abline.results.errors import AblineError, require_choice, require_seed
+from abline.results.remark import Remark
 from abline.results.table import Table
-from abline.results.wording import count, listing
+from abline.results.wording import listing
 
 ResidualKind = Literal["response", "deviance", "pearson", "quantile"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class GlmFit(Fit):
-    """A generalised linear model. Fitted values, residuals and predictions are on the scale of
-    the response.
-    """
+class GlmFit(LikelihoodFit):
+    """A generalised linear model. Fitted values, residuals and predictions are on the response's scale."""
 
-    verb: ClassVar[str] = "glm"
-    kind: ClassVar[str] = "Generalised linear model"
-
-    distribution: Distribution
-    separation: Separation | None  # `estimates` has NaN for the coefficients that it makes infinite
-    record: Record
+    goodness: Goodness
 
     @property
-    def title(self) -> str:
-        return f"{self.kind} ({self.distribution.name}, {self.distribution.link.name} link): {self.formula}"
+    def distribution(self) -> Distribution:
+        return family_of(self.maximum)
 
     @property
-    def df_residual(self) -> int:
-        return self.sample.census.used - self.record.rank
-
-    @property
-    def dispersion(self) -> float:
-        return self.record.dispersion
-
-    @property
-    def coef(self) -> Named:
-        """The coefficients; NaN for an aliased column, and infinite or NaN where separation makes them so."""
-        values = self.estimates.values
-        return Named(
-            self.estimates.names, self.separation.coefficients(values) if self.separation else values
-        )
-
-    def tidy(self, level: float = 0.95) -> Table:
-        table = super().tidy(level)
-        return summary.with_estimates(table, np.asarray(self.coef))
+    def ratio_name(self) -> str:
+        """What a coefficient is the logarithm of a ratio of, if anything."""
+        family = self.distribution
+        if isinstance(family, Binomial):
+            return {"logit": "odds", "log": "risk", "cloglog": "hazard"}.get(family.link.name, "")
+        if family.link.name != "log":
+            return ""
+        return "rate" if isinstance(family, Poisson) else "mean"
 
     def ratios(self, level: float = 0.95) -> Table:
-        """Odds, rate, risk or hazard ratios: `tidy`'s estimates and intervals exponentiated,
-        for each slope.
-        """
-        return summary.ratios(self, level)
+        """Odds, rate, risk or hazard ratios: each slope's estimate and interval, exponentiated."""
+        if not self.ratio_name:
+            self.refuse("ratios under this link", "they need the logit, log or cloglog link")
+        return ratio_table(self, f"{self.ratio_name.capitalize()} ratios", level)
 
     def residuals_of(self, kind: ResidualKind = "deviance", seed: int = 0) -> np.ndarray:
         """Residuals of another kind.
@@ -102,133 +75,67 @@ class GlmFit(Fit):
         }
         return self.sample.per_row(tasks[kind])
 
-    def predict(self, new: Any = None, original_scale: bool = False) -> np.ndarray:
-        if (
-            original_scale
-            and not isinstance(self.sample.design.formula.response, Name)
-            and not self.is_linear
-        ):
-            self.refuse(
-                "predictions on the original scale", "smearing needs additive errors. Use a link instead"
-            )
-        means = super().predict(new, original_scale)
-        top = 1.0 if isinstance(self.distribution, Binomial) else np.inf
-        if not isinstance(self.distribution, Gaussian) and (
-            stray := int(((means < 0) | (means > top)).sum())
-        ):
-            warn(
-                f"{count(stray, 'prediction is', 'predictions are')} outside the range of the "
-                f"{self.distribution.name} family, which the {self.distribution.link.name} link does not "
-                "enforce."
-            )
-        return means
+    def statistics(self) -> Statistics:
+        own, goodness, rows = self.estimation, self.goodness, self.sample.census.used
+        overall, intercepts = self.overall_test(goodness.null_deviance), len(self.intercepts())
+        return {
+            "nobs": rows,
+            "df_residual": own.df_residual,
+            "deviance": own.deviance,
+            "null_deviance": goodness.null_deviance,
+            "df_null": rows - intercepts,
+            "dispersion": own.dispersion,
+            "pseudo_r2": self.deviance_explained,
+            "statistic": overall.statistic,
+            "df": goodness.rank - intercepts,
+            "p_value": overall.p_value,
+            **own.criteria(),
+            **self.theta_statistics(),
+            "iterations": own.iterations,
+            "converged": own.converged,
+        }
 
-    def interval_table(self, new: Any, kind: str, level: float, weights: Any) -> Table:
-        if kind == "prediction" and not self.is_linear:
-            return prediction_interval(self, new, level, weights)
-        return super().interval_table(new, kind, level, weights)
+    @property
+    def deviance_explained(self) -> float:
+        null = self.goodness.null_deviance
+        return 1 - self.estimation.deviance / null if null else math.nan
 
-    def test(self, *hypotheses: str) -> Test:
-        texts = [text for item in hypotheses for text in (item if isinstance(item, list | tuple) else [item])]
-        if self.separation and texts:
-            involved = (
-                read_hypotheses(texts, self.estimates.names)[0].any(axis=0) & self.separation.unidentified
-            )
-            if involved.any():
-                raise AblineError(
-                    f"Separation leaves {listing(np.array(self.estimates.names)[involved])} without a finite "
-                    "estimate, so there is no Wald test. Use anova(), or ab.anova on nested fits."
-                )
-        return super().test(*hypotheses)
-
-    def anova(self, type: int = 1) -> Table:
-        """The analysis of deviance of type 1, 2 or 3: `term df deviance statistic p_value`.
-
-        The tests are chi-squared, or F if the dispersion is estimated, or Wald's under a robust covariance.
-        """
-        self._require_converged("analysis of deviance")
-        if self.choice and self.separation:
-            self.refuse(
-                "Wald tests of terms under separation", "use with_vcov('classical') for likelihood ratios"
-            )
-        return super().anova(type) if self.choice else analysis_of_deviance(self.for_anova(type), type)
-
-    def vif(self) -> Table:
-        if self.separation:
-            self.refuse("variance inflation factors under separation", "some variances are infinite")
-        return super().vif()
-
-    def bootstrap(
-        self, n: int = 2000, *, level: float = 0.95, cluster: Any = None, seed: int | None = 0
-    ) -> Table:
-        self._require_converged("bootstrap")
-        if not self.estimates.basis.rank:
-            self.refuse("bootstrap", "no coefficient has a finite estimate")
-        table = super().bootstrap(n, level=level, cluster=cluster, seed=seed)
-        return summary.with_estimates(table, np.asarray(self.coef))
-
-    def options(self) -> dict[str, Any]:
-        distribution = self.distribution
-        options: dict[str, Any] = {"family": distribution.name}
-        if distribution.link.name != distribution.links[0]:
-            options["link"] = distribution.link.name
-        if isinstance(distribution, NegativeBinomial) and not self.record.free_theta:
-            options["theta"] = distribution.theta
-        return options
-
-    def plain_words(self) -> list[str] | None:
-        return summary.plain_words(self)
-
-    def statistics(self) -> dict[str, Any]:
-        return summary.statistics(self)
-
-    def coefficient_blocks(self) -> list[Block]:
-        return [summary.with_estimates(self.estimates.summary_table(), np.asarray(self.coef))]
-
-    def blocks_after(self) -> list[Block]:
-        return summary.blocks(self)
-
-    def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
-        return {"calibration": lambda: calibration_chart(self)}
-
-    def linear_predictor(self, batch: Batch) -> np.ndarray:
-        eta = super().linear_predictor(batch)
-        return self.separation.predictor(batch.x, eta) if self.separation else eta
-
-    def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
-        return self.distribution.link.inverse(predictor)
-
-    def bounds(self, predictor: np.ndarray, reach: np.ndarray) -> np.ndarray:
-        across_pole = isinstance(self.distribution.link, Power) and not isinstance(
-            self.distribution, Gaussian
+    def theta_statistics(self) -> Statistics:
+        family = self.distribution
+        return (
+            {"theta": family.theta, "theta_se": self.goodness.theta_se}
+            if isinstance(family, NegativeBinomial)
+            else {}
         )
-        reach = np.where(np.isfinite(predictor) & ~(across_pole & (predictor <= 0)), reach, np.nan)
-        with np.errstate(invalid="ignore"):
-            ends = [mean_near(self.distribution, predictor, side * reach) for side in (-1, 1)]
-        return np.column_stack([self.inverse_link(predictor), np.minimum(*ends), np.maximum(*ends)])
+
+    def covariance_remarks(self) -> Sequence[Remark]:
+        if self.covariance.robust or not self.goodness.fractional:
+            return ()
+        quasi = "quasibinomial" if isinstance(self.distribution, Binomial) else "quasipoisson"
+        text = (
+            f"Some counts are not whole numbers, so the {self.distribution.name} variance that these "
+            "standard "
+            f"errors assume may not hold. Use vcov='HC0' or family={quasi!r}."
+        )
+        return [Remark.warning("fractional_counts", text)]
 
     def observed(self, batch: Batch) -> np.ndarray:
         return outcome(batch).y
 
     def working(self, batch: Batch) -> Working:
-        response, (eta, separated) = outcome(batch), self._finite_predictor(batch)
-        with np.errstate(all="ignore"):
-            scores, weights = self.distribution.scoring(response.y, eta)
-        scores = scores * (not (self.record.exact and self.distribution.free_dispersion))
-        return Working(
-            batch.x, *(np.where(separated, 0.0, part * response.prior) for part in (weights, scores))
-        )
+        rows, scores, weights = scores_at(self.maximum, batch)
+        return Working(rows.x, weights, np.zeros(len(batch)) if self.estimation.exact else scores)
 
-    def predictor_residual(self, batch: Batch) -> np.ndarray:
-        working = self.working(batch)
-        return working.scores / np.where(np.greater(working.weights, 0), working.weights, np.nan)  # type: ignore[arg-type]
+    def working_residual(self, batch: Batch) -> np.ndarray:
+        _, scores, weights = scores_at(self.maximum, batch)
+        return scores / np.where(weights > 0, weights, np.nan)
 
     def deviance_residual(self, batch: Batch) -> np.ndarray:
         response, (eta, separated) = outcome(batch), self._finite_predictor(batch)
         with np.errstate(all="ignore"):
             sizes = np.sqrt(np.maximum(self.distribution.deviance(response.y, eta), 0) * response.prior)
         return np.where(
-            separated | self.record.exact, 0.0, np.copysign(sizes, self._direction(response.y, eta))
+            separated | is_exact(self.maximum), 0.0, np.copysign(sizes, self._direction(response.y, eta))
         )
 
     def pearson_residual(self, batch: Batch) -> np.ndarray:
@@ -238,10 +145,10 @@ class GlmFit(Fit):
 
     @property
     def has_quantile_residuals(self) -> bool:
-        record = self.record
+        goodness = self.goodness
         return (
             self.distribution.has_likelihood
-            and (record.binary or not record.fractional)
+            and (goodness.binary or not goodness.fractional)
             and self.dispersion > 0
         )
 
@@ -250,14 +157,14 @@ class GlmFit(Fit):
         y, size = response.y, response.prior / self.dispersion
         if isinstance(self.distribution, Binomial):
             trials = response.prior if response.trials is None else response.trials
-            size = 1.0 if self.record.binary else np.rint(trials)
+            size = 1.0 if self.goodness.binary else np.rint(trials)
             y = y * size
         with np.errstate(all="ignore"):
             counts = np.rint(y) if self.distribution.discrete else y
-            return quantile_residuals(self.distribution, counts, mean, size, scatter(batch.positions, seed))
+            return quantile_residuals(self.distribution, counts, mean, size, scatter(batch.serials, seed))
 
     @property
-    def unit_residuals(self) -> bool:  # type: ignore[override]
+    def unit_residuals(self) -> bool:
         return not self.is_linear
 
     def normalised_residual(self, batch: Batch) -> np.ndarray:
@@ -278,7 +185,7 @@ class GlmFit(Fit):
                 "leverage": leverage,
                 "std_residual": deviance / np.sqrt(self.dispersion * room),
                 "student_residual": student / sigma if self.distribution.free_dispersion else student,
-                "cooks_d": pearson**2 * odds / (room * self.dispersion * self.estimates.basis.rank),
+                "cooks_d": pearson**2 * odds / (room * self.dispersion * self.spent),
                 "dffits": deviance * np.sqrt(leverage) / (sigma * room),
             }
 
@@ -288,66 +195,38 @@ class GlmFit(Fit):
         with np.errstate(divide="ignore", invalid="ignore"):
             sizes = np.abs(deviance) * np.sqrt(working.weights) / (room * sigma)  # type: ignore[arg-type]
             unit_root = basis.root / np.linalg.norm(basis.root, axis=1, keepdims=True)
-        changes = basis.whiten(batch.x) @ unit_root.T * (sizes * np.sign(working.scores))[:, None]
+        changes = basis.whiten(working.matrix) @ unit_root.T * (sizes * np.sign(working.scores))[:, None]
         return np.where(np.isnan(self.estimates.values), np.nan, changes)
-
-    def under_covariance(
-        self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None
-    ) -> Self:
-        if not (self.record.regular and self.estimates.basis.rank):
-            return self  # there is no covariance of any kind, and a warning says why
-        fit = super().under_covariance(vcov, cluster=cluster, lags=lags)
-        if not fit.choice:
-            return fit
-        estimates = fit.estimates
-        if self.separation and estimates.unknown is not None:
-            estimates = replace(estimates, unknown=estimates.unknown | self.separation.unidentified)
-        warnings = tuple(warning for warning in fit.warnings if not warning.startswith(FRACTIONAL))
-        return replace(fit, estimates=estimates, warnings=warnings)
 
     def require_within(self, larger: Self) -> None:
         kinds = [f"{fit.distribution.name} ({fit.distribution.link.name})" for fit in (self, larger)]
         if kinds[0] != kinds[1] or self.options().get("theta") != larger.options().get("theta"):
             what = f"families or links, {listing(kinds)}" if kinds[0] != kinds[1] else "settings of theta"
             raise AblineError(f"The fits have different {what}, so they are not nested. Compare them by AIC.")
-        for fit in (self, larger):
-            fit._require_converged("test against another fit")
-        super().require_within(larger)
-
-    def test_against(self, smaller: Self, largest: Self) -> Test:
-        if self.choice:
-            if self.separation:
-                self.refuse("Wald test under separation", "use with_vcov('classical') for a likelihood ratio")
-            return replace(
-                super().test_against(smaller, largest), notes=[f"With {self.estimates.covariance}."]
-            )
-        gain = smaller.record.deviance - self.record.deviance
-        if self.record.free_theta:
-            gain = 2 * (self.record.loglik - smaller.record.loglik)
-        return deviance_test(gain, smaller.df_residual - self.df_residual, largest)
+        nesting.require_nested(*sorted((self, larger), key=lambda fit: fit.maximum.frame.rank))
 
     @property
     def is_linear(self) -> bool:
-        return isinstance(self.distribution, Gaussian) and self.distribution.canonical
+        return self.distribution.quadratic
 
-    def _require_converged(self, what: str) -> None:
-        if not self.record.converged:
-            self.refuse(what, "it did not converge")
+    @property
+    def spent(self) -> float:
+        """The degrees of freedom of the finite coefficients."""
+        return self.goodness.rank - (self.maximum.frame.rank - self.estimates.basis.rank)
 
-    def _finite_predictor(self, batch: Batch) -> tuple[np.ndarray, Any]:
+    def _finite_predictor(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """η, which means nothing in the separated rows, and which those are."""
-        separated = self.separation.directions.moves(batch.x) if self.separation else False
-        return super().linear_predictor(batch), separated
+        return self.estimates.times(self.predictor.matrix(batch)) + batch.offset, self.separated(batch)
 
     def _direction(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         """The sign of the residual, even where a probability rounds to 1."""
-        residual = y - self.inverse_link(eta)
+        residual = y - self.distribution.link.inverse(eta)
         return np.where((residual == 0) & (y == 0), -1.0, residual)
 
     def _without_each(self, batch: Batch) -> tuple[np.ndarray, ...]:
         """Leverages, their complements, deviance residuals, and the root mean deviance without each row."""
         leverage, deviance = self.working(batch).leverage(self.estimates.basis), self.deviance_residual(batch)
-        room, df = np.where(leverage < 1, 1 - leverage, np.nan), self.record.df_pearson
+        room, df = np.where(leverage < 1, 1 - leverage, np.nan), self.goodness.df_pearson
         with np.errstate(divide="ignore", invalid="ignore"):
-            sigma = np.sqrt(np.float64(self.record.deviance) / df)
+            sigma = np.sqrt(np.float64(self.estimation.deviance) / df)
             return leverage, room, deviance, sigma * shrinkage(deviance / (sigma * np.sqrt(room)), df)

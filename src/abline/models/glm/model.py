@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, Self
 
-import numpy as np
-
-from abline.formula.parser import parse_formula
+from abline.data.source import Source
 from abline.formula.sample import Sample
-from abline.formula.specification import Specification
-from abline.inference.estimates import Estimates
-from abline.models.fit import Vcov
-from abline.models.glm import remarks
-from abline.models.glm.cone import Undecided
-from abline.models.glm.families import Distribution, FamilyName, LinkName, NegativeBinomial, distribution
+from abline.inference.covariance import Vcov
+from abline.likelihood.families import (
+    Binomial,
+    Distribution,
+    FamilyName,
+    LinkName,
+    NegativeBinomial,
+    distribution,
+)
+from abline.likelihood.problem import Problem
+from abline.likelihood.solve import solve
+from abline.likelihood.theta import with_theta
 from abline.models.glm.fit import GlmFit
-from abline.models.glm.maximise import Maximum, maximise
-from abline.models.glm.problem import Problem
-from abline.models.glm.record import Record, record_of
-from abline.models.glm.response import learn_and_cache
+from abline.models.glm.goodness import estimation_of, family_of
+from abline.models.glm.predictor import GlmPredictor
+from abline.models.glm.response import learn_sample, outcome
+from abline.models.model import Functions, Member, Model
 from abline.models.precision import wants_precise_columns
 from abline.results.errors import AblineError, require_count
 
@@ -35,12 +39,13 @@ def glm(
     link: LinkName | None = None,
     *,
     weights: Any = None,
+    frequency: Any = None,
     theta: float | None = None,
     vcov: Vcov = "classical",
     cluster: Any = None,
     lags: int | None = None,
     contrasts: Mapping[str, str] | None = None,
-    functions: Mapping[str, Callable[..., Any]] | None = None,
+    functions: Functions | None = None,
     max_iterations: int = 100,
 ) -> GlmFit:
     """Fit a generalised linear model by maximum likelihood.
@@ -53,6 +58,7 @@ def glm(
         link: The function of the mean that is linear. The default is R's: logit for proportions, log for
             counts, inverse for gamma.
         weights: A column, or an array, of prior weights; for a proportion, the numbers of trials.
+        frequency: A column, or an array, of how many times each row occurred.
         theta: Fixes the negative binomial's θ, which is otherwise estimated.
         vcov: The covariance of the coefficients.
         cluster: A column, or an array, of groups for clustered standard errors.
@@ -61,70 +67,99 @@ def glm(
         functions: Your own functions for the formula, by name. Each must work row by row.
         max_iterations: The most steps of Newton's method.
     """
-    chosen = distribution(family, link)
-    require_count("max_iterations", max_iterations)
-    if theta is not None:
-        if not isinstance(chosen, NegativeBinomial):
-            raise AblineError(f"theta belongs to family='negative_binomial', not to {family!r}.")
-        if (
-            isinstance(theta, bool)
-            or not isinstance(theta, int | float | np.number)
-            or not 0 < theta < math.inf
+    return GlmModel.call(**locals())
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GlmModel(Model[GlmFit]):
+    verb = "glm"
+    kind = "Generalised linear model"
+
+    family: str
+    link: str | None = None
+    theta: float | None = None
+    max_iterations: int = 100
+
+    def __post_init__(self) -> None:
+        family, theta = distribution(self.family, self.link), self.theta
+        require_count("max_iterations", self.max_iterations)
+        if theta is not None and not isinstance(family, NegativeBinomial):
+            raise AblineError(f"theta belongs to family='negative_binomial', not to {self.family!r}.")
+        if theta is not None and (
+            isinstance(theta, bool) or not isinstance(theta, Real) or not 0 < theta < math.inf
         ):
             raise AblineError(f"theta must be a positive number, not {theta!r}.")
-        chosen = replace(chosen, theta=float(theta))
-    specification = Specification(parse_formula(formula), weights, contrasts, functions)
-    sample, cached = learn_and_cache(specification, data, chosen)
-    return fit_glm(sample, chosen, max_iterations, cached).announced(vcov, cluster, lags)
 
+    @cached_property
+    def distribution(self) -> Distribution:
+        """A negative binomial whose θ is to be estimated starts as the Poisson, with θ infinite."""
+        family = distribution(self.family, self.link)
+        return family if self.theta is None else NegativeBinomial(family.link, float(self.theta))
 
-def fit_glm(
-    sample: Sample, distribution: Distribution, max_iterations: int = 100, cached: Sample | None = None
-) -> GlmFit:
-    """A negative binomial of infinite θ has its θ estimated."""
-    problem, resample = (
-        Problem(cached or sample.cached(), distribution, max_iterations),
-        sample.held is not None,
-    )
-    free_theta = isinstance(distribution, NegativeBinomial) and math.isinf(distribution.theta)
-    maximum = maximise(problem, free_theta)
-    if wants_precise_columns(sample, maximum.frame):
-        return fit_glm(sample.precisely(), distribution, max_iterations)
-    if resample and not maximum.point.converged:
-        raise AblineError("The fit did not converge on these rows.")
-    if maximum.separation and not resample:
-        with suppress(Undecided):  # the coefficients are then NaN rather than infinite
-            maximum = replace(maximum, separation=maximum.separation.with_rays(problem))
-    record = record_of(maximum, free_theta)
-    estimates = _estimates(sample, maximum, record)
-    return GlmFit(
-        sample=sample,
-        estimates=estimates,
-        estimator=partial(fit_glm, distribution=distribution, max_iterations=max_iterations),
-        notes=(*sample.notes(), *remarks.notes(sample.design, maximum.problem.distribution, record)),
-        warnings=tuple(remarks.warnings(sample, maximum, record)),
-        distribution=maximum.problem.distribution,
-        separation=maximum.separation,
-        record=record,
-    )
+    @property
+    def free_theta(self) -> bool:
+        return self.family == "negative_binomial" and self.theta is None
 
+    @property
+    def title(self) -> str:
+        return f"{self.kind} ({self.distribution.name}, {self.distribution.link.name} link): {self.text}"
 
-def _estimates(sample: Sample, maximum: Maximum, record: Record) -> Estimates:
-    """Those of the rows that are not separated, in which only the model's own aliases count as such."""
-    point, separation = maximum.point, maximum.separation
-    basis = replace(point.basis, aliases=maximum.frame.aliases)
-    unknown = separation.unidentified if separation else np.zeros(len(basis.root), dtype=bool)
-    values = np.where(basis.kept & ~unknown, point.values, np.nan)
-    values[
-        np.abs(values)
-        < 1e-15 * np.linalg.norm(basis.root, axis=1) * math.sqrt(record.deviance / sample.census.used)
-    ] = 0.0
-    return Estimates(
-        sample.design.layout.names,
-        values,
-        point.centred,
-        basis,
-        math.sqrt(record.dispersion) if record.regular else math.nan,
-        record.df_dispersion,
-        unknown=unknown if separation else None,
-    )
+    @property
+    def lacks(self) -> Mapping[Member, str]:
+        family, lacks = self.distribution, {}
+        if not family.quadratic:
+            lacks[Member.ORIGINAL_SCALE] = "smearing needs additive errors. Use a link instead"
+        if isinstance(family, Binomial):
+            lacks[Member.PREDICTION_INTERVALS] = (
+                "the response is binomial. Use kind='confidence' for its probability"
+            )
+        elif not family.has_likelihood:
+            lacks[Member.PREDICTION_INTERVALS] = (
+                "a quasi family has no distribution. Use family='negative_binomial'"
+            )
+        return lacks
+
+    def changed(self, formula: str | None, options: Mapping[str, Any]) -> Self:
+        """θ goes with its family."""
+        return super().changed(formula, {"theta": None, **options} if "family" in options else options)
+
+    def learn(self, source: Source, omit: tuple[int, ...] = ()) -> Sample:
+        return learn_sample(self.whole_specification(source, omit), source, self.distribution)
+
+    def problem(self, sample: Sample) -> Problem:
+        return Problem(
+            sample=sample.cached(),
+            loss=self.distribution,
+            outcome=outcome,
+            max_iterations=self.max_iterations,
+        )
+
+    def fit(self, sample: Sample, start: GlmFit | None = None) -> GlmFit:
+        alike = start is not None and start.estimates.names == sample.design.layout.names
+        maximum, theta_se = (
+            solve(self.problem(sample), start.maximum.point if start and alike else None),
+            math.nan,
+        )
+        if wants_precise_columns(sample, maximum.frame):
+            return self.fit(sample.precisely())
+        if self.free_theta:
+            maximum, theta_se = with_theta(maximum, self.distribution.link)
+        maximum = maximum.with_limits()
+        estimation, goodness = estimation_of(maximum, self.free_theta, theta_se)
+        family = family_of(maximum)
+        predictor = GlmPredictor(
+            sample.design,
+            estimation.estimates,
+            estimation.dispersion,
+            family.link,
+            family=family,
+            separation=maximum.separation,
+        )
+        return GlmFit(
+            model=self,
+            sample=sample,
+            estimation=estimation,
+            predictor=predictor,
+            maximum=maximum,
+            goodness=goodness,
+        )

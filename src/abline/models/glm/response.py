@@ -1,15 +1,13 @@
-"""Reading the response of a generalised model: numbers, booleans, two levels, or cbind(successes, failures).
-
-Learn the Sample with `learn_sample`; then `outcome(batch)` gives numbers and prior weights.
-"""
+"""The response of a generalised model: numbers, booleans, two levels, or cbind(successes, failures)."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from operator import add
 
 import numpy as np
 
 from abline.data.columns import Labels
-from abline.data.open import open_source
+from abline.data.source import Source
 from abline.formula.contrasts import Factor
 from abline.formula.design import RESPONSE, WEIGHTS, Batch, Design, RowError
 from abline.formula.parser import parse_expression
@@ -17,23 +15,11 @@ from abline.formula.sample import Sample
 from abline.formula.specification import Specification
 from abline.formula.syntax import Call, Chain, Group
 from abline.formula.values import Columns
-from abline.models.glm.families import Binomial, Distribution
+from abline.likelihood.families import Binomial, Distribution
+from abline.likelihood.loss import Outcome
 from abline.numerics.double_double import rounded
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing
-
-
-class Outcome(NamedTuple):
-    """`weights` are the user's times the `trials` of a cbind response; None stands for ones."""
-
-    y: np.ndarray
-    weights: np.ndarray | None
-    trials: np.ndarray | None = None
-
-    @property
-    def prior(self) -> Any:
-        """The weights, or 1."""
-        return 1.0 if self.weights is None else self.weights
 
 
 def outcome(batch: Batch) -> Outcome:
@@ -51,35 +37,29 @@ def outcome(batch: Batch) -> Outcome:
     return Outcome(shares, trials if weights is None else trials * weights, trials)
 
 
-def learn_sample(specification: Specification, data: Any, distribution: Distribution) -> Sample:
-    """A Sample whose response suits the distribution. Rows of no trials are left out, as of zero weight."""
-    return learn_and_cache(specification, data, distribution)[0]
+def learn_sample(specification: Specification, source: Source, distribution: Distribution) -> Sample:
+    """A cached Sample whose response suits the distribution.
 
-
-def learn_and_cache(
-    specification: Specification, data: Any, distribution: Distribution
-) -> tuple[Sample, Sample]:
-    """`learn_sample` and its `cached` form, from one reading."""
-    source = open_source(data)
-    in_memory = source.in_memory
-    sample, (empty, batches) = Sample.learn_while(
+    Rows of no trials are left out, as of zero weight.
+    """
+    sample, empty = Sample.learn_while(
         replace(specification, response="any"),
         source,
-        lambda batch: (_checked(batch, distribution), [batch] * in_memory),
-        lambda a, b: (a[0] + b[0], a[1] + b[1]),
+        partial(_checked, distribution=distribution),
+        add,
+        hold=True,
     )
-    kind = sample.design.kinds[RESPONSE]
+    kind, response = sample.design.kinds[RESPONSE], sample.design.response
     if isinstance(kind, Factor) and not kind.logical and len(kind.levels) != 2:
-        raise AblineError(
-            f"The response {sample.design.response} has {count(len(kind.levels), 'level')} "
-            f"({listing(map(repr, kind.levels))}), but a binomial model needs two."
-            + f" Name the success, as in I({sample.design.response} == {kind.levels[-1]!r})."
-            * (len(kind.levels) > 2)
+        mend = (
+            f" Name the success, as in I({response} == {kind.levels[-1]!r}), or use multinomial or ordinal."
         )
-    if empty:
-        sample = _without_empty_rows(sample)
-        return sample, sample.cached()
-    return sample, replace(sample, held=batches or None)
+        raise AblineError(
+            f"The response {response} has {count(len(kind.levels), 'level')} "
+            f"({listing(map(repr, kind.levels))}), but a binomial model needs "
+            f"two.{mend if len(kind.levels) > 2 else ''}"
+        )
+    return _without_empty_rows(sample).cached() if empty else sample
 
 
 def success_level(design: Design) -> str | None:

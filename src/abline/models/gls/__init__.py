@@ -1,6 +1,5 @@
 """Generalised least squares."""
 
-from abline.models.gls.estimate import gls
-from abline.models.gls.fit import GlsFit
+from abline.models.gls.model import gls
 
-__all__ = ["GlsFit", "gls"]
+__all__ = ["gls"]

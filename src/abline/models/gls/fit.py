@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -14,18 +13,37 @@ from abline.formula.design import MAIN, Batch, Design
 from abline.inference.working import Working
 from abline.models.correlated.fit import CorrelatedFit
 from abline.models.correlated.groups import Groups, lies_within, same_groups
-from abline.models.gls import autocorrelation, parameters
+from abline.models.gls import parameters
 from abline.models.gls.rows import RowResults
-from abline.models.gls.structure import GROUP, STRATUM, TIME, Arrangement, Structure, argument_for
+from abline.models.gls.structure import STRATUM, Arrangement, Structure
 from abline.models.gls.variances import Power, Strata
-from abline.models.remarks import residual_summary
+from abline.models.predictor import Predictor
+from abline.models.record import Statistics
 from abline.numerics.covariance.correlations import Serial
 from abline.numerics.matrix import Matrix
-from abline.results.chart import Chart
-from abline.results.document import Block, Text
 from abline.results.errors import AblineError
 from abline.results.table import Table
-from abline.results.wording import count, number
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GlsPredictor(Predictor):
+    """A new row's error is independent of those fitted. Its variance may need its stratum."""
+
+    variances: Strata | Power | None
+    new_row: bool = False
+
+    @cached_property
+    def needs(self) -> Design:
+        by_stratum = self.new_row and isinstance(self.variances, Strata)
+        return self.design.for_prediction([MAIN], [STRATUM] if by_stratum else [])
+
+    def targeting(self, population: bool, new_row: bool) -> Self:
+        return replace(self, new_row=True) if new_row else self
+
+    def noise(self, batch: Batch) -> np.ndarray | float:
+        if self.variances is None:
+            return self.dispersion
+        return self.dispersion * self.variances.scales(batch, self.linear(batch)) ** 2
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,16 +54,12 @@ class GlsFit(CorrelatedFit):
         point, hessian: The covariance parameters as they were searched for, and the deviance's curvature.
     """
 
-    verb: ClassVar[str] = "gls"
-    kind: ClassVar[str] = "Generalised least squares"
-
     structure: Structure
     arrangement: Arrangement
     variances: Strata | Power | None
     point: np.ndarray
     hessian: np.ndarray
     rows: RowResults
-    for_new_rows: bool = False
 
     def error_parameters(self, level: float = 0.95) -> Table:
         """The correlation and the variance parameters: `parameter estimate conf_low conf_high`."""
@@ -54,13 +68,7 @@ class GlsFit(CorrelatedFit):
     @property
     def normalised_residuals(self) -> np.ndarray:
         """The residuals, made independent and of variance 1 if the model is right."""
-        return self.sample.per_row(self._standardised)
-
-    def interval_table(self, new: Any, kind: str, level: float, weights: Any) -> Table:
-        """As for lm. A prediction interval is for a row whose error is independent of those fitted."""
-        return CorrelatedFit.interval_table(
-            replace(self, for_new_rows=kind == "prediction"), new, kind, level, weights
-        )
+        return self.sample.per_row(self.standardised)
 
     @property
     def groupings(self) -> Sequence[Groups]:
@@ -75,18 +83,8 @@ class GlsFit(CorrelatedFit):
     def independent(self) -> bool:
         return self.structure.correlation is None
 
-    def options(self) -> dict[str, Any]:
-        variables = self.sample.design.variables
-        named = {role.strip("()"): role for role in (GROUP, TIME, STRATUM) if role in variables}
-        found: dict[str, Any] = {"correlation": self.structure.correlation}
-        found |= {option: argument_for(self.sample, role) for option, role in named.items()}
-        found |= {"variance": "power"} if self.structure.power else {}
-        found |= {} if self.reml else {"reml": False}
-        return {option: value for option, value in found.items() if value is not None}
-
-    def statistics(self) -> dict[str, Any]:
+    def statistics(self) -> Statistics:
         found = super().statistics()
-        found |= self.likelihood_statistics(found["df_residual" if self.reml else "nobs"])
         if family := self.arrangement.family:
             found["rho"] = rho = family.rho(self.point[0])
             if isinstance(family, Serial) and family.step != 1:
@@ -98,40 +96,6 @@ class GlsFit(CorrelatedFit):
                     "power": self.variances.power,
                 }
         return found
-
-    def blocks_before(self) -> list[Block]:
-        residuals = residual_summary(self.sample, self._standardised, "Normalised residuals")
-        return [*residuals, *parameters.blocks(self)]
-
-    def blocks_after(self) -> list[Block]:
-        found = self.statistics()
-        sigma = (
-            f"Residual standard error: {number(found['sigma'])} on {count(found['df_residual'], 'degree')} "
-            "of freedom"
-        )
-        return [Text(f"{sigma}\n{self.likelihood_line().text}")]
-
-    def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
-        kinds: dict[str, Callable[..., Chart]] = {
-            **super().own_charts(),
-            "autocorrelation": partial(autocorrelation.chart, self),
-        }
-        return (
-            kinds
-            if self.plotted_groups
-            else {k: v for k, v in kinds.items() if k not in ("groups", "observed")}
-        )
-
-    def prediction_design(self) -> Design:
-        needed = [STRATUM] * (self.for_new_rows and isinstance(self.variances, Strata))
-        return self.sample.design.for_prediction([MAIN], needed)
-
-    def noise_variance(self, batch: Batch) -> np.ndarray | float:
-        if self.variances is None:
-            return self.dispersion
-        if isinstance(self.variances, Strata) and STRATUM not in batch.values:
-            return math.nan
-        return self.dispersion * self.variances.scales(batch, self.mean(batch)) ** 2
 
     def normalised_residual(self, batch: Batch) -> np.ndarray:
         places = self.rows.places(batch)
@@ -170,7 +134,7 @@ class GlsFit(CorrelatedFit):
             "them by AIC."
         )
 
-    def _standardised(self, batch: Batch) -> np.ndarray:
+    def standardised(self, batch: Batch) -> np.ndarray:
         return self.normalised_residual(batch) / self.sigma
 
 

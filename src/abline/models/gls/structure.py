@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from abline.data.columns import Labels
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.formula.syntax import Name
@@ -44,25 +43,6 @@ def name_of(sample: Sample, role: str) -> str:
     """The column that plays this role, or the option's name if it was given as an array."""
     node = sample.design.variables[role]
     return role.strip("()") if node == Name(role) else getattr(node, "name", node.text)
-
-
-class _Given(np.ndarray):
-    """An option that was given as an array. Its repr gets it again, for advice that spells out a call."""
-
-    option = ""
-
-    def __repr__(self) -> str:
-        return f'fit.options()["{self.option}"]' if self.option else repr(np.asarray(self))
-
-
-def argument_for(sample: Sample, role: str) -> Any:
-    """The column's name, or the array, that plays this role."""
-    if role not in sample.source.added:
-        return name_of(sample, role)
-    column = sample.source.added[role]
-    given = (column.texts() if isinstance(column, Labels) else column.values).view(_Given)
-    given.option = role.strip("()")
-    return given
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def anderson_rubin(fit: IvFit, level: float) -> Table:
     first, names = fit.first, endogenous_names(fit.sample, fit.first)
     if not fit.rss:
         fit.refuse("Anderson–Rubin set", "it fits the response exactly")
-    if fit.choice and len(names) > 1:
+    if fit.covariance.robust and len(names) > 1:
         fit.refuse(
             "Anderson–Rubin set for several endogenous columns under a robust covariance",
             "use with_vcov('classical')",
@@ -40,7 +40,7 @@ def anderson_rubin(fit: IvFit, level: float) -> Table:
     critical = df * float(fdtri(df, fit.evidence.df, level))
     rows, notes = list[tuple[str, float, float]](), list[str]()
     for place, (name, column) in enumerate(zip(names, first.roles.endogenous, strict=True)):
-        pieces = _robust_set(fit, critical) if fit.choice else _classical_set(fit, place, critical)
+        pieces = _robust_set(fit, critical) if fit.covariance.robust else _classical_set(fit, place, critical)
         estimate = fit.estimates.values[column]
         rows += [(name, estimate + low, estimate + high) for low, high in pieces] or [
             (name, math.nan, math.nan)
@@ -53,7 +53,7 @@ def anderson_rubin(fit: IvFit, level: float) -> Table:
             notes.append(
                 f"The set for {name} is unbounded: the instruments are too weak to rule out large effects."
             )
-    notes += [f"With {fit.estimates.covariance}."] * bool(fit.choice)
+    notes += fit.estimates.covariance_notes
     columns = dict(zip(("term", "lower", "upper"), map(list, zip(*rows, strict=True)), strict=True))
     return Table(columns, title=f"Anderson–Rubin {100 * level:g}% confidence set", notes=notes)
 

@@ -8,15 +8,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from abline.formula.design import Batch
-from abline.inference.estimates import Estimates
-from abline.inference.wald import SINGULAR, selecting, wald_statistic, wald_test
+from abline.inference.covariance import HC, Cluster, Covariance
+from abline.inference.estimates import SINGULAR, Estimates
+from abline.inference.wald import wald_test
 from abline.inference.working import Working
-from abline.models.fit import Fit
 from abline.models.iv.stages import endogenous_names
 from abline.numerics.matrix import Matrix
 from abline.numerics.rearrange import chosen
@@ -49,26 +49,11 @@ class Evidence:
     @property
     def weakest(self) -> float:
         known = [test.statistic for test in self.strength if not math.isnan(test.statistic)]
-        return min(known + [self.joint_strength] * (len(self.strength) > 1 or not known))
+        return min([*known, self.joint_strength] if len(self.strength) > 1 or not known else known)
 
     @property
     def weak(self) -> bool:
         return self.weakest < WEAK
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _Auxiliary(Fit):
-    """A regression that borrows the machinery of robust covariances."""
-
-    verb = "iv"
-    matrix: Callable[[Batch], Matrix]
-    errors: Callable[[Batch], np.ndarray]
-
-    def working(self, batch: Batch) -> Working:
-        errors = self.errors(batch)
-        return Working(
-            self.matrix(batch), batch.weights, errors if batch.weights is None else errors * batch.weights
-        )
 
 
 def residual_effects(fit: IvFit) -> np.ndarray:
@@ -107,19 +92,21 @@ def classical_evidence(fit: IvFit) -> Evidence:
     )
 
 
-def robust_evidence(fit: IvFit, arguments: dict[str, Any]) -> Evidence:
+def robust_evidence(fit: IvFit) -> Evidence:
     """The same by Wald tests under a robust covariance, with Hansen's J in place of Sargan's test."""
     classical, first = classical_evidence(fit), fit.first
     excluded, df = first.excluded_rank, classical.df
     template = Estimates.of_solution(("",) * len(first.solution.basis.root), first.solution, 1.0, df)
 
-    def meat(mix: np.ndarray, structural: float = 0.0, **changes: Any) -> tuple[np.ndarray, float]:
+    def meat(
+        mix: np.ndarray, structural: float = 0.0, covariance: Covariance = fit.covariance
+    ) -> tuple[np.ndarray, float]:
         """Of the first-stage residuals, mixed, plus some of the fit's own."""
 
         def errors(batch: Batch) -> np.ndarray:
             return mix @ first.errors(batch) + (structural * fit.residual(batch) if structural else 0.0)
 
-        return _meat(fit, template, errors, arguments | changes)
+        return _meat(fit, template, errors, covariance)
 
     units, strength, own = np.eye(len(classical.strength)), [], np.zeros((0, 0))
     for test, unit in zip(classical.strength, units, strict=True):
@@ -127,17 +114,23 @@ def robust_evidence(fit: IvFit, arguments: dict[str, Any]) -> Evidence:
         strength.append(wald_test(test.method, _quadratic(first.effects[:, :-1] @ unit, own), excluded, df))
     hansen, spare = replace(classical.overidentification, method="Hansen's J"), _spare(fit)
     if spare.size and fit.rss:
-        plain = {"vcov": "HC0"} if arguments["vcov"] != "HAC" else {}
-        spread = spare.T @ meat(0 * units[0], 1.0, **plain)[0] @ spare
+        plain = (
+            replace(fit.covariance, kind="HC0")
+            if isinstance(fit.covariance, HC | Cluster)
+            else fit.covariance
+        )
+        spread = spare.T @ meat(0 * units[0], 1.0, plain)[0] @ spare
         hansen = wald_test(
             hansen.method, _quadratic(first.effects[:, -1] @ spare, spread), spare.shape[1], math.inf
         )
     meats = None
     if len(units) == 1 and fit.rss:
         step = math.sqrt(fit.rss / fit.products[0, 0])
-        at_zero, at_step = (_meat(fit, template, _reduced_errors(fit, d), arguments)[0] for d in (0.0, step))
+        at_zero, at_step = (
+            _meat(fit, template, _reduced_errors(fit, d), fit.covariance)[0] for d in (0.0, step)
+        )
         meats = at_zero, (at_step - at_zero) / step - step * own, own
-    endogeneity = _robust_hausman(fit, classical.endogeneity, arguments)
+    endogeneity = _robust_hausman(fit, classical.endogeneity)
     return Evidence(tuple(strength), classical.joint_strength, endogeneity, hansen, df, meats)
 
 
@@ -157,17 +150,19 @@ def _reduced_errors(fit: IvFit, distance: float) -> Callable[[Batch], np.ndarray
 
 
 def _meat(
-    fit: IvFit, template: Estimates, errors: Callable[[Batch], np.ndarray], arguments: dict[str, Any]
+    fit: IvFit, template: Estimates, errors: Callable[[Batch], np.ndarray], covariance: Covariance
 ) -> tuple[np.ndarray, float]:
-    auxiliary = _Auxiliary(
-        sample=fit.sample, estimates=template, matrix=fit.first.roles.instruments, errors=errors
+    instruments = fit.first.roles.instruments
+    estimates, _ = covariance.apply(
+        template,
+        fit.sample,
+        lambda batch: Working.of_residuals(instruments(batch), batch.weights, errors(batch)),
     )
-    estimates = auxiliary.under_covariance(**arguments).estimates
     root = estimates.mixed(np.eye(fit.first.rank)[-fit.first.excluded_rank :])
     return root @ root.T, float(estimates.df)
 
 
-def _robust_hausman(fit: IvFit, classical: Test, arguments: dict[str, Any]) -> Test:
+def _robust_hausman(fit: IvFit, classical: Test) -> Test:
     if math.isnan(classical.statistic):
         return classical
     first, whitener = fit.first, _error_whitener(fit.products[:-1, :-1])
@@ -179,16 +174,15 @@ def _robust_hausman(fit: IvFit, classical: Test, arguments: dict[str, Any]) -> T
     solution = fit.sample.least_squares(lambda batch: (matrix(batch).beside(batch.target), batch.weights))
     width = len(kept) + whitener.shape[1]
     template = Estimates.of_solution(("",) * width, solution, 1.0, fit.sample.census.used - width)
-    auxiliary = _Auxiliary(
-        sample=fit.sample,
-        estimates=template,
-        matrix=matrix,
-        errors=lambda batch: solution.residuals(matrix(batch), batch.target),
-    )
-    estimates = auxiliary.under_covariance(**arguments).estimates
-    contrasts = selecting(estimates, range(len(kept), width))
+
+    def working(batch: Batch) -> Working:
+        x = matrix(batch)
+        return Working.of_residuals(x, batch.weights, solution.residuals(x, batch.target))
+
+    estimates, _ = fit.covariance.apply(template, fit.sample, working)
+    contrasts = estimates.selecting(range(len(kept), width))
     return wald_test(
-        classical.method, wald_statistic(estimates, contrasts), len(contrasts), float(estimates.df)
+        classical.method, estimates.wald_statistic(contrasts), len(contrasts), float(estimates.df)
     )
 
 

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from abline.data.source import Source
 from abline.formula.design import Batch
 from abline.formula.parser import parse_formula
 from abline.formula.sample import Sample
 from abline.formula.specification import Specification
-from abline.formula.syntax import Call, Chain, Dot, Formula, Group, Node, Unary
-from abline.models.fit import Vcov
+from abline.formula.syntax import Call, Chain, Dot, Formula, Group, Node
+from abline.formula.update import updated, updated_response, updated_terms, with_dot_as
+from abline.inference.covariance import Vcov
+from abline.models.estimation import Estimation
 from abline.models.iv.fit import IvFit
 from abline.models.iv.stages import INSTRUMENTS, excluded_names, first_stage, second_stage
 from abline.models.linear import fit_linear
+from abline.models.model import Functions, Model
 from abline.models.precision import wants_precise_columns
+from abline.models.predictor import Predictor
 from abline.numerics.matrix import Matrix
 from abline.results.errors import AblineError
+from abline.results.remark import Remark
 from abline.results.wording import listing
 
 
@@ -29,11 +36,12 @@ def iv(
     data: Any,
     *,
     weights: Any = None,
+    frequency: Any = None,
     vcov: Vcov = "classical",
     cluster: Any = None,
     lags: int | None = None,
     contrasts: Mapping[str, str] | None = None,
-    functions: Mapping[str, Callable[..., Any]] | None = None,
+    functions: Functions | None = None,
 ) -> IvFit:
     """Fit a linear model with endogenous predictors, by two-stage least squares.
 
@@ -42,57 +50,94 @@ def iv(
             predictors. `y ~ w | x | z` lists the exogenous, the endogenous and the instruments instead.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
         weights: A column, or an array, of weights inversely proportional to the variances.
+        frequency: A column, or an array, of how many times each row occurred.
         vcov: The covariance of the coefficients, which the diagnostics use too.
         cluster: A column, or an array, of groups for clustered standard errors.
         lags: The lags of Newey–West standard errors.
         contrasts: The coding of factors, by name: treatment, sum, helmert or poly.
         functions: Your own functions for the formula, by name. Each must work row by row.
     """
-    model, instruments = _split(parse_formula(formula))
-    specification = Specification(model, weights, contrasts, functions, parts={INSTRUMENTS: instruments})
-    return fit_iv(Sample.learn(specification, data)).announced(vcov, cluster, lags)
+    return IvModel.call(**locals())
 
 
-def fit_iv(sample: Sample) -> IvFit:
-    fit = two_stages(sample)
-    if not fit.first.roles.endogenous:
-        raise AblineError(
-            "No predictor is endogenous: each is among the instruments, or follows from them. Leave the "
-            "endogenous ones out after the |, or use lm."
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IvModel(Model[IvFit]):
+    verb = "iv"
+    kind = "Instrumental variables"
+
+    @cached_property
+    def sides(self) -> tuple[Formula, Node]:
+        """The equation, and every exogenous variable."""
+        return _split(self.parsed)
+
+    @property
+    def text(self) -> str:
+        return f"{self.sides[0]} | {self.sides[1].text}"
+
+    def specification(self, source: Source) -> Specification:
+        return Specification(self.sides[0], parts={INSTRUMENTS: self.sides[1]})
+
+    def edited(self, formula: str) -> str:
+        """A dot stands for the old terms on its own side of the bar. Without a bar, the instruments stay."""
+        new, (equation, instruments) = parse_formula(formula), self.sides
+        parts = (
+            new.right.operands
+            if isinstance(new.right, Chain) and "|" in new.right.operators
+            else (new.right, Dot())
         )
-    return fit
+        if len(parts) > 2:
+            return str(Formula(updated_response(equation, new), new.right))
+        return (
+            f"{updated(equation, Formula(new.response, parts[0]))} | "
+            f"{updated_terms(instruments, parts[1]).text}"
+        )
+
+    def with_fixed_terms(self, plain: str) -> None:
+        return None
+
+    def fit(self, sample: Sample, start: IvFit | None = None) -> IvFit:
+        fit = two_stages(self, sample)
+        if not fit.first.roles.endogenous:
+            raise AblineError(
+                "No predictor is endogenous: each is among the instruments, or follows from them. Leave the "
+                "endogenous ones out after the |, or use lm."
+            )
+        return fit
 
 
-def two_stages(sample: Sample) -> IvFit:
+def two_stages(model: IvModel, sample: Sample) -> IvFit:
     """With no endogenous column this is ordinary least squares."""
     rows = sample.cached()
     ols = fit_linear(rows)
     if wants_precise_columns(sample, ols.estimates.basis):
-        return two_stages(sample.precisely())
+        return two_stages(model, sample.precisely())
     first = first_stage(rows, ols.estimates.basis.kept)
     if wants_precise_columns(sample, first.solution.basis):
-        return two_stages(sample.precisely())
+        return two_stages(model, sample.precisely())
     estimates = second_stage(rows, first, ols.estimates.basis)
     exact = bool(ols.solution.exact[0])
     if exact:
         estimates = replace(estimates, values=ols.estimates.values, centred=ols.estimates.centred)
 
     def products(batch: Batch) -> np.ndarray:
-        residual = (batch.target - estimates.times(batch.x)) * (not exact)
+        residual = np.zeros(len(batch)) if exact else batch.target - estimates.times(batch.x)
         return Matrix.of(first.errors(batch).T).beside(residual).cross_products(batch.weights)
 
     sums, idle = rows.total(products), excluded_names(sample, first, redundant=True)
-    implied = [f"Left out of the instruments, as the others imply them: {listing(idle)}."] * bool(idle)
+    remarks, rss, df = list(ols.estimation.remarks), float(sums[-1, -1]), ols.df_residual
+    if idle:
+        text = f"Left out of the instruments, as the others imply them: {listing(idle)}."
+        remarks.append(Remark.note("redundant_instruments", text, terms=idle))
+    estimates = replace(estimates, mixing=math.sqrt(rss / df), df=df)
     return IvFit(
+        model=model,
         sample=sample,
-        estimates=replace(estimates, mixing=math.sqrt(sums[-1, -1] / ols.df_residual), df=ols.df_residual),
-        estimator=fit_iv,
-        notes=(*sample.notes(), *implied),
-        warnings=ols.warnings,
-        ols=replace(ols, sample=sample),
+        estimation=Estimation(estimates, df, tuple(remarks), rss / df, rss, exact=not rss),
+        predictor=Predictor(sample.design, estimates, rss / df),
+        ordinary=ols,
         first=first,
         products=sums,
-    ).with_weakness()
+    )
 
 
 def _split(formula: Formula) -> tuple[Formula, Node]:
@@ -106,7 +151,7 @@ def _split(formula: Formula) -> tuple[Formula, Node]:
     if len(rest) == 2:
         predictors, instruments = (_sum(predictors, part) for part in rest)
     else:
-        instruments = _with_dot_as(rest[0], Group(predictors))
+        instruments = with_dot_as(rest[0], Group(predictors))
     require_no_offset(rest[-1])
     return Formula(formula.response, predictors), instruments
 
@@ -118,13 +163,3 @@ def require_no_offset(instruments: Node) -> None:
 
 def _sum(a: Node, b: Node) -> Node:
     return parse_formula(f"~ {a.text} + {b.text}").right
-
-
-def _with_dot_as(node: Node, meaning: Node) -> Node:
-    if isinstance(node, Chain):
-        return Chain(tuple(_with_dot_as(operand, meaning) for operand in node.operands), node.operators)
-    if isinstance(node, Group):
-        return Group(_with_dot_as(node.inner, meaning))
-    if isinstance(node, Unary):
-        return Unary(node.operator, _with_dot_as(node.operand, meaning))
-    return meaning if isinstance(node, Dot) else node

@@ -1,6 +1,6 @@
 """Resistant and geometric straight lines."""
 
 from abline.models.line.comparison import lines
-from abline.models.line.fit import LineFit, line
+from abline.models.line.model import line
 
-__all__ = ["LineFit", "line", "lines"]
+__all__ = ["line", "lines"]

@@ -1,10 +1,12 @@
 """Lines over their points, and the constructions behind them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from abline.models.line.fit import LineFit
 from abline.models.line.methods import GEOMETRIC, METHODS, Straight, groups, median_points
 from abline.models.line.points import Scatter
 from abline.results.chart import Axis, Chart, Colour, Line, Mark, Panel, Points, Rule, Segments
@@ -75,7 +77,7 @@ def distance_chart(points: Scatter, straight: Straight, method: str) -> Chart:
     feet = x + share * (y - straight.at(x))
     ends = np.array([min(points.x.min(), feet.min()), max(points.x.max(), feet.max())])
     marks: list[Mark] = [Segments(x, y, feet, straight.at(feet), width=0.6), Points(points.x, points.y)]
-    some = f" of {len(x)} rows" * (len(x) < len(points.x))
+    some = f" of {len(x)} rows" if len(x) < len(points.x) else ""
     title = f"{METHODS[method].title} line: {name} distances{some}"
     panel = _panel(points, [*marks, Line(ends, straight.at(ends))], title)
     heights = np.append(points.y, straight.at(feet))
@@ -105,3 +107,14 @@ def _axis(name: str, values: np.ndarray, span: float) -> Axis:
 def _panel(points: Scatter, marks: Sequence[Mark], title: str) -> Panel:
     """The points set the limits, so that a steep line cannot squash them."""
     return Panel(marks, Axis(points.x_name), _axis(points.y_name, points.y, np.ptp(points.y)), title)
+
+
+def kinds(fit: LineFit) -> dict[str, Callable[..., Chart]]:
+    given = fit.points, fit.straight, fit.method
+    own: dict[str, Callable[..., Chart]] = {
+        "line": partial(line_chart, *given),
+        "distances": partial(distance_chart, *given),
+    }
+    if fit.method in GROUPS:
+        own["line"] = own["groups"] = partial(group_chart, *given)
+    return own

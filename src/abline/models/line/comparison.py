@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from abline.data.open import open_source
 from abline.models.line.charts import comparison_chart
 from abline.models.line.methods import METHODS, Straight
-from abline.models.line.points import Scatter, learn_points
+from abline.models.line.model import LineModel
+from abline.models.line.points import Scatter
 from abline.models.line.uncertainty import line_estimates
 from abline.results.errors import AblineError, require_fraction, require_seed, warn
+from abline.results.remark import warnings_of
 from abline.results.table import Table
 
 NO_LINE = Straight(np.nan, np.nan, np.nan)
@@ -22,6 +25,7 @@ def lines(
     *,
     intervals: bool = False,
     level: float = 0.95,
+    frequency: Any = None,
     seed: int | None = 0,
     functions: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Table:
@@ -34,17 +38,22 @@ def lines(
         data: A table, a dict of columns, or a path.
         intervals: Add an interval for each slope.
         level: The intervals' coverage.
+        frequency: A column, or an array, of how many times each row occurred.
         seed: For the bootstrap behind the intervals.
         functions: Your own functions for the formula, by name.
     """
     require_seed(seed)
     require_fraction("level", level)
-    sample = learn_points(formula, data, functions)
-    points, found, warnings = Scatter.of(sample), {}, []
+    sample = (
+        LineModel(formula=formula, frequency=frequency, functions=functions)
+        .learn(open_source(data))
+        .announced()
+    )
+    points, found, warnings = Scatter.of(sample), {}, list[str]()
     for method in METHODS:
         try:
             found[method] = points.line(method)
-            warnings += points.warnings(method)
+            warnings += warnings_of(points.remarks(method))
         except AblineError as error:
             warnings.append(str(error))
     every, notes = [found.get(method, NO_LINE) for method in METHODS], sample.notes()

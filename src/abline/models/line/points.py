@@ -2,33 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from abline.formula.parser import parse_formula
 from abline.formula.sample import Sample
-from abline.formula.specification import Specification
 from abline.models.line.methods import METHODS, Moments, Straight
 from abline.numerics import tails
 from abline.results.errors import AblineError
-from abline.results.wording import count, listing, number
-
-
-def learn_points(formula: str, data: Any, functions: Mapping[str, Callable[..., Any]] | None) -> Sample:
-    sample = Sample.learn(Specification(parse_formula(formula), functions=functions), data)
-    layout = sample.design.layout
-    if not layout.intercept:
-        raise AblineError("These lines always have an intercept. Keep it, or use lm, quantile or robust.")
-    if len(layout.names) != 2:
-        found = listing(layout.names[1:]) or "none"
-        raise AblineError(
-            f"A line has one predictor, as in y ~ x, but this formula has {found}. For several, use robust "
-            "or quantile."
-        )
-    return sample
+from abline.results.remark import Remark
+from abline.results.wording import count, number
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,19 +44,27 @@ class Scatter:
         except AblineError as error:
             raise AblineError(f"There is no {method} line: {error}.") from None
 
-    def warnings(self, method: str) -> list[str]:
+    def remarks(self, method: str) -> list[Remark]:
         if not np.ptp(self.y):
             return [
-                f"The response {self.y_name} is constant, so the line is flat and the tests mean nothing."
+                Remark.warning(
+                    "constant_response",
+                    f"The response {self.y_name} is constant, so the line is flat and the tests mean "
+                    "nothing.",
+                )
             ]
         if method not in ("reverse", "orthogonal"):
             return []
         found, df = Moments.of(self.x, self.y), len(self.x) - 2
-        reach = tails.critical(0.95, df)
+        critical = tails.critical(0.95, df)
         flat = method == "orthogonal" and found.y_spread < found.x_spread / 2
-        if flat or abs(found.r) > reach / np.sqrt(df + reach**2):
+        if flat or abs(found.r) > critical / np.sqrt(df + critical**2):
             return []
         return [
-            f"The correlation ({number(found.r, 2)} from {count(len(self.x), 'row')}) may be zero, so the "
-            f"{method} line may be vertical: neither the sign nor the size of its slope is known."
+            Remark.warning(
+                "vertical",
+                f"The correlation ({number(found.r, 2)} from {count(len(self.x), 'row')}) may be zero, so "
+                "the "
+                f"{method} line may be vertical: neither the sign nor the size of its slope is known.",
+            )
         ]

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from abline.dependence.association import associate
+from abline.inference.bootstrap import resampled
 from abline.inference.estimates import Estimates, square_root
 from abline.models.line.methods import GEOMETRIC, METHODS, Moments, Straight
 from abline.numerics import tails
 from abline.numerics.slopes import ranked_slopes, slope_counts
 from abline.numerics.solution import Basis
 from abline.results.errors import AblineError
-from abline.results.table import Table
 from abline.results.wording import count
 
 RESAMPLES = 999
@@ -61,14 +60,16 @@ class Evidence:
     @cached_property
     def deviations(self) -> np.ndarray:
         """How far each resample moves the height and the slope, scaled by √(m/n) if it has only m rows."""
-        random, found = np.random.default_rng(self.seed), []
-        grouped = self.resampled_rows > self._draws
+        random, grouped = np.random.default_rng(self.seed), self.resampled_rows > self._draws
         refit = self._refit_to_groups(random) if grouped else self._refit_to_rows
-        for _ in range(RESAMPLES):
-            with suppress(AblineError):
-                line = refit(random.integers(self._draws if grouped else len(self.x), size=self._draws))
-                found.append([line.at(self.line.x) - self.line.y, line.slope - self.line.slope])
-        return np.reshape(found, (-1, 2)) * math.sqrt(self.resampled_rows / len(self.x))
+
+        def deviation(pick: np.ndarray) -> np.ndarray:
+            line = refit(pick)
+            return np.array([line.at(self.line.x) - self.line.y, line.slope - self.line.slope])
+
+        units = self._draws if grouped else len(self.x)
+        found = resampled(deviation, 2, (random.integers(units, size=self._draws) for _ in range(RESAMPLES)))
+        return found[~np.isnan(found[:, 0])] * math.sqrt(self.resampled_rows / len(self.x))
 
     def _refit_to_rows(self, rows: np.ndarray) -> Straight:
         if not np.ptp(self.x[rows]):
@@ -162,13 +163,3 @@ class ResampledEstimates(Estimates):
         if self.evidence.method == "theil_sen":
             found[:, 1] = [self.evidence.kendall_p, *self.evidence.sen_interval(level)]
         return columns | dict(zip(("p_value", "conf_low", "conf_high"), found, strict=True))
-
-
-def coefficient_table(estimates: Estimates) -> Table:
-    headers = {"term": "", "estimate": "Estimate", "std_error": "Std. Error"}
-    headers |= {"conf_low": "2.5 %", "conf_high": "97.5 %", "p_value": "p-value"}
-    columns = estimates.tidy()
-    notes = estimates.evidence.notes() if isinstance(estimates, ResampledEstimates) else []
-    return Table(
-        {name: columns[name] for name in headers}, title="Coefficients", headers=headers, notes=notes
-    )

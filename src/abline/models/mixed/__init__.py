@@ -1,6 +1,5 @@
 """Linear mixed models."""
 
-from abline.models.mixed.estimate import mixed
-from abline.models.mixed.fit import MixedFit
+from abline.models.mixed.model import mixed
 
-__all__ = ["MixedFit", "mixed"]
+__all__ = ["mixed"]

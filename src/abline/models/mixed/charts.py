@@ -1,15 +1,13 @@
 """Plots of the groups' effects."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from abline.models.correlated import charts as shared
+from abline.models.mixed.fit import MixedFit
 from abline.results.chart import Axis, Band, Chart, Line, Mark, Panel, Points, Rule, Segments
-
-if TYPE_CHECKING:
-    from abline.models.mixed.fit import MixedFit
 
 MOST_NAMED, MOST_DRAWN = 50, 400
 REACH = 1.96
@@ -42,8 +40,8 @@ def caterpillar(fit: MixedFit, by: str | None = None) -> Chart:
 
 def _intervals(mode: np.ndarray, sd: np.ndarray) -> list[Mark]:
     ranks = np.unique(np.linspace(0, len(mode) - 1, MOST_DRAWN).round().astype(int))
-    mode, reach, thin = mode[ranks], REACH * sd[ranks], len(ranks) > MOST_NAMED
-    bars = Segments(mode - reach, ranks, mode + reach, ranks, width=0.4 if thin else 1.0)
+    mode, half_width, thin = mode[ranks], REACH * sd[ranks], len(ranks) > MOST_NAMED
+    bars = Segments(mode - half_width, ranks, mode + half_width, ranks, width=0.4 if thin else 1.0)
     return [Rule(x=0.0), bars, Points(mode, ranks, size=0.5 if thin else 1.0)]
 
 
@@ -61,7 +59,7 @@ def normal_plot(fit: MixedFit, by: str | None = None) -> Chart:
             ends = [ndtri(betaincinv(ranks[some], count + 1 - ranks[some], p)) for p in (0.025, 0.975)]
             marks: list[Mark] = [Band(normal[some], ends[0], ends[1], "muted"), Points(normal, values)]
             marks.append(Line(normal[some], normal[some], "muted", dashed=True, width=0.6))
-            title = f"{name} in {groups.name}" + " (no variance)" * (not count)
+            title = f"{name} in {groups.name}{'' if count else ' (no variance)'}"
             panels.append(Panel(marks, Axis("Normal quantile"), Axis("Standardised effect"), title))
     return Chart(
         panels,
@@ -72,3 +70,11 @@ def normal_plot(fit: MixedFit, by: str | None = None) -> Chart:
 
 def _places(fit: MixedFit, by: str | None) -> list[int]:
     return list(range(len(fit.groupings))) if by is None else [fit.effects.place_of(by)]
+
+
+def kinds(fit: MixedFit) -> dict[str, Callable[..., Chart]]:
+    return {
+        **shared.kinds(fit),
+        "caterpillar": partial(caterpillar, fit),
+        "random_qq": partial(normal_plot, fit),
+    }

@@ -49,8 +49,8 @@ def _spans(wider: np.ndarray, columns: np.ndarray) -> bool:
 
 def random_tests(fit: MixedFit) -> Table:
     labels, found = [], []
-    for term in fit.model.terms:
-        others = [other for other in fit.model.terms if other != term]
+    for term in fit.parts.terms:
+        others = [other for other in fit.parts.terms if other != term]
         for label, rest in _reductions(term, fit.sample.design.layouts[term.text]):
             labels.append(label)
             found.append(_refitted(fit, tuple(dict.fromkeys([*others, *rest]))))
@@ -86,5 +86,6 @@ def _refitted(fit: MixedFit, terms: tuple[RandomTerm, ...]) -> tuple[int, float]
         profile = Profile.of(plain.columns @ plain.columns.T, 0.0, len(plain.batch), fit.reml)
         return 1, plain.loglik(profile, fit.reml)
     parts = {**fit.sample.specification.parts, **{term.text: term.effects for term in terms}}
-    reduced = fit.refitted(fit.sample.relearn(parts=parts), model=replace(fit.model, terms=terms))
+    formula = " + ".join([str(fit.parts.fixed), *(term.text for term in terms)])
+    reduced = replace(fit.model, formula=formula).fit(fit.sample.relearn(parts=parts))
     return reduced.covariance_parameters, reduced.loglik

@@ -164,8 +164,12 @@ class RandomEffects:
 
     def boundary_warnings(self) -> list[str]:
         causes = [own.boundary for own in self.components() if own.singular]
-        return [
-            f"Singular fit: {'; '.join(causes)}. This is the best estimate, at the boundary of what is "
-            "possible, and the fixed effects are those of the model with that restriction. It shows that "
-            "the data cannot resolve this variation, not that there is none."
-        ] * bool(causes)
+        return (
+            [
+                f"Singular fit: {'; '.join(causes)}. This is the best estimate, at the boundary of what is "
+                "possible, and the fixed effects are those of the model with that restriction. It shows that "
+                "the data cannot resolve this variation, not that there is none."
+            ]
+            if causes
+            else []
+        )

@@ -1,39 +1,62 @@
 """Satterthwaite's degrees of freedom, and the hypotheses of a mixed model's analysis of variance.
 
-The methods are those of Fai and Cornelius (1996) and Kuznetsova, Brockhoff and Christensen (2017). `doubts`
-are as `Components` describes them.
+The methods are those of Fai and Cornelius (1996) and Kuznetsova, Brockhoff and Christensen (2017).
+`derivatives` are as `Components` describes them.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, fields
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from abline.formula.layout import Layout, Term
 from abline.inference.anova import comparisons
 from abline.inference.estimates import Estimates
-from abline.inference.wald import selecting
 from abline.numerics.double_double import rounded
 from abline.numerics.solution import Basis
 
 
-def single_df(coordinates: np.ndarray, doubts: np.ndarray) -> np.ndarray:
+def single_df(coordinates: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
     """For each row, a contrast in the basis's coordinates. NaN for a row of zeros."""
     with np.errstate(divide="ignore", invalid="ignore"):
         units = coordinates / np.hypot.reduce(coordinates, axis=1, initial=0.0, keepdims=True)
-        return 2 / np.asarray(sum(np.einsum("ij,ij->i", units @ doubt, units) ** 2 for doubt in doubts))
+        return 2 / np.asarray(
+            sum(np.einsum("ij,ij->i", units @ derivative, units) ** 2 for derivative in derivatives)
+        )
 
 
-def with_df(estimates: Estimates, doubts: np.ndarray) -> Estimates:
-    return replace(estimates, df=single_df(estimates.basis.root, doubts))
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SatterthwaiteEstimates(Estimates):
+    """Under the model's own covariance, each contrast has its own degrees of freedom.
+
+    Attributes:
+        derivatives: How the error in the variances carries into the coefficients' covariance.
+    """
+
+    derivatives: np.ndarray
+
+    @classmethod
+    def of(cls, estimates: Estimates, derivatives: np.ndarray) -> "SatterthwaiteEstimates":
+        given: dict[str, Any] = {field.name: getattr(estimates, field.name) for field in fields(estimates)}
+        given["df"] = single_df(estimates.basis.root, derivatives)
+        return cls(**given, derivatives=derivatives)
+
+    def denominator_df(self, contrasts: np.ndarray) -> float:
+        if self.covariance:
+            return super().denominator_df(contrasts)
+        return joint_df(contrasts @ self.basis.root, self.derivatives)
+
+    def df_of(self, coordinates: np.ndarray) -> np.ndarray | float:
+        return super().df_of(coordinates) if self.covariance else single_df(coordinates, self.derivatives)
 
 
-def joint_df(coordinates: np.ndarray, doubts: np.ndarray) -> float:
+def joint_df(coordinates: np.ndarray, derivatives: np.ndarray) -> float:
     """Those of the F whose mean is that of the sum of the contrasts' independent squared t statistics."""
     if not len(coordinates):
         return np.nan
-    degrees = single_df(np.linalg.svd(coordinates, full_matrices=False).Vh, doubts)
+    degrees = single_df(np.linalg.svd(coordinates, full_matrices=False).Vh, derivatives)
     if degrees.min() <= 2:  # that t² has no mean
         return float(min(degrees.mean(), 2.0))
     mean = (degrees / (degrees - 2)).sum()
@@ -50,9 +73,9 @@ def hypotheses(estimates: Estimates, layout: Layout, ordinary: Basis, type: int)
     triangle[:, kept] = np.linalg.inv(rounded(ordinary.whitener)[kept])
     for term, present, absent in comparisons(layout, type):
         if type == 3:
-            yield _against_first_levels(term, layout) @ selecting(estimates, term.columns)
+            yield _against_first_levels(term, layout) @ estimates.selecting(term.columns)
         elif type == 2 and not absent:
-            yield selecting(estimates, term.columns)
+            yield estimates.selecting(term.columns)
         else:
             before, own, after = ([c for c in part if kept[c]] for part in (present, term.columns, absent))
             rows = np.linalg.qr(triangle[:, [*before, *own, *after]]).R[len(before) :, len(before) :][

@@ -1,21 +1,15 @@
-"""What a mixed model's summary says about its random effects."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""The summary of a mixed model."""
 
 import numpy as np
 
-from abline.formula.design import Batch
+from abline.models.mixed.fit import MixedFit
+from abline.models.summary import likelihood_line, residual_summary
 from abline.results.document import Block, Text
 from abline.results.table import Table
 from abline.results.wording import count
 
-if TYPE_CHECKING:
-    from abline.models.mixed.fit import MixedFit
 
-
-def random_blocks(fit: MixedFit) -> list[Block]:
+def _random_blocks(fit: MixedFit) -> list[Block]:
     table = fit.variance_components()
     columns = {
         "group": table["group"],
@@ -34,19 +28,14 @@ def random_blocks(fit: MixedFit) -> list[Block]:
     ]
 
 
-def variance_shares(fit: MixedFit) -> dict[str, float]:
-    """Nakagawa and Schielzeth's R², with Johnson's (2014) mean over the rows for random slopes."""
-
-    def parts(batch: Batch) -> np.ndarray:
-        between = sum(fit.effects.variances(batch))
-        within = np.ones(len(batch)) if batch.weights is None else 1 / batch.weights
-        return np.array([fit.estimates.times(batch.x) / fit.sigma, between, within])
-
-    rows = np.hstack(list(fit.sample.map(parts)))
-    fixed, between, within = float(rows[0].var(ddof=1)), float(rows[1].mean()), float(rows[2].mean())
-    total = fixed + between + within
-    return {
-        "r2_marginal": fixed / total,
-        "r2_conditional": (fixed + between) / total,
-        "icc": between / (between + within),
-    }
+def blocks(fit: MixedFit) -> list[Block]:
+    title = (
+        "Fixed effects" if fit.covariance.robust else "Fixed effects, with Satterthwaite’s degrees of freedom"
+    )
+    residuals = residual_summary(fit.sample, fit.scaled_residual, "Scaled residuals")
+    return [
+        *residuals,
+        *_random_blocks(fit),
+        fit.estimates.summary_table(title),
+        Text(likelihood_line(fit, "Restricted log-likelihood" if fit.reml else "Log-likelihood")),
+    ]

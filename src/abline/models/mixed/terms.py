@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from abline.formula.syntax import Call, Chain, Dot, Formula, Group, Literal, Name, Node, Unary, names_in
 from abline.formula.terms import expand
+from abline.formula.update import with_dot_as
 from abline.results.errors import AblineError
 
 
@@ -108,18 +109,7 @@ def _dot_without_groups(fixed: list[tuple[str, Node]], terms: Sequence[RandomTer
         Name(name) for name in names_in(*(f for term in terms for f in term.factors)) if name not in named
     ]
     others = Group(_sum([("+", Dot()), *(("-", name) for name in groups)]))
-    return [(sign, _with_dot(node, others)) for sign, node in fixed]
-
-
-def _with_dot(node: Node, meaning: Node) -> Node:
-    match node:
-        case Dot():
-            return meaning
-        case Group(inner):
-            return Group(_with_dot(inner, meaning))
-        case Chain(operands, operators):
-            return Chain(tuple(_with_dot(operand, meaning) for operand in operands), operators)
-    return node
+    return [(sign, with_dot_as(node, others)) for sign, node in fixed]
 
 
 def _random_terms(bar: Chain) -> list[RandomTerm]:

@@ -1,6 +1,5 @@
 """Nonlinear least squares."""
 
-from abline.models.nls.estimate import fit_nls, nls
-from abline.models.nls.fit import NonlinearFit
+from abline.models.nls.model import nls
 
-__all__ = ["NonlinearFit", "fit_nls", "nls"]
+__all__ = ["nls"]

@@ -1,82 +1,280 @@
-"""A nonlinear model with its start and bounds, and the profile of its sum of squares."""
+"""Fitting a nonlinear formula."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
+from abline.data.source import Source
+from abline.formula import stateful
 from abline.formula.design import Batch
+from abline.formula.evaluate import FALLBACKS, require_known_functions
+from abline.formula.parser import parse_formula
+from abline.formula.sample import Sample
+from abline.formula.specification import Specification
+from abline.formula.syntax import Call, Chain, Formula, Literal, Name, Node, names_in
+from abline.formula.update import substituted, updated_response
+from abline.inference.covariance import Vcov
+from abline.inference.estimates import Estimates
+from abline.models.estimation import Estimation, Likelihood
+from abline.models.model import Functions, Member, Model
 from abline.models.nls.curve import Curve
-from abline.numerics.nonlinear import Problem, minimise
+from abline.models.nls.fit import CurvePredictor, NonlinearFit
+from abline.models.nls.profile import Search
+from abline.numerics.nonlinear import Point, minimise
+from abline.numerics.solution import Basis
+from abline.results.errors import AblineError, suggestion
+from abline.results.named import Named
+from abline.results.remark import Remark
+from abline.results.wording import count, listing, number
 
-ROUNDING = 1e-14  # of the residuals, relative to the response
-MOST_STEPS = 40
+
+def nls(
+    formula: str,
+    data: Any,
+    start: Mapping[str, float] | None = None,
+    *,
+    lower: Mapping[str, float] | None = None,
+    upper: Mapping[str, float] | None = None,
+    weights: Any = None,
+    frequency: Any = None,
+    vcov: Vcov = "classical",
+    cluster: Any = None,
+    lags: int | None = None,
+    functions: Functions | None = None,
+) -> NonlinearFit:
+    """Fit a nonlinear model by least squares. It is an error if the search does not end at a minimum.
+
+    Args:
+        formula: The response, and arithmetic on columns and parameters, such as `rate ~ Vm*conc/(K + conc)`.
+        data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
+        start: A first guess at each parameter, by name.
+        lower: The least values of some parameters, by name.
+        upper: The greatest values of some parameters, by name.
+        weights: A column, or an array, of weights inversely proportional to the variances.
+        frequency: A column, or an array, of how many times each row occurred.
+        vcov: The covariance of the parameters.
+        cluster: A column, or an array, of groups for clustered standard errors.
+        lags: The lags of Newey–West standard errors.
+        functions: Your own functions for the formula, by name. Each must work row by row.
+    """
+    return NonlinearModel.call(**locals())
 
 
-@dataclass(frozen=True)
-class Model:
-    curve: Curve
-    start: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NonlinearModel(Model[NonlinearFit]):
+    verb = "nls"
+    kind = "Nonlinear model"
 
-    def starting_at(self, start: np.ndarray) -> Model:
-        return replace(self, start=start)
+    start: Mapping[str, float] | None = None
+    lower: Mapping[str, float] | None = None
+    upper: Mapping[str, float] | None = None
 
-    def problem(self, batch: Batch, response: np.ndarray | None = None) -> Problem:
-        y, curve = batch.y if response is None else response, self.curve
-        roots = np.ones(len(batch)) if batch.weights is None else np.sqrt(batch.weights)
-        return Problem(
-            lambda at: (curve.values(batch, at) - y) * roots,
-            lambda at: curve.jacobian(batch, at) * roots[:, None],
-            self.lower,
-            self.upper,
-            ROUNDING * float(np.linalg.norm(y * roots)),
-            curve.has_corners,
+    def __post_init__(self) -> None:
+        require_known_functions(self.parsed.right, self.functions or {})
+        for option in ("start", "lower", "upper"):
+            object.__setattr__(self, option, _numbers(option, getattr(self, option)) or None)
+
+    @property
+    def lacks(self) -> Mapping[Member, str]:
+        return {Member.TERMS: "it has parameters, not terms. Use fit.test, or ab.anova on nested fits"}
+
+    def edited(self, formula: str) -> str:
+        """The right side is arithmetic, so nothing is simplified."""
+        new = parse_formula(formula)
+        return str(Formula(updated_response(self.parsed, new), substituted(self.parsed.right, new.right)))
+
+    def with_fixed_terms(self, plain: str) -> None:
+        return None
+
+    def specification(self, source: Source) -> Specification:
+        """That of a linear model in the columns, from which checks and plots learn the predictors."""
+        parsed, start = self.parsed, self.start or {}
+        columns = _columns(parsed, source, start)
+        right = Chain((Literal(1.0), *map(Name, columns)), ("+",) * len(columns)) if columns else Literal(1.0)
+        learned = _learning_calls(parsed.right, start, self.functions or {})
+        return Specification(Formula(parsed.response, right), extras=learned)
+
+    def fit(self, sample: Sample, start: NonlinearFit | None = None) -> NonlinearFit:
+        guesses = self.start or {}
+        names, lower, upper = (
+            tuple(guesses),
+            _bounds("lower", self.lower, guesses, -math.inf),
+            _bounds("upper", self.upper, guesses, math.inf),
+        )
+        first = start.estimates.values if start else np.array(list(guesses.values()))
+        search = Search(Curve(self.parsed.right, names), first, lower, upper)
+        _require_inside(search)
+        if sample.census.used < len(names):
+            raise AblineError(
+                f"{count(len(names), 'parameter')} cannot be fitted to {count(sample.census.used, 'row')}."
+            )
+        batch = sample.collect("A nonlinear fit", copies=2 + 2 * len(names))
+        _require_finite_start(sample, batch, search)
+        problem = search.problem(batch)
+        point = minimise(problem, search.start)
+        if not point.converged:
+            raise AblineError(_failure(names, point))
+        rss, rank = point.size**2 if point.size > problem.floor else 0.0, int(point.free.sum())
+        df, values = len(batch) - rank, point.parameters
+        variance = rss / df if df else math.nan
+        estimates = Estimates(
+            names, values, values, Basis.of_root(point.root), math.sqrt(variance), df, unknown=~point.free
+        )
+        log_weights = 0.0 if batch.weights is None else float(np.log(batch.weights).sum())
+        estimation = Estimation(
+            estimates,
+            df,
+            tuple(_remarks(names, point, rss, df)),
+            dispersion=variance,
+            deviance=rss,
+            likelihood=Likelihood.of_least_squares(rss, len(batch), rank, log_weights),
+            compared_by="deviance",
+            exact=not rss,
+        )
+        predictor = CurvePredictor(sample.design, estimates, variance, curve=search.curve)
+        return NonlinearFit(
+            model=self, sample=sample, estimation=estimation, predictor=predictor, search=search
         )
 
 
-def profile_end(problem: Problem, best: np.ndarray, k: int, step: float, size: float) -> float:
-    """How far parameter k can go, in steps like `step`, until the least residual norm reaches `size`.
+def _numbers(option: str, given: Any) -> dict[str, float]:
+    if not isinstance(given, Mapping | Named | None):
+        raise AblineError(f"{option} must map parameters to numbers, such as {{'a': 1, 'b': 0.5}}.")
+    pairs = dict(() if given is None else given.items())
+    for name, value in pairs.items():
+        if not isinstance(value, Real) or math.isnan(value) or (option == "start" and math.isinf(value)):
+            raise AblineError(f"The {option} value of {name} must be a finite number, not {value!r}.")
+    return {str(name): float(value) for name, value in pairs.items()}
 
-    It is the parameter's bound, perhaps infinite, if the norm never does; and NaN if the fits fail first.
-    """
-    from scipy.optimize import brentq
 
-    bound = (problem.upper if step > 0 else problem.lower)[k]
-    inner, others, stuck = best[k], np.delete(best, k), False
-    for _ in range(MOST_STEPS):
-        outer = min(inner + step, bound) if step > 0 else max(inner + step, bound)
-        reached, found, sound = _least_with(problem, others, k, outer)
-        if reached < size:
-            if outer == bound:
-                return float(bound)
-            inner, others, step = outer, found, step * (1.0 if stuck else 2.0)
-        elif sound:
-            return brentq(
-                lambda value, others=others: min(_least_with(problem, others, k, value)[0], 2 * size) - size,
-                inner,
-                outer,
-                xtol=1e-10 * abs(step),
+def _columns(formula: Formula, source: Source, start: Mapping[str, float]) -> list[str]:
+    """The columns on the right, once every other name there is known to be a parameter."""
+    used, known = names_in(formula.right), set(source.names)
+    left = names_in(formula.response) if formula.response else []
+    if unknown := [
+        name for name in used if name not in start and name not in known and name not in FALLBACKS
+    ]:
+        example = {**start, **dict.fromkeys(unknown, 1)}
+        hint = suggestion(
+            unknown[0], [*source.names, *(name for name in start if name not in used)], "columns"
+        )
+        raise AblineError(
+            f"There is no start value for {listing(unknown)}, and no column so named. "
+            f"Give one, as in start={example}. {hint}"
+        )
+    for name in start:
+        if name in left and name not in known:
+            raise AblineError(f"The parameter {name} is on the left of ~, where only columns may be.")
+        if name not in used:
+            raise AblineError(f"start has {name!r}, which is not on the right of the formula. Remove it.")
+        if name in known:
+            raise AblineError(f"{name!r} is both a parameter and a column of the data. Rename the parameter.")
+    if not start:
+        raise AblineError(f"{formula} has no parameters: every name is a column. Write it as y ~ a*x^b.")
+    return [name for name in used if name in known]
+
+
+def _bounds(option: str, given: Any, start: Mapping[str, float], default: float) -> np.ndarray:
+    bounds = _numbers(option, given)
+    for name in bounds:
+        if name not in start:
+            raise AblineError(
+                f"{option} has {name!r}, which is no parameter. {suggestion(name, start, 'parameters')}"
             )
-        else:
-            step, stuck = step / 2, True
-    return np.nan if stuck else float(bound)
+    return np.array([bounds.get(name, default) for name in start])
 
 
-def _least_with(problem: Problem, others: np.ndarray, k: int, value: float) -> tuple[float, np.ndarray, bool]:
-    """The least norm with parameter k at `value`, the other parameters there, and whether it is a minimum."""
-    fixed = replace(
-        problem,
-        residuals=lambda at: problem.residuals(np.insert(at, k, value)),
-        jacobian=lambda at: np.delete(problem.jacobian(np.insert(at, k, value)), k, axis=1),
-        lower=np.delete(problem.lower, k),
-        upper=np.delete(problem.upper, k),
+def _require_inside(search: Search) -> None:
+    for name, start, low, high in zip(
+        search.curve.names, search.start, search.lower, search.upper, strict=True
+    ):
+        if low >= high:
+            raise AblineError(
+                f"The lower bound of {name} must be below the upper. To fix it, write its value in the "
+                "formula."
+            )
+        if not low <= start <= high:
+            raise AblineError(f"The start value of {name}, {start:g}, is outside {low:g} to {high:g}.")
+
+
+def _learning_calls(right: Node, start: Mapping[str, float], users: Mapping[str, Any]) -> dict[str, Node]:
+    """Calls such as mean(x), which the design must learn so that new data gets the same value."""
+    calls: dict[str, Node] = {}
+    for node in right.walk():
+        if isinstance(node, Call) and node.function in stateful.LEARNERS and node.function not in users:
+            if set(names_in(node)) & start.keys():
+                raise AblineError(f"{node.text} learns from the data, so it cannot take a parameter.")
+            # Wrapped so that it has a value in every row, and leaves no row out.
+            each = Chain((node, *node.arguments[:1]), ("+",) * bool(node.arguments))
+            calls[f"({node.text})"] = Call("is.na", (each,), (None,))
+    return calls
+
+
+def _require_finite_start(sample: Sample, batch: Batch, search: Search) -> None:
+    curve = search.curve
+    for what, values in (("formula", curve.values), ("formula's derivative", curve.jacobian)):
+        sound = np.abs(values(batch, search.start)).reshape(len(batch), -1).max(axis=1) < 1e150
+        if not sound.all():
+            (row,) = sample.source.row_names([int(batch.positions[np.argmin(sound)])])
+            raise AblineError(
+                f"At the start values ({_spelt(curve.names, search.start)}), the {what} is undefined or vast "
+                f"in row {row}. Choose start values at which it is near the response."
+            )
+
+
+def _failure(names: tuple[str, ...], point: Point) -> str:
+    where = _spelt(names, point.parameters)
+    if not point.tangled.any():
+        return (
+            f"The fit did not converge: the sum of squares was still falling at {where}. Try other start "
+            "values. If a parameter grows without limit, the data do not determine it: use a simpler model."
+        )
+    tangled = np.array(names)[point.tangled]
+    what = f"{tangled[0]} has no effect on the fit"
+    if len(tangled) > 1:
+        what = f"the effects of {listing(tangled)} cannot be told apart, or are none"
+    return (
+        f"The fit did not converge: at {where}, {what} (a singular gradient). Try other start values, or "
+        "remove a parameter that the data cannot determine."
     )
-    with np.errstate(all="ignore"):
-        size = fixed.size(others)
-    if not len(others) or size == np.inf:
-        return size, others, size < np.inf
-    point = minimise(fixed, others)
-    return point.size, point.parameters, point.converged
+
+
+def _remarks(names: tuple[str, ...], point: Point, rss: float, df: int) -> list[Remark]:
+    remarks = []
+    if not df:
+        remarks.append(
+            Remark.warning(
+                "saturated", "With as many parameters as rows, nothing is left to estimate the error."
+            )
+        )
+    elif not rss:
+        remarks.append(
+            Remark.warning(
+                "exact", "The model fits exactly, so the standard errors are zero and the tests mean nothing."
+            )
+        )
+    if not point.free.all():
+        remarks.append(
+            Remark.warning(
+                "at_bound",
+                f"At a bound, and so without a standard error: {listing(np.array(names)[~point.free])}. The "
+                "other standard errors take that as known.",
+            )
+        )
+    if point.corner:
+        remarks.append(
+            Remark.warning(
+                "corner",
+                "The minimum is at a corner of the formula, so the standard errors are rough. Prefer "
+                "fit.profile() or fit.bootstrap().",
+            )
+        )
+    return remarks
+
+
+def _spelt(names: tuple[str, ...], values: np.ndarray) -> str:
+    return listing(f"{name} = {number(value)}" for name, value in zip(names, values, strict=True))

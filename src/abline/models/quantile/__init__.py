@@ -1,7 +1,5 @@
 """Quantile regression."""
 
-from abline.models.quantile.estimate import fit_quantile, quantile
-from abline.models.quantile.fit import QuantileFit
-from abline.models.quantile.path import QuantilePath
+from abline.models.quantile.model import quantile
 
-__all__ = ["QuantileFit", "QuantilePath", "fit_quantile", "quantile"]
+__all__ = ["quantile"]

@@ -1,20 +1,16 @@
 """Pictures of quantile fits."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from abline.data.columns import Numbers
 from abline.models.linear import fit_linear
+from abline.models.quantile.fit import QuantileFit
 from abline.models.robust.rows import drawn
 from abline.results.chart import Axis, Band, Chart, Labels, Line, Mark, Panel, Points, Rule, Segments
 from abline.results.errors import AblineError
-
-if TYPE_CHECKING:
-    from abline.models.quantile.fit import QuantileFit
 
 MOST_PANELS, MOST_POINTS, MOST_LABELS = 16, 50_000, 9
 
@@ -27,9 +23,11 @@ def calibration_chart(fit: QuantileFit) -> Chart:
     groups = np.unique(np.searchsorted(edges, fitted), return_inverse=True)[1]
     sizes = np.bincount(groups)
     x, shares = np.bincount(groups, fitted) / sizes, np.bincount(groups, below) / sizes
-    reach = 2 * np.sqrt(tau * (1 - tau) / sizes)
-    chance = Segments(x, np.maximum(tau - reach, 0), x, np.minimum(tau + reach, 1), "muted", width=1.5)
-    across = Axis(f"Fitted {fit.estimand}")
+    half_width = 2 * np.sqrt(tau * (1 - tau) / sizes)
+    chance = Segments(
+        x, np.maximum(tau - half_width, 0), x, np.minimum(tau + half_width, 1), "muted", width=1.5
+    )
+    across = Axis(f"Fitted {fit.predictor.estimand}")
     panels = [
         Panel(
             [Rule(), Points(fitted, residual)], across, Axis("Residual"), "Residuals against fitted values"
@@ -57,14 +55,14 @@ def path_chart(fits: Sequence[QuantileFit], level: float) -> Chart:
         first = not panels
         marks: list[Mark] = [
             Band(taus, low[k], high[k], 0),
-            Rule(y=mean.values[k], colour="alert", legend="least squares" * first),
-            Line(taus, estimate[k], 0, "quantile" * first),
+            Rule(y=mean.values[k], colour="alert", legend="least squares" if first else ""),
+            Line(taus, estimate[k], 0, "quantile" if first else ""),
             Points(taus, estimate[k]),
         ]
         if (low[k] < 0).any() and (high[k] > 0).any():
             marks.append(Rule())
         panels.append(Panel(marks, Axis("Quantile"), Axis("Coefficient"), names[k]))
-    some = f" (the first {MOST_PANELS} of {len(shown):,})" * (len(shown) > MOST_PANELS)
+    some = f" (the first {MOST_PANELS} of {len(shown):,})" if len(shown) > MOST_PANELS else ""
     reading = (
         f"Each coefficient at each quantile, with {100 * level:g}% intervals. If a predictor only shifts the "
         "response, its path is level; a rising path means that it also widens the spread."
@@ -74,7 +72,7 @@ def path_chart(fits: Sequence[QuantileFit], level: float) -> Chart:
 
 def fits_chart(fits: Sequence[QuantileFit]) -> Chart:
     sample = fits[0].sample
-    columns = fits[0].prediction_design().columns
+    columns = fits[0].predictor.needs.columns
     batch = drawn(sample, MOST_POINTS)
     taken = list(sample.source.take(batch.positions, columns).values())
     if len(taken) != 1 or not isinstance(taken[0], Numbers) or sample.design.layout.factors:
@@ -95,3 +93,7 @@ def fits_chart(fits: Sequence[QuantileFit]) -> Chart:
     return Chart(
         [Panel(marks, across, Axis(sample.design.response))], f"Quantiles: {fits[0].formula}", reading
     )
+
+
+def kinds(fit: QuantileFit) -> dict[str, Callable[..., Chart]]:
+    return {"calibration": partial(calibration_chart, fit)}

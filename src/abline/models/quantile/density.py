@@ -43,9 +43,9 @@ class Kernel:
     def of(cls, residuals: np.ndarray, tau: float) -> "Kernel":
         from scipy.special import ndtri
 
-        reach, (lower, upper) = bandwidth(tau, len(residuals)), np.quantile(residuals, [0.25, 0.75])
+        half_width, (lower, upper) = bandwidth(tau, len(residuals)), np.quantile(residuals, [0.25, 0.75])
         spread = min(residuals.std(ddof=1), (upper - lower) / 1.34 or np.inf)
-        return cls(float((ndtri(tau + reach) - ndtri(tau - reach)) * spread))
+        return cls(float((ndtri(tau + half_width) - ndtri(tau - half_width)) * spread))
 
     def at(self, residuals: np.ndarray) -> np.ndarray:
         if not self.width:

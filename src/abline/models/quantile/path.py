@@ -8,9 +8,10 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
+from abline.inference.covariance import Vcov
 from abline.inference.estimates import Estimates
-from abline.inference.wald import wald_statistic, wald_test
-from abline.models.fit import Vcov
+from abline.inference.wald import wald_test
+from abline.models import updating
 from abline.models.quantile.charts import fits_chart, path_chart
 from abline.models.quantile.fit import QuantileFit
 from abline.numerics.solution import Basis
@@ -122,15 +123,20 @@ class QuantilePath(Result):
 
     def without(self, rows: Any) -> QuantilePath:
         """Fit again without some rows: positions from 0, a boolean mask, or a pandas Index of labels."""
-        fits = tuple(fit.refit(fit.sample.without(rows)) for fit in self.fits)
-        return QuantilePath(fits).announced(None, None, None)
+        return QuantilePath([fit.refit(lambda sample: sample.without(rows)) for fit in self.fits]).announced()
+
+    def update(self, formula: str | None = None, data: object = None, **options: object) -> QuantilePath:
+        """The same call with some arguments changed, at the same quantiles."""
+        if "tau" in options:
+            raise AblineError("update keeps the quantiles of a path. For others, call quantile again.")
+        return QuantilePath([updating.updated(fit, formula, data, options) for fit in self.fits]).announced()
 
     def anova(self) -> Table:
         """Test that each term's effect is the same at every quantile, and then that all are."""
         layout = self.fits[0].sample.design.layout
         if len(self) < 2 or not layout.terms or not layout.intercept:
             raise AblineError("Comparing slopes needs two quantiles, an intercept and a predictor.")
-        if self.fits[0].choice:
+        if self.fits[0].covariance.robust:
             raise AblineError("Slopes are compared under their own covariance: use with_vcov('classical').")
         groups = {term.label: term.columns for term in layout.terms}
         groups["(All slopes)"] = range(1, len(layout.names))
@@ -155,7 +161,7 @@ class QuantilePath(Result):
         title = first.estimates.summary_table().title
         blocks: list[Block] = [Table(columns, title=title, headers=headers, stars=True)]
         blocks += remarks(self._gathered("notes"), self._gathered("warnings"))
-        return Document(f"{first.kind}: {first.formula}", blocks)
+        return Document(f"{first.model.kind}: {first.formula}", blocks)
 
     def main_table(self) -> Table:
         return self.tidy()
@@ -164,15 +170,10 @@ class QuantilePath(Result):
         notes = [*self._gathered("notes"), *self._gathered("warnings")]
         return {"coefficients": self.tidy().to_dict(), "fit": self.glance().to_dict(), "notes": notes}
 
-    def announced(self, vcov: Vcov | None, cluster: Any, lags: int | None) -> QuantilePath:
-        """Apply the covariance asked for, and raise each warning once."""
-        kind, path = None if vcov == "classical" else vcov, self
-        if kind or cluster is not None or lags is not None:
-            path = QuantilePath(
-                tuple(f.under_covariance(kind, cluster=cluster, lags=lags) for f in self.fits)
-            )
-        warn(*path._gathered("warnings"))
-        return path
+    def announced(self) -> QuantilePath:
+        """Raise each warning once."""
+        warn(*self._gathered("warnings"))
+        return self
 
     def _gathered(self, kind: str) -> list[str]:
         """Each note or warning once, with the quantiles that it is about unless that is all of them."""
@@ -208,5 +209,5 @@ class QuantilePath(Result):
         values = np.concatenate([fit.estimates.values[kept] for fit in self.fits])
         joint = Estimates(("",) * len(values), values, values, Basis.of_root(root), 1.0, np.inf)
         differences = np.kron(np.diff(np.eye(len(self)), axis=0), np.eye(len(kept)))
-        statistic = wald_statistic(joint, differences) if np.isfinite(root).all() else np.nan
+        statistic = joint.wald_statistic(differences) if np.isfinite(root).all() else np.nan
         return wald_test("", statistic, contrasts, self.fits[0].sample.census.used * len(self) - contrasts)

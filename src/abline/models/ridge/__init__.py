@@ -1,6 +1,5 @@
 """Ridge regression."""
 
-from abline.models.ridge.estimate import fit_ridge, ridge
-from abline.models.ridge.fit import RidgeFit
+from abline.models.ridge.model import ridge
 
-__all__ = ["RidgeFit", "fit_ridge", "ridge"]
+__all__ = ["ridge"]

@@ -1,6 +1,5 @@
 """Regression that resists outliers."""
 
-from abline.models.robust.estimate import fit_robust, robust
-from abline.models.robust.fit import RobustFit
+from abline.models.robust.model import robust
 
-__all__ = ["RobustFit", "fit_robust", "robust"]
+__all__ = ["robust"]

@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from abline.data.open import open_source
 from abline.formula.design import Batch
 from abline.formula.sample import Sample, joined
-from abline.formula.specification import Specification
 from abline.inference.estimates import Estimates
 from abline.numerics.double_double import rounded
 from abline.numerics.matrix import Matrix
@@ -127,15 +125,6 @@ class WhitenedRows:
         return float(values[middle] if len(self) % 2 else (values[middle] + values[:middle].max()) / 2)
 
 
-def learn_and_hold(specification: Specification, data: Any) -> tuple[Sample, Sample]:
-    """The sample and, from the same pass, `sample.cached()`."""
-    source = open_source(data)
-    if not source.in_memory:
-        return (Sample.learn(specification, source),) * 2
-    sample, batches = Sample.learn_while(specification, source, lambda batch: [batch], list.__add__)
-    return sample, replace(sample, held=batches)
-
-
 def drawn(sample: Sample, most: int, also: Callable[[Batch], np.ndarray] | None = None) -> Batch:
     """For plots: an even sample of about `most` rows, and those that `also` marks."""
     share = most / sample.census.used
@@ -175,8 +164,8 @@ def _tamed(head: Batch) -> Callable[[Batch], tuple[Matrix, np.ndarray]]:
 
     def problem(batch: Batch) -> tuple[Matrix, np.ndarray]:
         distance = np.ones(len(batch))
-        for column, middle, reach in zip(batch.x.dense, middles, reaches, strict=True):
-            np.maximum(distance, np.abs(rounded(column) - middle) / reach, out=distance)
+        for column, middle, limit in zip(batch.x.dense, middles, reaches, strict=True):
+            np.maximum(distance, np.abs(rounded(column) - middle) / limit, out=distance)
         return batch.x, np.square(root_weights(batch) / distance)
 
     return problem

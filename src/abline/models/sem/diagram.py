@@ -1,17 +1,11 @@
 """The path diagram: ellipses for latent variables, boxes for observed ones, and labelled arrows."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from abline.models.sem.fit import SemFit
 from abline.models.sem.placement import place
 from abline.results.chart import Axis, Chart, Labels, Line, Mark, Panel, Shape
 from abline.results.wording import number
-
-if TYPE_CHECKING:
-    from abline.models.sem.fit import SemFit
 
 LETTER, LONGEST_NAME = 0.075, 22  # inches, and characters
 BOX_HEIGHT, ELLIPSE_HEIGHT, MARGIN = 0.37, 0.6, 0.25

@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, ClassVar, NoReturn, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from abline.data.open import open_source
 from abline.dependence.gaussian_ml import conditional_means
-from abline.formula.design import Batch, Design
-from abline.formula.layout import Layout
 from abline.inference.estimates import Estimates
-from abline.models import testing
 from abline.models.fit import Fit
-from abline.models.sem import diagram, summary
+from abline.models.record import Statistics
 from abline.models.sem.arithmetic import linearised
-from abline.models.sem.indices import fit_indices
 from abline.models.sem.maximise import maximise
 from abline.models.sem.modification import modifications
 from abline.models.sem.moments import Levels, Moments, matrix_of, positions_of
@@ -28,8 +24,6 @@ from abline.models.sem.ram import COVARIANCE, Implied
 from abline.models.sem.structure import Structure
 from abline.numerics import tails
 from abline.numerics.solution import Basis
-from abline.results.chart import Chart
-from abline.results.document import Block, Page, Section, Text, remarks
 from abline.results.errors import AblineError
 from abline.results.hypothesis_test import Test
 from abline.results.named import Named
@@ -49,42 +43,49 @@ class Parameters(Named):
         return self._others[spelt] if spelt in self._others else super().__getitem__(key)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SemEstimates(Estimates):
+    """
+    Attributes:
+        others: The value and the row of the covariance's root of each parameter, by its other names.
+        labels: Those names that a hypothesis may use.
+    """
+
+    others: Mapping[str, tuple[float, np.ndarray]]
+    labels: Sequence[str]
+
+    def named(self, column: Literal["estimate", "std_error"]) -> Named:
+        if column == "estimate":
+            return Parameters(self.names, self.values, {name: own[0] for name, own in self.others.items()})
+        errors = {name: float(np.linalg.norm(root)) for name, (_, root) in self.others.items()}
+        return Parameters(self.names, self.se, errors)
+
+    def hypotheses(self, texts: Sequence[str]) -> tuple[Estimates, np.ndarray, np.ndarray]:
+        """On names or labels, such as `f=~x2 = f=~x3` or `a = b`."""
+        labels = [label for label in self.labels if label not in self.names]
+        values = np.append(self.values, [self.others[label][0] for label in labels])
+        root = np.vstack([self.basis.root, *(self.others[label][1] for label in labels)])
+        labelled = Estimates(
+            (*self.names, *labels), values, np.nan_to_num(values), Basis.of_root(root), 1.0, np.inf
+        )
+        return labelled.hypotheses(
+            [re.sub(r"\s?(=~|~~|~)\s?", r"\1", h) if isinstance(h, str) else h for h in texts]
+        )
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SemFit(Fit):
     """`coef` has the free and the defined parameters; `parameters()` has the fixed ones too."""
-
-    verb: ClassVar[str] = "sem"
-    kind: ClassVar[str] = "Structural equation model"
-    default_chart: ClassVar[str] = "diagram"
 
     problem: Problem
     state: State
     root: np.ndarray  # of the covariance of the state's point
     levels: Levels
-    settings: dict[str, Any]
+    indices: Statistics
 
     @property
     def structure(self) -> Structure:
         return self.problem.structure
-
-    @property
-    def formula(self) -> str:
-        return self.structure.syntax.text
-
-    @property
-    def title(self) -> str:
-        latent = f" and {len(self.structure.latent)} latent" * bool(self.structure.latent)
-        return f"{self.kind} of {len(self.structure.observed)} observed{latent} variables"
-
-    @property
-    def coef(self) -> Named:
-        """The free and the defined parameters."""
-        return Parameters(self.estimates.names, self.estimates.values, self._by_other_names("estimate"))
-
-    @property
-    def se(self) -> Named:
-        """The standard errors."""
-        return Parameters(self.estimates.names, self.estimates.se, self._by_other_names("std_error"))
 
     @property
     def r2(self) -> Named:
@@ -95,12 +96,8 @@ class SemFit(Fit):
             shares = 1 - implied.disturbances.diagonal() / implied.cov.diagonal()
         return Named([self.structure.variables[k] for k in explained], shares[explained])
 
-    def options(self) -> dict[str, Any]:
-        usual = {"missing": "listwise", "std_lv": False, "fixed_x": True, "meanstructure": False}
-        return {name: value for name, value in self.settings.items() if value != usual[name]}
-
-    def statistics(self) -> dict[str, Any]:
-        return dict(self._indices)
+    def statistics(self) -> Statistics:
+        return dict(self.indices)
 
     def parameters(self, level: float = 0.95) -> Table:
         """Every parameter, fixed ones too, as in `tidy`, with its `label` and its `standardized` value."""
@@ -142,10 +139,15 @@ class SemFit(Fit):
         cov = self.state.implied.observed_cov * np.outer(moments.scale, moments.scale)
         return Named(self.structure.observed, mean), cov
 
+    def correlation_residuals(self) -> np.ndarray:
+        implied = self.state.implied.observed_cov
+        scale = np.sqrt(implied.diagonal())
+        return self.problem.moments.correlation - implied / np.outer(scale, scale)
+
     def residual_correlations(self) -> Table:
         """The sample's correlations less the implied ones: `a b residual`, the largest in size first."""
         residuals, names = (
-            summary.residual_correlations(self),
+            self.correlation_residuals(),
             np.array(self.structure.observed, dtype=object),
         )
         a, b = np.triu_indices(len(names), 1)
@@ -176,17 +178,6 @@ class SemFit(Fit):
             index=source.index(),
         )
 
-    def test(self, *hypotheses: str) -> Test:
-        """A Wald test of linear hypotheses on names or labels, such as `"f=~x2 = f=~x3"` or `"a = b"`."""
-        own, labels = self.estimates, self.structure.labels
-        rows = [labels[label] for label in labels if label not in own.names]
-        values, spread = self._every
-        names = (*own.names, *(label for label in labels if label not in own.names))
-        every, root = np.append(own.values, values[rows]), np.vstack([own.basis.root, spread[rows]])
-        labelled = Estimates(names, every, np.nan_to_num(every), Basis.of_root(root), 1.0, np.inf)
-        tight = [re.sub(r"\s?(=~|~~|~)\s?", r"\1", h) if isinstance(h, str) else h for h in hypotheses]
-        return testing.linear_hypotheses(replace(self, estimates=labelled), tight)
-
     def require_within(self, larger: Self) -> None:
         """Bentler and Satorra's check: the larger model must be able to fit this one's moments exactly."""
         names, others = self.structure.observed, larger.structure.observed
@@ -216,67 +207,12 @@ class SemFit(Fit):
             )
 
     def test_against(self, smaller: Self, largest: Self) -> Test:
-        statistic, df = (smaller._indices[name] - self._indices[name] for name in ("chisq", "df"))
+        statistic, df = (smaller.indices[name] - self.indices[name] for name in ("chisq", "df"))
         p_value = float(tails.chi_squared_tail(statistic, df)) if df else np.nan
-        doubts = [*smaller.warnings, *self.warnings]
-        return Test("Likelihood-ratio test", max(statistic, 0.0), p_value, df, "Chi-squared", warnings=doubts)
-
-    def blocks_before(self) -> list[Block]:
-        return summary.fit_blocks(self)
-
-    def coefficient_blocks(self) -> list[Block]:
-        return summary.parameter_blocks(self)
-
-    def plain_words(self) -> list[str]:
-        return summary.plain_words(self)
-
-    def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
-        residuals = partial(summary.residual_chart, self)
-        return {
-            "diagram": partial(diagram.path_diagram, self),
-            "residuals": residuals,
-            "diagnostics": residuals,
-        }
-
-    def page(self) -> Page:
-        diagnosis, charts = self.check(), self.own_charts()
-        verdict = [*remarks(warnings=self.warnings), *diagnosis.concern_blocks()]
-        sections = [
-            Section("Verdict", verdict, "bad" if diagnosis.concerns or self.warnings else "good"),
-            Section("The model in plain words", [*map(Text, self.plain_words()), charts["diagram"]()]),
-            Section("Tables", self.document().blocks),
-            Section(
-                "Where it misses", [charts["residuals"](), self.modification_indices(summary.NOTABLE_INDEX)]
-            ),
-            Section("The other checks", diagnosis.other_blocks()),
-        ]
-        return Page(self.title, sections)
-
-    def linear_predictor(self, batch: Batch) -> np.ndarray:
-        self._no_response()
-
-    def observed(self, batch: Batch) -> np.ndarray:
-        self._no_response()
-
-    def prediction_design(self) -> Design:
-        self._no_response()
-
-    def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
-        self._no_response()
-
-    def term_layout(self, purpose: str) -> Layout:
-        self.refuse(
-            purpose, "its parameters are not the terms of one formula. Use test(), or ab.anova of two fits"
+        warnings = [*smaller.warnings, *self.warnings]
+        return Test(
+            "Likelihood-ratio test", max(statistic, 0.0), p_value, df, "Chi-squared", warnings=warnings
         )
-
-    def _no_response(self) -> NoReturn:
-        self.refuse(
-            "predictions or residuals of one response", "see scores(), implied() and residual_correlations()"
-        )
-
-    @cached_property
-    def _indices(self) -> dict[str, Any]:
-        return fit_indices(self.problem, self.state)
 
     @cached_property
     def _every(self) -> tuple[np.ndarray, np.ndarray]:
@@ -302,12 +238,3 @@ class SemFit(Fit):
         units[between] = own[cells.target[between]] * own[cells.source[between]]
         values = values / units
         return np.append(values, self.structure.defined(values))
-
-    def _by_other_names(self, column: str) -> dict[str, float]:
-        found: dict[str, float] = {}
-        for row, value in zip(
-            self.structure.rows, self._wald(*self._every, 0.95)[column].tolist(), strict=False
-        ):
-            found |= {row.name: value} | ({row.label: value} if row.label else {})
-            found |= {f"{row.right}~~{row.left}": value} if row.operator == "~~" else {}
-        return found

@@ -7,6 +7,7 @@ import numpy as np
 from abline.models.sem.problem import Problem, State
 from abline.models.sem.ram import MEAN
 from abline.numerics.bfgs import updated_inverse
+from abline.numerics.line_search import step_halving
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing
 
@@ -133,11 +134,12 @@ def _climb(problem: Problem, state: State) -> tuple[State, bool]:
 
 def _line_search(problem: Problem, state: State, step: np.ndarray, gain: float) -> State | None:
     rounding = 1e-14 * (1 + abs(state.loglik))
-    for length in 0.5 ** np.arange(30):
+
+    def attempt(length: float) -> State | None:
         moved = problem.at(state.point + length * step)
-        if moved and moved.loglik >= state.loglik + 0.1 * length * gain - rounding:
-            return moved
-    return None
+        return moved if moved and moved.loglik >= state.loglik + 0.1 * length * gain - rounding else None
+
+    return step_halving(attempt, most=30)
 
 
 def _inverse_root(information: np.ndarray, least: float = FLAT) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,6 @@ import numpy as np
 
 from abline.data.columns import Column, Labels
 from abline.data.convert import to_floats
-from abline.data.open import open_source
 from abline.data.source import Source
 from abline.dependence.gaussian_ml import Patterns, gaussian_ml
 from abline.formula.parser import parse_formula
@@ -70,9 +69,8 @@ class Moments:
         return self.in_raw_units(self.patterns.expectation(0 * self.scale, self.correlation).loglik)
 
 
-def learn_sample(structure: Structure, data: object, missing: str) -> tuple[Sample, Levels]:
+def specification_of(structure: Structure, source: Source, missing: str) -> Specification:
     """The usable rows: complete ones or, for maximum likelihood, those with the given predictors."""
-    source = open_source(data)
     source.require(structure.observed)
     if clashes := [name for name in structure.latent if name in source.names]:
         raise AblineError(
@@ -88,13 +86,17 @@ def learn_sample(structure: Structure, data: object, missing: str) -> tuple[Samp
     needed = structure.observed if missing == "listwise" else dict.fromkeys([*structure.given, *factors])
     formula = parse_formula(f"~ {' + '.join(map(quoted, needed)) or 1}")
     contrasts = dict.fromkeys(map(quoted, factors), "treatment")
-    sample = Sample.learn(Specification(formula, contrasts=contrasts or None, response="optional"), source)
-    levels = {name: sample.design.factor(quoted(name)).levels for name in factors}
-    if wide := [name for name in factors if len(levels[name]) > 2]:
+    return Specification(formula, contrasts=contrasts or None, response="optional")
+
+
+def levels_of(structure: Structure, sample: Sample) -> Levels:
+    factors = sample.design.layout.factors
+    levels = {name: factors[quoted(name)].levels for name in structure.observed if quoted(name) in factors}
+    if wide := [name for name in levels if len(levels[name]) > 2]:
         raise AblineError(
             f"{listing(wide)} has more than two levels. Add a 0/1 column for each level but one."
         )
-    return sample, levels
+    return levels
 
 
 def matrix_of(source: Source, names: Sequence[str], levels: Levels) -> np.ndarray:
@@ -139,7 +141,7 @@ def _greatest_loglik(moments: Moments, block: list[int]) -> float:
 
 
 def _of_complete_rows(sample: Sample, names: Sequence[str]) -> Moments:
-    sums = sample.reduce(lambda batch: Accumulator.of(batch.x), Accumulator.merge)
+    sums = sample.gather(lambda batch: Accumulator.of(batch.x), Accumulator.merge)
     with np.errstate(all="ignore"):
         shift = sums.products[0, 1:] / sums.rows
         cov = sums.products[1:, 1:] / sums.rows - np.outer(shift, shift)

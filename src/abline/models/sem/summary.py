@@ -1,20 +1,13 @@
 """What a structural equation model says of itself."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from abline.models.sem.fit import SemFit
 from abline.models.sem.syntax import Relation
 from abline.results import wording
-from abline.results.chart import Axis, Chart, Grid, Panel
 from abline.results.document import Block, Text
 from abline.results.table import Table
 from abline.results.wording import count, listing, number
-
-if TYPE_CHECKING:
-    from abline.models.sem.fit import SemFit
 
 NOTABLE_INDEX = 10.0
 SECTIONS = ("Latent variables", "Regressions", "Covariances", "Intercepts", "Variances", "Defined parameters")
@@ -29,10 +22,12 @@ HEADERS = {
 }
 
 
-def fit_blocks(fit: SemFit) -> list[Block]:
+def _fit_blocks(fit: SemFit) -> list[Block]:
     found = fit.statistics()
     method = (
-        "Full-information maximum likelihood" if fit.settings["missing"] == "ml" else "Maximum likelihood"
+        "Full-information maximum likelihood"
+        if fit.options().get("missing") == "ml"
+        else "Maximum likelihood"
     )
     lines = [f"{method}: {count(found['nobs'], 'row')}, {count(found['npar'], 'free parameter')}"]
     if found["df"]:
@@ -48,7 +43,7 @@ def fit_blocks(fit: SemFit) -> list[Block]:
     return [Text("\n".join(lines))]
 
 
-def parameter_blocks(fit: SemFit) -> list[Block]:
+def _parameter_blocks(fit: SemFit) -> list[Block]:
     structure, table = fit.structure, fit.parameters()
     sections = [-1 if row.left in structure.given else _section(row) for row in structure.rows]
     places = np.array(sections + [len(SECTIONS) - 1] * len(structure.syntax.definitions))
@@ -95,16 +90,5 @@ def plain_words(fit: SemFit) -> list[str]:
     return [*sentences, "The arrows are assumptions: models with other arrows may fit these data as well."]
 
 
-def residual_correlations(fit: SemFit) -> np.ndarray:
-    implied = fit.state.implied.observed_cov
-    scale = np.sqrt(implied.diagonal())
-    return fit.problem.moments.correlation - implied / np.outer(scale, scale)
-
-
-def residual_chart(fit: SemFit) -> Chart:
-    residuals, names = residual_correlations(fit), fit.structure.observed
-    reach = max(float(np.abs(residuals).max()), 0.2)
-    grid = Grid(residuals, "diverging", (-reach, reach), legend="Observed less implied")
-    panel = Panel([grid], Axis(ticks=names), Axis(ticks=names, limits=(len(names) - 0.5, -0.5)))
-    reading = "Good is pale throughout. A cell beyond 0.1 is a pair whose correlation the model misses."
-    return Chart([panel], "Residual correlations", reading)
+def blocks(fit: SemFit) -> list[Block]:
+    return [*_fit_blocks(fit), *_parameter_blocks(fit)]

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
+from abline.data.source import Source
 from abline.formula.design import Design
 from abline.formula.layout import Numeric
-from abline.formula.parser import parse_formula
 from abline.formula.sample import Sample
-from abline.formula.specification import Specification
 from abline.inference.estimates import Estimates
-from abline.models.smooth.fits import KernelFit, LowessFit, ModeFit, SmoothFit, scatter
+from abline.models.estimation import Estimation
+from abline.models.model import Functions, Member, Model
+from abline.models.smooth.fit import ModeFit, SmoothFit
+from abline.models.smooth.smoothers import KernelSmoother, LowessSmoother, ModeSmoother, predictor_of
 from abline.numerics.conditional_mode import ConditionalMode, likeliest_bandwidths
 from abline.numerics.kernel_mean import KernelMean
 from abline.numerics.lowess import Neighbourhoods, lowess
 from abline.results.errors import AblineError, require_choice, require_count, require_seed
+from abline.results.remark import Remark
 from abline.results.wording import count, listing, number
 
 MOST_ITERATIONS = 100
@@ -31,6 +33,8 @@ OPTIONS = {
     "kernel": ("bandwidth",),
     "mode": ("bandwidth", "y_bandwidth"),
 }
+
+TITLES = {"lowess": "Lowess", "kernel": "Kernel mean", "mode": "Conditional mode"}
 
 
 def smooth(
@@ -44,8 +48,9 @@ def smooth(
     iterations: int | None = None,
     delta: float | None = None,
     weights: Any = None,
+    frequency: Any = None,
     seed: int | None = 0,
-    functions: Mapping[str, Callable[..., Any]] | None = None,
+    functions: Functions | None = None,
 ) -> SmoothFit:
     """Draw a smooth curve through y against one numeric x.
 
@@ -63,27 +68,28 @@ def smooth(
         delta: For lowess, the distance in x over which the curve is interpolated. The default is a hundredth
             of the range.
         weights: A column, or an array, of weights inversely proportional to the variances.
+        frequency: A column, or an array, of how many times each row occurred.
         seed: For the sample of rows on which mode chooses its bandwidths.
         functions: Your own functions for the formula, by name. Each must work row by row.
     """
-    require_seed(seed)
-    settings = Settings(method, span, bandwidth, y_bandwidth, iterations, delta, seed)
-    sample = Sample.learn(Specification(parse_formula(formula), weights, functions=functions), data)
-    _require_one_predictor(sample.design)
-    return fit_smooth(sample, settings).announced()
+    return SmoothModel.call(**locals())
 
 
-@dataclass(frozen=True)
-class Settings:
-    method: str
-    span: float | None
-    bandwidth: float | None
-    y_bandwidth: float | None
-    iterations: int | None
-    delta: float | None
-    seed: int | None
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SmoothModel(Model[SmoothFit]):
+    verb = "smooth"
+    kind = "Smooth"
+
+    method: str = "lowess"
+    span: float | None = None
+    bandwidth: float | None = None
+    y_bandwidth: float | None = None
+    iterations: int | None = None
+    delta: float | None = None
+    seed: int | None = 0
 
     def __post_init__(self) -> None:
+        require_seed(self.seed)
         require_choice("method", self.method, list(OPTIONS))
         for name, value in self.given().items():
             if name not in OPTIONS[self.method]:
@@ -107,57 +113,88 @@ class Settings:
         names = (name for names in OPTIONS.values() for name in names)
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
+    @property
+    def title(self) -> str:
+        return f"{TITLES[self.method]}: {self.text}"
 
-def fit_smooth(sample: Sample, settings: Settings) -> SmoothFit:
-    x, y, weights = scatter(sample)
-    predictor = sample.design.layout.terms[0].label
-    if len(x) < 3:
-        raise AblineError(f"A smooth needs at least 3 usable rows, but the data has {len(x)}.")
-    if x[0] == x[-1]:
-        raise AblineError(f"{predictor} is {number(x[0])} in every usable row, so there is no curve to draw.")
-    common: dict[str, Any] = {
-        "sample": sample,
-        "estimates": Estimates.of_covariance((), np.zeros(0), np.zeros((0, 0))),
-        "estimator": partial(fit_smooth, settings=settings),
-        "notes": tuple(sample.notes()),
-        "arguments": {"method": settings.method, **settings.given()},
-    }
-    if settings.method == "kernel":
-        return KernelFit(curve=KernelMean.of(x, y, weights, settings.bandwidth), **common)
-    if settings.method == "mode":
-        across, up = settings.bandwidth, settings.y_bandwidth
-        if across is None or up is None:
-            random = np.random.default_rng(settings.seed)
-            across, up = likeliest_bandwidths(x, y, weights, (across, up), random)
-        return ModeFit(curve=ConditionalMode(x, y, weights, across, up), **common)
-    span, iterations = settings.span or 2 / 3, 3 if settings.iterations is None else settings.iterations
-    near = Neighbourhoods.of(x, span, 0.01 * (x[-1] - x[0]) if settings.delta is None else settings.delta)
-    if near.work * (iterations + 1) > MOST_WEIGHTS:
-        raise AblineError(
-            f"Lowess would fit {count(len(near.anchors), 'line')} to {near.work // len(near.anchors):,} rows "
-            f"each, {iterations + 1} times, which is past the limit of {MOST_WEIGHTS:,.0f} weights. Raise "
-            "delta, lower span, or use gam."
+    @property
+    def lacks(self) -> Mapping[Member, str]:
+        lacks = {
+            Member.COEFFICIENTS: "it is a curve. Use along() or predict() for its values, and gam for tests",
+            Member.ROW_STATISTICS: "no formula leaves a row out. Use fitted and residuals, or without()",
+        }
+        if self.method == "mode":
+            lacks[Member.INTERVALS] = "a mode can jump between branches. modes() gives the share of each"
+            lacks[Member.ORIGINAL_SCALE] = "it estimates a mode. Smooth the response itself"
+        return lacks
+
+    def learn(self, source: Source, omit: tuple[int, ...] = ()) -> Sample:
+        sample = super().learn(source, omit)
+        _require_one_predictor(sample.design)
+        return sample
+
+    def fit(self, sample: Sample, start: SmoothFit | None = None) -> SmoothFit:
+        x, y, weights = _in_order(sample)
+        name, none = (
+            sample.design.layout.terms[0].label,
+            Estimates.of_covariance((), np.zeros(0), np.zeros((0, 0))),
         )
-    return LowessFit(
-        curve=lowess(near, y, weights, iterations),
-        near=near,
-        span=span,
-        iterations=iterations,
-        warnings=tuple(_coarseness(near, span, predictor)),
-        **common,
-    )
+        if len(x) < 3:
+            raise AblineError(f"A smooth needs at least 3 usable rows, but the data has {len(x)}.")
+        if x[0] == x[-1]:
+            raise AblineError(f"{name} is {number(x[0])} in every usable row, so there is no curve to draw.")
+        rows: dict[str, Any] = {
+            "design": sample.design,
+            "estimates": none,
+            "x": x,
+            "y": y,
+            "weights": weights,
+        }
+        fitted: dict[str, Any] = {"model": self, "sample": sample, "estimation": Estimation(none, math.nan)}
+        if self.method == "kernel":
+            return SmoothFit(
+                predictor=KernelSmoother(curve=KernelMean.of(x, y, weights, self.bandwidth), **rows), **fitted
+            )
+        if self.method == "mode":
+            across, up = self.bandwidth, self.y_bandwidth
+            if across is None or up is None:
+                across, up = likeliest_bandwidths(
+                    x, y, weights, (across, up), np.random.default_rng(self.seed)
+                )
+            mode = ConditionalMode(x, y, weights, across, up)
+            return ModeFit(predictor=ModeSmoother(curve=mode, estimand="mode", **rows), **fitted)
+        span, iterations = self.span or 2 / 3, 3 if self.iterations is None else self.iterations
+        near = Neighbourhoods.of(x, span, 0.01 * (x[-1] - x[0]) if self.delta is None else self.delta)
+        if near.work * (iterations + 1) > MOST_WEIGHTS:
+            raise AblineError(
+                f"Lowess would fit {count(len(near.anchors), 'line')} to {near.work // len(near.anchors):,} "
+                "rows "
+                f"each, {iterations + 1} times, which is past the limit of {MOST_WEIGHTS:,.0f} weights. "
+                "Raise "
+                "delta, lower span, or use gam."
+            )
+        fitted["estimation"] = Estimation(none, math.nan, tuple(_coarseness(near, span, name)))
+        curve = lowess(near, y, weights, iterations)
+        return SmoothFit(
+            predictor=LowessSmoother(curve=curve, near=near, span=span, iterations=iterations, **rows),
+            **fitted,
+        )
 
 
-def _coarseness(near: Neighbourhoods, span: float, predictor: str) -> list[str]:
+def _coarseness(near: Neighbourhoods, span: float, predictor: str) -> list[Remark]:
     """A few far values of x can stretch the interpolation over more rows than a neighbourhood holds."""
     at = near.x[near.anchors]
     skipped = int((near.x.searchsorted(at[1:]) - near.x.searchsorted(at[:-1], "right")).max())
     if skipped <= max(span * len(near.x), 3):
         return []
     return [
-        f"One straight piece of the curve covers {skipped:,} of {count(len(near.x), 'row')}, because they "
-        f"lie in a small part of the range of {predictor}. Transform {predictor}, as by a logarithm, or "
-        "lower delta."
+        Remark.warning(
+            "coarse",
+            f"One straight piece of the curve covers {skipped:,} of {count(len(near.x), 'row')}, because "
+            "they "
+            f"lie in a small part of the range of {predictor}. Transform {predictor}, as by a logarithm, or "
+            "lower delta.",
+        )
     ]
 
 
@@ -174,3 +211,13 @@ def _require_one_predictor(design: Design) -> None:
         raise AblineError(
             f"smooth needs one column of numbers on the right, but {name} {found}. Use lm for it."
         )
+
+
+def _in_order(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """x, y and the weights, in order of x."""
+    batch = sample.collect("A smooth")
+    x = predictor_of(batch)
+    order = np.argsort(x)
+    if not np.diff(x[order]).all():
+        order = np.argsort(x, kind="stable")
+    return x[order], batch.y[order], np.ones(len(x)) if batch.weights is None else batch.weights[order]

@@ -8,18 +8,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from abline.formula.design import MAIN, RESPONSE, Batch, Design
-from abline.formula.parser import parse_formula
+from abline.formula.parser import parse_expression, parse_formula
 from abline.formula.sample import Sample
 from abline.formula.specification import Specification
-from abline.formula.syntax import Dot, Formula, Literal, Node, names_in
+from abline.formula.syntax import Formula, Literal, Name, Node, names_in
 from abline.formula.terms import expand
+from abline.formula.update import has_dot
 from abline.models.iv.model import require_no_offset
 from abline.models.iv.stages import INSTRUMENTS
 from abline.results.errors import AblineError
 from abline.results.wording import listing
 
 STATEMENT = re.compile(r"""(?:`(?:[^`\\]|\\.)*`|"[^"]*"|'[^']*'|[^;\n]|(?<=[-+*~])\s*\n|\n(?=\s*[-+*]))+""")
-LABEL = re.compile(r"\s*([^:~`(]+?)\s*:")
+LABEL = re.compile(r"\s*(`(?:[^`\\]|\\.)*`|[^:~`(]+?)\s*:(?=.*~)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,8 @@ class Equation:
 
 def read_equations(given: Any) -> tuple[Equation, ...]:
     if isinstance(given, str):
-        given = [text for text in STATEMENT.findall(given) if text.strip()]
-    if isinstance(given, Mapping):
+        pairs = statements(given)
+    elif isinstance(given, Mapping):
         pairs = list(given.items())
     elif isinstance(given, Sequence) and all(isinstance(text, str) for text in given):
         pairs = [_labelled(text, place) for place, text in enumerate(given, start=1)]
@@ -83,7 +84,7 @@ def read_equations(given: Any) -> tuple[Equation, ...]:
 
 def read_instruments(given: Any, equations: Sequence[Equation]) -> Node:
     formula = parse_formula(given if "~" in given else f"~ {given}") if isinstance(given, str) else None
-    if formula is None or formula.response is not None or _has_dot(formula.right):
+    if formula is None or formula.response is not None or has_dot(formula.right):
         raise AblineError(
             f"instruments must name every exogenous variable, as in '~ D + F + A', not {given!r}."
         )
@@ -98,9 +99,7 @@ def read_instruments(given: Any, equations: Sequence[Equation]) -> Node:
     return formula.right
 
 
-def specification_of(
-    equations: Sequence[Equation], instruments: Node | None, **options: Any
-) -> Specification:
+def specification_of(equations: Sequence[Equation], instruments: Node | None) -> Specification:
     parts = {equation.part: equation.formula.right for equation in equations}
     extras: dict[str, Any] = {equation.role: equation.formula.response for equation in equations}
     return Specification(
@@ -108,7 +107,6 @@ def specification_of(
         parts=parts | ({INSTRUMENTS: instruments} if instruments else {}),
         extras=extras | {key: node for equation in equations for key, node in equation.offsets.items()},
         response="optional",
-        **options,
     )
 
 
@@ -125,14 +123,17 @@ def feedback(equations: Sequence[Equation]) -> list[str]:
 
 def _labelled(text: str, place: int) -> tuple[str, str]:
     label = LABEL.match(text)
-    return (label[1], text[label.end() :]) if label else (f"eq{place}", text)
+    if label is None:
+        return f"eq{place}", text
+    name = parse_expression(label[1]) if label[1][0] == "`" else None
+    return name.name if isinstance(name, Name) else label[1], text[label.end() :]
 
 
 def _checked(equation: Equation) -> Equation:
     name, response, right = equation.name, equation.formula.response, equation.formula.right
     if response is None:
         raise AblineError(f"The equation {name} has no response. Write it as response ~ predictors.")
-    if _has_dot(right):
+    if has_dot(right):
         raise AblineError(
             f"The equation {name} has a dot, which is ambiguous in a system. Name its predictors."
         )
@@ -146,5 +147,7 @@ def _checked(equation: Equation) -> Equation:
     return equation
 
 
-def _has_dot(node: Node) -> bool:
-    return any(isinstance(part, Dot) for part in node.walk())
+def statements(text: str) -> list[tuple[str, str]]:
+    """The name and the formula of each equation in a text."""
+    written = [statement for statement in STATEMENT.findall(text) if statement.strip()]
+    return [_labelled(statement, place) for place, statement in enumerate(written, start=1)]

@@ -151,3 +151,8 @@ def _inverse(covariance: np.ndarray, equations: Sequence[Equation]) -> np.ndarra
             "when shares add up to one or there are too few rows. Drop one of these equations."
         )
     return (vectors / values) @ vectors.T / scales
+
+
+def correlations(products: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), np.nan))
+    return products / np.outer(lengths, lengths)

@@ -5,54 +5,82 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, NoReturn, Self, cast
 
 import numpy as np
 
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference.working import Working
-from abline.models.fit import Fit, Vcov
-from abline.models.iv.charts import instrumented_charts
-from abline.models.iv.fit import IvFit
+from abline.models.abilities import Deletion, Derived, Scores
+from abline.models.estimation import Estimation
+from abline.models.fit import Fit, ResponseFit
+from abline.models.model import SHARED_OPTIONS, Member, Model
+from abline.models.record import Record, Statistics
+from abline.models.system.estimates import equation_estimates
 from abline.models.system.joint import Single
-from abline.results.chart import Chart
-from abline.results.document import Block, Text
-from abline.results.table import Table
-from abline.results.wording import count, number
+from abline.results.errors import AblineError
 
 if TYPE_CHECKING:
     from abline.models.system.fit import SystemFit
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class EquationFit(Fit):
-    """The system's estimates for one equation. Refitting it refits the system."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EquationModel(Model):
+    verb = "system"
+    kind = "Equation"
 
-    verb: ClassVar[str] = "system"
+    name: str
+    method: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.name}, by {self.method.upper()}: {self.text}"
+
+    @property
+    def lacks(self) -> Mapping[Member, str]:
+        """Only where the equations are fitted apart is a row's score that of one equation."""
+        if self.method not in ("sur", "3sls"):
+            return {}
+        why = f"under {self.method.upper()} a row acts through every equation"
+        return dict.fromkeys((Member.SCORES, Member.DELETION, Member.ROW_STATISTICS), why)
+
+    def with_fixed_terms(self, plain: str) -> None:
+        return None
+
+    def fit(self, sample: Sample, start: Fit | None = None) -> NoReturn:
+        raise AblineError(f"The equation {self.name} is fitted with its system.")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class EquationFit(ResponseFit, Scores, Deletion, Derived):
+    """The system's estimates for one equation. Refitting it refits the system."""
 
     system: SystemFit
     place: int
 
     @classmethod
     def of(cls, system: SystemFit, place: int) -> Self:
-        parts, whole = system.parts, system.estimates
-        alone, span, columns = parts.singles[place].estimates, parts.spans[place], system.columns[place]
-        estimates = replace(
-            alone,
-            values=whole.values[columns],
-            centred=alone.centred + (alone.basis.whitener @ system.joint.shift[span, None])[:, 0],
-            mixing=whole.mixed(system.joint.root[span]),
-            df=np.broadcast_to(whole.df, len(whole.names))[columns.start].item(),
-            covariance=whole.covariance,
-            unknown=None if whole.unknown is None else whole.unknown[columns],
-        )
+        equation, predictor = system.parts.equations[place], system.predictor.equations[place]
+        df, rss = system.parts.singles[place].df_residual, float(system.joint.products[place, place])
+        shared = {name: getattr(system.model, name) for name in SHARED_OPTIONS}
+        sandwich = None
+        if system.sandwich:
+            own = equation_estimates(
+                system.estimates, system.parts, system.joint, place, system.columns[place]
+            )
+            sandwich = own, system.sandwich[1]
         return cls(
-            sample=parts.equations[place].sample(system.sample),
-            estimates=estimates,
-            notes=system.notes,
-            warnings=system.warnings,
-            choice=system.choice,
+            model=EquationModel(
+                formula=str(equation.formula), name=equation.name, method=system.method, **shared
+            ),
+            sample=equation.sample(system.sample),
+            estimation=Estimation(
+                predictor.estimates, df, system.estimation.remarks, rss / df, rss, exact=not rss
+            ),
+            predictor=predictor,
+            covariance=system.covariance,
+            sandwich=sandwich,
             system=system,
             place=place,
         )
@@ -66,24 +94,13 @@ class EquationFit(Fit):
         """The equation fitted alone."""
         return self.system.parts.singles[self.place]
 
-    @property
-    def title(self) -> str:
-        return f"Equation {self.name}, by {self.system.method.upper()}: {self.formula}"
-
-    @property
-    def dispersion(self) -> float:
-        return float(self.system.joint.products[self.place, self.place]) / self.single.df_residual
-
-    def residual(self, batch: Batch) -> np.ndarray:
-        return super().residual(batch) if self.dispersion else np.zeros(len(batch))
-
-    def statistics(self) -> dict[str, Any]:
+    def statistics(self) -> Statistics:
         rows, df, intercept = (
             self.sample.census.used,
             self.single.df_residual,
             self.sample.design.layout.intercept,
         )
-        solution = getattr(self.single, "ols", self.single).solution  # type: ignore[union-attr]
+        solution = getattr(self.single, "ordinary", self.single).solution  # type: ignore[union-attr]
         total = solution.rss + float(np.square(solution.effects[intercept:]).sum())
         share = self.dispersion / total if total else math.nan
         return {
@@ -95,49 +112,21 @@ class EquationFit(Fit):
             "deviance": self.dispersion * df,
         }
 
-    def own_charts(self) -> Mapping[str, Callable[..., Chart]]:
-        return instrumented_charts(self, self.single.first) if isinstance(self.single, IvFit) else {}
-
-    def blocks_after(self) -> list[Block]:
-        found = self.statistics()
-        return [
-            Text(
-                f"Residual standard error: {number(found['sigma'])} on "
-                f"{count(found['df_residual'], 'degree')} of freedom,  R-squared: {number(found['r2'])}"
-            )
-        ]
-
     def working(self, batch: Batch) -> Working:
-        """Only where the equations are fitted apart is a row's score that of one equation."""
-        if self.system.weighted:
-            self.refuse(
-                f"deletion statistics under {self.system.method.upper()}", "a row acts through every equation"
-            )
         return self.single.working(batch)
 
     def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
-        self.working(batch.take(slice(1)))
         return self.single.deletion(batch)
 
     def deletion_changes(self, batch: Batch) -> np.ndarray:
-        self.working(batch.take(slice(1)))
         return self.single.deletion_changes(batch)
 
-    def bootstrap(
-        self, n: int = 2000, *, level: float = 0.95, cluster: Any = None, seed: int | None = 0
-    ) -> Table:
-        table, rows = (
-            self.system.bootstrap(n, level=level, cluster=cluster, seed=seed),
-            self.system.columns[self.place],
+    def resample(self, sample: Sample) -> Record:
+        design = self.system.sample.design
+        whole = replace(
+            sample, design=design, held=[Batch(design, b.values, b.places) for b in sample.held or ()]
         )
-        return Table(
-            {name: table[name][rows] for name in table} | {"term": self.estimates.names}, notes=table.notes
-        )
+        return self.of(self.system.model.fit(whole), self.place)
 
-    def refit(self, sample: Sample) -> Self:
-        return self.of(self.system.refit(sample), self.place)
-
-    def under_covariance(
-        self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None
-    ) -> Self:
-        return self.of(self.system.under_covariance(vcov, cluster=cluster, lags=lags), self.place)
+    def rebuilt(self, change: Callable[[Fit], Fit]) -> Self:
+        return self.of(cast("SystemFit", change(self.system)), self.place)

@@ -41,7 +41,7 @@ class Components:
 
     Attributes:
         roots: Λ for each factor. A direction without variance is a column of zeros.
-        doubts: Matrices D, one for each independent error in the estimate. If coefficients c are in the
+        derivatives: Matrices D, one for each independent error in the estimate. If coefficients c are in the
             profile's whitened coordinates, one standard error changes their covariance by c D c'.
         ridge: Whether other estimates are as likely, and give the coefficients another covariance.
     """
@@ -49,7 +49,7 @@ class Components:
     roots: Sequence[np.ndarray]
     solved: Solved
     profile: Profile
-    doubts: np.ndarray
+    derivatives: np.ndarray
     converged: bool
     ridge: bool = False
 
@@ -107,10 +107,10 @@ class _Search:
         curvatures, axes = np.linalg.eigh(minimum.hessian)
         changes = np.tensordot(axes.T, self._covariance_slopes(minimum.point, roots, solved, profile), 1)
         known = curvatures > 100 * FLAT * curvatures.max(initial=1.0)
-        doubts = changes[known] * np.sqrt(2 / curvatures[known])[:, None, None]
+        derivatives = changes[known] * np.sqrt(2 / curvatures[known])[:, None, None]
         of_sigma = np.eye(len(profile.root)) * np.sqrt(2 / profile.df)
         ridge = bool(np.abs(changes[curvatures < LEVEL]).max(initial=0) > VISIBLE_CHANGE)
-        return Components(roots, solved, profile, np.concatenate([doubts, [of_sigma]]), True, ridge)
+        return Components(roots, solved, profile, np.concatenate([derivatives, [of_sigma]]), True, ridge)
 
     def _centre(self) -> np.ndarray:
         return np.concatenate([np.zeros(0), *(chart.centre for chart in self.charts)])

@@ -65,7 +65,9 @@ def ace(
     require_seed(seed)
     forms: dict[Form, Any] = {"monotone": monotone, "linear": linear, "categorical": categorical}
     specification = Specification(parse_formula(formula), weights, functions=functions, response="any")
-    return _transformations("ACE", Sample.learn(specification, data), forms, folds, tolerance, seed)
+    return _transformations(
+        "ACE", Sample.learn(specification, data).announced(), forms, folds, tolerance, seed
+    )
 
 
 def avas(
@@ -100,7 +102,9 @@ def avas(
     require_seed(seed)
     forms: dict[Form, Any] = {"monotone": monotone, "linear": linear, "categorical": categorical}
     specification = Specification(parse_formula(formula), weights, functions=functions, response="any")
-    return _transformations("AVAS", Sample.learn(specification, data), forms, folds, tolerance, seed)
+    return _transformations(
+        "AVAS", Sample.learn(specification, data).announced(), forms, folds, tolerance, seed
+    )
 
 
 def _transformations(

@@ -59,7 +59,9 @@ def advise(
         seed: For the folds behind `rmse` and `mae`, and for the sample that is searched in a long table.
     """
     require_seed(seed)
-    sample = Sample.learn(Specification(parse_formula(formula), weights, contrasts, functions), data)
+    sample = Sample.learn(
+        Specification(parse_formula(formula), weights, contrasts, functions), data
+    ).announced()
     _require_searchable(sample)
     batch, design = sample.collect("advise"), sample.design
     columns = sample.source.take(batch.positions, design.columns)

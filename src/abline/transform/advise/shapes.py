@@ -137,7 +137,7 @@ class Shapes:
     def _learn(self, text: str, table: MemorySource) -> bool:
         specification = Specification(parse_formula(f"~ {text}"), response="optional")
         try:
-            _, batches = Sample.learn_while(specification, table, lambda batch: [batch], list.__add__)
+            batches = Sample.learn(specification, table, hold=True).held or ()
         except AblineError:  # such as a spline on values that are too tied
             return False
         self._values[text] = joined(batches).values[text]

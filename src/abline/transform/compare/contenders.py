@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from abline.formula.sample import Sample, new_rows
 from abline.formula.specification import Specification
 from abline.formula.syntax import Name, quoted
 from abline.inference.retransform import inverse_of
+from abline.models.abilities import Derived
 from abline.models.fit import Fit
 from abline.models.linear import lm
 from abline.results.errors import AblineError, gathered_warnings
@@ -191,8 +192,13 @@ def _refitted(fit: Fit, table: Subsets, rows: np.ndarray) -> Fit:
     omit = tuple(np.flatnonzero(np.isin(rows, specification.omit)).tolist())
     source = table.for_abline(rows)
     source = source.with_columns({role: column[rows] for role, column in added.items()}) if added else source
-    estimator = fit.estimator or fit.refuse("way to be refitted")
-    return estimator(Sample.learn(replace(specification, omit=omit), source)).announced()
+    if isinstance(fit, Derived):
+        fit.refuse("way to be refitted")
+    if specification.frequency is not None:
+        raise AblineError(
+            "compare splits the rows of the table, so it takes no fit with frequency=. Repeat the rows."
+        )
+    return fit.model.fit_to(source, omit).announced()
 
 
 def _formula_of(contenders: list[Contender], asker: str) -> str:

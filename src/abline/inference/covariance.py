@@ -1,0 +1,149 @@
+"""The covariances that a user can choose. Each acts on a fit's scores, and knows nothing of its family."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, TypeAlias, get_args
+
+from abline.data.convert import to_column
+from abline.data.source import Source
+from abline.formula.sample import Sample
+from abline.inference import sandwich
+from abline.inference.estimates import Estimates
+from abline.inference.sandwich import Clusters, Sandwiched, ScoresOf
+from abline.results.errors import AblineError, require_choice
+
+Vcov: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """
+    Attributes:
+        robust: Whether it is a sandwich, which holds when the model's variances are wrong.
+        dependent_rows: Whether it holds when rows are correlated, too.
+    """
+
+    robust: ClassVar[bool] = True
+    dependent_rows: ClassVar[bool] = False
+
+    @staticmethod
+    def of(vcov: Vcov | None = None, cluster: object = None, lags: int | None = None) -> Covariance:
+        """From the arguments of a call. With `cluster` or `lags`, the default `classical` gives way."""
+        if vcov is not None:
+            require_choice("vcov", vcov, get_args(Vcov))
+        kind = None if vcov == "classical" else vcov
+        if cluster is not None:
+            if lags is not None:
+                raise AblineError("cluster and lags belong to different covariances. Give one of them.")
+            require_choice("With cluster, vcov", kind or "HC0", ("HC0", "HC1"))
+            return Cluster(cluster, kind)  # type: ignore[arg-type]
+        if lags is not None:
+            require_choice("With lags, vcov", kind or "HAC", ("HAC",))
+        if kind == "HAC" or lags is not None:
+            return HAC(lags)
+        return CLASSICAL if kind is None else HC(kind)
+
+    @property
+    def name(self) -> str:
+        """What stands before "standard errors"."""
+        raise NotImplementedError
+
+    def arguments(self) -> dict[str, object]:
+        """Those of `with_vcov` that give it."""
+        raise NotImplementedError
+
+    def settled(self, source: Source, cluster_kind: str) -> Covariance:
+        """With the family's defaults filled in, and in a form that the user's later changes cannot reach."""
+        return self
+
+    def apply(self, estimates: Estimates, sample: Sample, scores: ScoresOf) -> Sandwiched:
+        """The estimates with this covariance in place of the model's own, and any remarks on it."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Classical(Covariance):
+    """The model's own."""
+
+    robust: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        return "classical"
+
+    def arguments(self) -> dict[str, object]:
+        return {"vcov": "classical"}
+
+    def apply(self, estimates: Estimates, sample: Sample, scores: ScoresOf) -> Sandwiched:
+        return estimates, []
+
+
+@dataclass(frozen=True)
+class HC(Covariance):
+    """For independent rows of unequal variance."""
+
+    kind: str
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+    def arguments(self) -> dict[str, object]:
+        return {"vcov": self.kind}
+
+    def apply(self, estimates: Estimates, sample: Sample, scores: ScoresOf) -> Sandwiched:
+        return sandwich.heteroscedastic(estimates, sample, scores, self.kind)
+
+
+@dataclass(frozen=True)
+class Cluster(Covariance):
+    """For any correlation within groups of rows. Without a `kind`, the family chooses."""
+
+    dependent_rows: ClassVar[bool] = True
+
+    by: Clusters
+    kind: str | None = None
+
+    @property
+    def name(self) -> str:
+        return "clustered"
+
+    def arguments(self) -> dict[str, object]:
+        return {"vcov": self.kind, "cluster": self.by}
+
+    def settled(self, source: Source, cluster_kind: str) -> Cluster:
+        return replace(self, by=kept(self.by, source), kind=self.kind or cluster_kind)
+
+    def apply(self, estimates: Estimates, sample: Sample, scores: ScoresOf) -> Sandwiched:
+        return sandwich.clustered(estimates, sample, scores, self.by, self.kind or "HC0")
+
+
+@dataclass(frozen=True)
+class HAC(Covariance):
+    """For a series: Newey and West's."""
+
+    dependent_rows: ClassVar[bool] = True
+
+    lags: int | None = None
+
+    @property
+    def name(self) -> str:
+        return "Newey–West"
+
+    def arguments(self) -> dict[str, object]:
+        return {"vcov": "HAC", "lags": self.lags}
+
+    def apply(self, estimates: Estimates, sample: Sample, scores: ScoresOf) -> Sandwiched:
+        return sandwich.newey_west(estimates, sample, scores, self.lags), []
+
+
+CLASSICAL = Classical()
+
+
+def kept(cluster: object, source: Source) -> Clusters:
+    """A column's name, or a copy of an array that lines up with the source's rows."""
+    if isinstance(cluster, str):
+        return cluster
+    source.require_aligned(cluster, "cluster")
+    return to_column(cluster, "cluster").as_labels()

@@ -1,0 +1,149 @@
+"""Losses for a response that is one of K outcomes, coded 0 to K − 1."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from abline.formula.design import MAIN
+from abline.likelihood.links import Link
+from abline.likelihood.loss import Loss
+
+
+@dataclass(frozen=True)
+class Categorical(Loss):
+    """The deviance is −2 log P(Y = y), in K − 1 linear predictors."""
+
+    outcomes: int
+
+    @property
+    def can_separate(self) -> bool:
+        return True
+
+    @abstractmethod
+    def probabilities(self, eta: np.ndarray) -> np.ndarray:
+        """P(Y = k), (K, n), from η (K − 1, n)."""
+
+    @abstractmethod
+    def jacobian(self, eta: np.ndarray) -> np.ndarray:
+        """∂P(Y = k)/∂η_j, (K, K − 1, n)."""
+
+    @abstractmethod
+    def constants(self, shares: np.ndarray) -> np.ndarray:
+        """The η (K − 1,) at which the probabilities are these."""
+
+
+class Multinomial(Categorical):
+    """P(Y = k) = exp(η_k) / Σ_j exp(η_j), with η_0 = 0."""
+
+    @property
+    def parts(self) -> tuple[str | None, ...]:
+        return (MAIN,) * (self.outcomes - 1)
+
+    def probabilities(self, eta: np.ndarray) -> np.ndarray:
+        odds = np.exp(_less_the_largest(eta))
+        return odds / odds.sum(axis=0)
+
+    def jacobian(self, eta: np.ndarray) -> np.ndarray:
+        p = self.probabilities(eta)
+        return p[:, None] * (np.eye(self.outcomes)[:, 1:, None] - p[1:])
+
+    def constants(self, shares: np.ndarray) -> np.ndarray:
+        return np.log(shares[1:] / shares[0])
+
+    def deviance(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        logs = _less_the_largest(eta)
+        return 2 * (np.log(np.exp(logs).sum(axis=0)) - logs[y, np.arange(len(y))])
+
+    def scoring(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        p, own = self.probabilities(eta)[1:], np.arange(self.outcomes - 1)
+        hessian = -p[:, None] * p
+        hessian[own, own] += p
+        return (y == own[:, None] + 1) - p, hessian
+
+    def pulls(self, y: np.ndarray) -> np.ndarray:
+        """η_y − η_k for each outcome k."""
+        unit = np.eye(self.outcomes)[:, 1:]
+        return unit[y].T - unit[:, :, None]
+
+
+@dataclass(frozen=True)
+class Cumulative(Categorical):
+    """P(Y ≤ k) = F(θ_k − x'β), where F is the inverse of the link.
+
+    The last linear predictor is the location x'β − θ_last, and the others are the constants θ_k − θ_last.
+    """
+
+    link: Link
+
+    @property
+    def parts(self) -> tuple[str | None, ...]:
+        return (*[None] * (self.outcomes - 2), MAIN)
+
+    @property
+    def cuts(self) -> np.ndarray:
+        """(K − 1, K − 1): θ_k − x'β is `cuts[k] @ η`."""
+        cuts = np.eye(self.outcomes - 1)
+        cuts[:, -1] = -1.0
+        return cuts
+
+    def probabilities(self, eta: np.ndarray) -> np.ndarray:
+        ends = self._ends(eta)
+        return np.exp(self._log_between(ends[:-1], ends[1:]))
+
+    def jacobian(self, eta: np.ndarray) -> np.ndarray:
+        cumulative = self.link.slope(self.cuts @ eta)[:, None] * self.cuts[:, :, None]
+        return np.diff(cumulative, axis=0, prepend=0.0, append=0.0)
+
+    def constants(self, shares: np.ndarray) -> np.ndarray:
+        return np.linalg.solve(self.cuts, self.link(np.cumsum(shares)[:-1]))
+
+    def deviance(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        return -2 * self._log_between(*self._own_ends(y, eta))
+
+    def scoring(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With the observed information, from the derivatives in a row's lower end a and upper end b."""
+        ends = self._own_ends(y, eta)
+        log_p, finite = self._log_between(*ends), np.isfinite(ends)
+        at = np.where(finite, ends, 0.0)
+        lower, upper = np.exp(self.link.log_slope(at) - log_p) * finite  # f(a)/P and f(b)/P
+        bend_a, bend_b = self.link.bend(at)
+        a, b = self._directions(y)
+        scores = upper * b - lower * a
+        hessian = (
+            scores[:, None] * scores + (lower * bend_a * a)[:, None] * a - (upper * bend_b * b)[:, None] * b
+        )
+        return scores, hessian
+
+    def pulls(self, y: np.ndarray) -> np.ndarray:
+        """The row's upper end, and minus its lower end."""
+        a, b = self._directions(y)
+        return np.array([b, -a])
+
+    def _directions(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """∂a/∂η and ∂b/∂η, each (K − 1, n); zero for an end at infinity."""
+        padded = np.pad(self.cuts, ((1, 1), (0, 0))).T
+        return padded.take(y, axis=1), padded.take(y + 1, axis=1)
+
+    def _ends(self, eta: np.ndarray) -> np.ndarray:
+        """−∞, each θ_k − x'β, and ∞: (K + 1, n)."""
+        ends = np.empty((self.outcomes + 1, eta.shape[1]))
+        ends[0], ends[1:-1], ends[-1] = -np.inf, self.cuts @ eta, np.inf
+        return ends
+
+    def _own_ends(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(self._ends(eta), np.array([y, y + 1]), axis=0)
+
+    def _log_between(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        """log(F(upper) − F(lower)), taken in the nearer tail so that it keeps its digits."""
+        with np.errstate(all="ignore"):
+            (below_a, above_a), (below_b, above_b) = self.link.log_tails(lower), self.link.log_tails(upper)
+            left = below_b < above_a
+            larger, smaller = np.where(left, below_b, above_a), np.where(left, below_a, above_b)
+            return larger + np.log(-np.expm1(smaller - larger))
+
+
+def _less_the_largest(eta: np.ndarray) -> np.ndarray:
+    """η with the zero of the first outcome, shifted so that nothing overflows: (K, n)."""
+    largest = np.maximum(eta.max(axis=0), 0.0)
+    return np.vstack([-largest, eta - largest])

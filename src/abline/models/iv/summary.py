@@ -1,0 +1,64 @@
+"""How a fit by instrumental variables describes itself."""
+
+from abline.models.iv.fit import IvFit
+from abline.models.iv.stages import endogenous_names, excluded_names
+from abline.models.summary import residual_error, weighted_residuals
+from abline.results.document import Block, Text
+from abline.results.errors import AblineError
+from abline.results.table import Table
+from abline.results.wording import listing, number, p_value
+
+
+def blocks(fit: IvFit) -> list[Block]:
+    found, own, ordinary = fit.statistics(), fit.estimates, fit.ols.estimates
+    beside = Table(
+        {
+            "term": own.names,
+            "2SLS": own.values,
+            "se": own.se,
+            "OLS": ordinary.values,
+            "ols_se": ordinary.se,
+        },
+        title="Beside ordinary least squares",
+        headers={"term": "", "se": "Std. Error", "ols_se": "Std. Error"},
+    )
+    roles = (
+        f"Endogenous: {listing(endogenous_names(fit.sample, fit.first))}\n"
+        f"Excluded instruments: {listing(excluded_names(fit.sample, fit.first))}"
+    )
+    blocks: list[Block] = [
+        Text(roles),
+        *weighted_residuals(fit),
+        own.summary_table(),
+        beside,
+        fit.diagnostics(),
+    ]
+    if fit.evidence.weak:
+        try:
+            blocks.append(fit.anderson_rubin())
+        except AblineError as error:
+            blocks.append(Text(str(error), "note"))
+    lines = (
+        residual_error(found["sigma"], fit.df_residual),
+        f"R-squared: {number(found['r2'])},  Adjusted R-squared: {number(found['adj_r2'])}",
+        f"Wald test: {number(found['statistic'])} on {found['df']} and {own.df} DF,  "
+        f"{p_value(found['p_value'])}",
+    )
+    return [*blocks, Text("\n".join(lines))]
+
+
+def plain_words(fit: IvFit) -> list[str] | None:
+    tidy, ordinary = fit.tidy().to_dict(), fit.ols.estimates.values
+    sentences = [
+        f"One more unit of {tidy[k]['term']} changes {fit.sample.design.response} by "
+        f"{number(tidy[k]['estimate'], 3)} (95% interval {number(tidy[k]['conf_low'], 3)} to "
+        f"{number(tidy[k]['conf_high'], 3)}), where ordinary least squares says {number(ordinary[k], 3)}."
+        for k in fit.first.roles.endogenous
+    ]
+    return [
+        *sentences,
+        "That is a causal effect only if nothing but "
+        f"{listing(endogenous_names(fit.sample, fit.first))} links "
+        f"{listing(excluded_names(fit.sample, fit.first))} to {fit.sample.design.response}, given the "
+        "other predictors. The data cannot show this.",
+    ]
