@@ -44,6 +44,7 @@ def test_a_damaged_part_is_not_left_out(tmp_path):
         (["007", "7"], ["007", "7"]),
         (["1", "2.5"], [1, 2.5]),
         (["2", "10", "__HIVE_DEFAULT_PARTITION__"], [2, 10, None]),
+        (["true", "false"], [True, False]),
         (["2024-01-31"], [date(2024, 1, 31)]),
         (["NA", "a%2Fb%20c"], ["NA", "a/b c"]),
     ],

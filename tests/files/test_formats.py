@@ -75,6 +75,31 @@ def test_value_labels_are_levels_in_the_order_of_their_codes(kind, tmp_path, cap
     assert ab.read(path, value_labels=False)["dose"].to_list() == [2, 1, 2, 1, 3]
 
 
+def waves(folder, *coded):
+    for wave, (codes, labels) in enumerate(coded):
+        frame = pd.DataFrame({"y": np.arange(len(codes)) + 0.5, "g": codes})
+        named = {"g": labels} if labels else None
+        pyreadstat.write_dta(frame, str(folder / f"wave{wave}.dta"), variable_value_labels=named)
+    return folder / "wave*.dta"
+
+
+def test_stacked_files_share_their_labels_and_the_order_of_their_codes(tmp_path):
+    labels = {1: "low", 2: "mid", 3: "high"}
+    column = ab.read(waves(tmp_path, ([3, 2], labels), ([1, 2], labels), ([1, 3], None)))["g"]
+    assert column.to_list() == ["high", "mid", "low", "mid", "low", "high"]
+    assert column.dtype == pl.Enum(["low", "mid", "high"])
+    assert ab.read(waves(tmp_path, ([3, 2], labels), ([1, 9], labels)))["g"].to_list() == [3, 2, 1, 9, 1, 3]
+
+
+@pytest.mark.parametrize("codes", [[1, 2], [1, 2, 9]])
+def test_a_code_with_two_meanings_stops_the_fits_that_use_it(codes, tmp_path):
+    path = waves(tmp_path, (codes, {1: "m", 2: "f"}), (codes, {1: "f", 2: "m"}))
+    with pytest.raises(ab.AblineError, match="1 means 'm' in .*wave0.dta and 'f' in .*wave1.dta"):
+        ab.lm("y ~ g", path)
+    assert ab.lm("y ~ 1", path).glance()["nobs"] == 2 * len(codes)
+    assert ab.read(path, value_labels=False)["g"].to_list() == 2 * codes
+
+
 def test_the_missing_values_that_spss_declares_are_missing(tmp_path):
     path = tmp_path / "survey.sav"
     pyreadstat.write_sav(

@@ -162,6 +162,18 @@ def test_row_names_label_rows_and_are_no_variable(saved, both_ways):
             '[{"a": NaN, "z": "007"}, {"a": 1.234, "z": "7"}]',
             [{"a": None, "z": "007"}, {"a": 1.234, "z": "7"}],
         ),
+        (
+            ",a,b\nu,0-9g,1-2\nv,0-9g,3-4\n" + "w,10-19,5-6\n" * 3,
+            [
+                {"(row)": "u", "a": "0-9g", "b": "1-2"},
+                {"(row)": "v", "a": "0-9g", "b": "3-4"},
+                *[{"(row)": "w", "a": "10-19", "b": "5-6"}] * 3,
+            ],
+        ),
+        (
+            "By,Ann\nland,2019,2020\nx,1,2\nz,3,5\n",
+            [{"land": "x", "2019": 1, "2020": 2}, {"land": "z", "2019": 3, "2020": 5}],
+        ),
         ("a,b\n1,€5\n2,€3\n", [{"a": 1, "b": 5}, {"a": 2, "b": 3}]),
     ],
 )
@@ -192,6 +204,11 @@ def test_a_doubt_names_the_option_that_settles_it(doubt, saved, both_ways):
     with pytest.raises(ab.AblineError, match=message):
         ab.lm("cost ~ 1", saved(text))
     assert ab.read(saved(text), **options).equals(CLEAN)
+
+
+def test_a_row_with_a_stray_word_does_not_replace_names_that_lack_one():
+    with pytest.raises(ab.AblineError, match="'c' holds numbers, but has 'lost' in line 2"):
+        ab.read(io.StringIO("a,,c\n1,2,lost\n4,5,6\n7,8,9\n2,3,4\n"))
 
 
 def test_a_world_bank_download(saved, both_ways):

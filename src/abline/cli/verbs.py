@@ -12,7 +12,7 @@ import click
 
 import abline
 from abline.cli.options import options_of
-from abline.data.read import open_path, read
+from abline.data.read import read, scan
 from abline.models.fit import Fit
 from abline.present.output import output_path
 from abline.present.text import printable
@@ -80,7 +80,7 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
         if plot_kind and not plot:
             raise AblineError("--plot-kind needs --plot, with the file to draw in.")
         with gathered_warnings() as doubts:
-            source = open_path(sys.stdin.buffer if file == "-" else file, **reading)
+            source = scan(sys.stdin.buffer if file == "-" else file, **reading)
             for output in filter(None, (plot, report)):
                 output_path(output)  # refused before the work, and before the other is written
             result = function(*formula, source, **given)

@@ -24,9 +24,9 @@ def open_source(data: Any) -> Source:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return MemorySource.of_mapping({name: data[name] for name in data.dtype.names})
     if isinstance(data, str | PathLike):
-        from abline.data.read import open_path
+        from abline.data.read import scan
 
-        return open_path(data)
+        return scan(data)
     library, is_table = library_of(data), hasattr(type(data), "columns")
     if library == "pandas" and is_table:
         return MemorySource.of_pandas(data)

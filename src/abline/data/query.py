@@ -7,8 +7,9 @@ from collections.abc import Generator, Mapping, Sequence
 import polars as pl
 
 from abline.data import stored
+from abline.data.files.file import explaining
 from abline.data.source import MANY_LEVELS
-from abline.data.stored import Part, Stored, ahead, explaining_polars
+from abline.data.stored import Part, Stored, ahead
 
 FIRST_ROWS = 8 * MANY_LEVELS
 
@@ -19,7 +20,7 @@ class Query(Stored):
     def __init__(self, frame: pl.LazyFrame) -> None:
         super().__init__(())
         self.frame = frame.clone()
-        with explaining_polars(self.name):
+        with explaining(self.name):
             self.names = frame.collect_schema().names()
 
     def loaded_if_small(self) -> pl.DataFrame | None:
@@ -35,7 +36,7 @@ class Query(Stored):
         return self.frame.select(by_name(names))
 
     def parts(self, names: Sequence[str], coded: bool = False) -> Generator[Part]:
-        with explaining_polars(self.name):
+        with explaining(self.name):
             if not names:
                 if self.rows is None:
                     self.rows = self.frame.select(pl.len()).collect().item()
@@ -54,7 +55,7 @@ class Query(Stored):
         """A query that is merely abandoned goes on reading far ahead."""
         if not names:
             return super().first(names)
-        with explaining_polars(self.name):
+        with explaining(self.name):
             top = self.selected(names).head(FIRST_ROWS).collect()
         return Part(top.get_columns(), top.height, None)
 

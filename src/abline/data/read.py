@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from itertools import accumulate
 from os import PathLike
-from os.path import expanduser, isdir, join
-from pathlib import Path
 from typing import IO, Any, Literal
 
 import polars as pl
 
 from abline.data.files.arrow import read_arrow, read_delta
 from abline.data.files.columnar import Columnar
-from abline.data.files.file import File
-from abline.data.files.labelled import READERS, read_labelled
+from abline.data.files.delimited import read_text
+from abline.data.files.labelled import READERS, Labelled, read_labelled
 from abline.data.files.locate import locate
+from abline.data.files.objects import read_json
 from abline.data.files.options import Reading
 from abline.data.files.rfile import read_r
 from abline.data.files.typed import Loaded, Streamed
+from abline.data.files.workbook import read_sheet
 from abline.data.forking import require_polars
 from abline.data.progress import progress
 from abline.data.room import require_memory
@@ -31,11 +32,15 @@ from abline.results.wording import listing
 SMALL_BYTES = 32 << 20  # no more text than this is simply loaded
 FOR_VALUES = ("decimal", "na", "not_na", "text", "numbers", "dates")
 FOR_ROWS = (*FOR_VALUES, "header", "names", "skip", "row_names", "keep_totals")
-FOR_CELLS = {
+OPTIONS = {  # those that have an effect on each format
     "text": (*FOR_ROWS, "separator", "encoding", "pad"),
     "a workbook": (*FOR_ROWS, "sheet"),
     "JSON": FOR_VALUES,
+    **dict.fromkeys(("Parquet", "Arrow", "an Arrow stream"), ("row_names",)),
+    **dict.fromkeys(("an R file", "an R workspace"), ("sheet", "row_names")),
+    **{kind: ("encoding", "value_labels", "catalog" if "SAS" in kind else "") for kind in READERS},
 }
+LOADERS = {"text": read_text, "a workbook": read_sheet, "JSON": read_json}
 
 
 def read(
@@ -89,8 +94,7 @@ def read(
     Raises:
         AblineError: If the file cannot be read, or could be read in two ways.
     """
-    options = dict(locals())
-    table = _stored(options.pop("path"), Reading.of(**options))
+    table = _stored(**locals())
     columns = table.whole(table.names) if table.small else _gathered(table)
     ranked = [
         f"Polars has no ordered factors: in a formula, write ordered({name})." for name in table.ordered
@@ -110,50 +114,34 @@ def scan(path: str | PathLike[str] | IO[Any], **options: Any) -> Source:
         path: A file, a glob of files, a folder of Parquet files, or an open file.
         **options: The options of `read`.
     """
-    return source_of(_stored(path, Reading.of(**options)))
+    return source_of(_stored(path, **options))
 
 
-open_path = scan
-
-
-def _stored(path: Any, reading: Reading) -> Stored:
+def _stored(path: Any, **options: Any) -> Stored:
+    reading = Reading.of(options, read.__kwdefaults__ or {})
     require_polars("Reading a file")
-    if isinstance(path, str | PathLike) and isdir(join(expanduser(path), "_delta_log")):
-        reading.require_only((), f"{path}, which is a Delta table")
-        return Columnar(read_delta(Path(path).expanduser()), reading)
     files, left_out = locate(path)
     (kind, file), *others = {file.kind(): file for file in files}.items()
     if others:
         raise AblineError(
             f"{file.name} is {kind}, but {others[0][1].name} is {others[0][0]}. Narrow the glob."
         )
-    what = f"{file.name}, which is {kind}"
+    for name in set(reading.changed).difference(OPTIONS.get(kind, ())):
+        raise AblineError(f"The option {name} does not apply to {file.name}, which is {kind}. Leave it out.")
     table: Stored
-    if kind in FOR_CELLS:
-        reading.require_only(FOR_CELLS[kind], what)
-        is_large = kind == "text" and not _are_small(files)
-        table = Streamed(files, reading) if is_large else Loaded(files, reading, kind)
+    if kind == "text" and any(size > SMALL_BYTES for size in accumulate(f.size(SMALL_BYTES) for f in files)):
+        table = Streamed(files, reading)
+    elif kind in LOADERS:
+        table = Loaded(files, reading, LOADERS[kind])
     elif kind in READERS:
-        reading.require_only(("encoding", "value_labels", "catalog" if "SAS" in kind else ""), what)
-        table = Columnar([read_labelled(file, kind, reading) for file in files], reading)
+        table = Labelled([read_labelled(file, kind, reading) for file in files], reading)
     elif kind in ("an R file", "an R workspace"):
-        reading.require_only(("sheet", "row_names"), what)
         table = Columnar([read_r(file, kind, reading) for file in files], reading)
     else:
-        reading.require_only(("row_names",), what)
-        table = Columnar(read_arrow(files, kind), reading)
+        table = Columnar([read_delta(file)] if kind == "a Delta table" else read_arrow(files, kind), reading)
     if left_out:
         table.remarks[f"Left out, as hidden or not Parquet: {listing(left_out, most=3)}."] = None
     return table
-
-
-def _are_small(files: Sequence[File]) -> bool:
-    left = SMALL_BYTES
-    for file in files:
-        left -= file.size(most=left)
-        if left < 0:
-            return False
-    return True
 
 
 def _gathered(table: Stored) -> list[pl.Series]:

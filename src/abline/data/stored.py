@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -62,17 +62,6 @@ class Stored(ABC):
 def joined(parts: Sequence[Part]) -> list[pl.Series]:
     frames = [pl.DataFrame(part.columns) for part in parts]
     return parts[0].columns if len(parts) == 1 else pl.concat(frames, how="vertical_relaxed").get_columns()
-
-
-@contextmanager
-def explaining_polars(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
-        if "dictionary key must fit" in reason:
-            reason = "polars fails on a pandas categorical with missing values in Arrow. Save it as Parquet"
-        raise AblineError(f"{name} cannot be read: {reason}.") from error
 
 
 def require_in_every_file(name: str, columns: Sequence[Sequence[str]], files: Sequence[File]) -> None:

@@ -7,17 +7,15 @@ import re
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
 
 from abline.data.files.columnar import Saved
-from abline.data.files.file import File
+from abline.data.files.file import File, explaining
 from abline.data.files.numbers import plain_numbers
-from abline.data.stored import explaining_polars
-from abline.results.errors import AblineError, require_package
+from abline.results.errors import require_package
 
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 NO_KEY = "__HIVE_DEFAULT_PARTITION__"
@@ -26,7 +24,7 @@ NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 class Arrow(Saved):
     def __init__(self, file: File, kind: str) -> None:
         self.kind = kind
-        with explaining_polars(file.name):
+        with explaining(file.name):
             if kind == "Parquet":
                 frame = pl.scan_parquet(file.origin(), glob=False, hive_partitioning=False)
             elif kind == "Arrow":
@@ -91,6 +89,8 @@ def read_arrow(files: Sequence[File], kind: str) -> Sequence[Saved]:
 
 def _typed(keys: pl.Series) -> pl.Series:
     """A key has another type than text only if that type spells it the same: 007 and 1.10 are text."""
+    if keys.str.contains("^([Tt]rue|[Ff]alse)$").all():
+        return keys.str.contains("^[Tt]")
     numbers = plain_numbers(keys)
     if numbers.cast(pl.String).str.strip_suffix(".0").equals(keys.str.strip_suffix(".0")):
         return numbers if numbers.n_unique() == keys.n_unique() else keys
@@ -98,11 +98,9 @@ def _typed(keys: pl.Series) -> pl.Series:
     return days if days.cast(pl.String).equals(keys) else keys
 
 
-def read_delta(folder: Path) -> list[Saved]:
+def read_delta(log: File) -> Saved:
     """The version that the log names now. Later writes add files, and change none."""
-    library = require_package("deltalake", f"Reading the Delta table {folder}", "delta")
-    try:
-        frame = pl.scan_delta(folder.absolute(), version=library.DeltaTable(folder).version())
-        return [Saved(File.at(max(folder.glob("_delta_log/*.json")), str(folder)), frame)]
-    except (library.exceptions.DeltaError, OSError, ValueError) as error:
-        raise AblineError(f"The Delta table {folder} cannot be read: {error}") from None
+    library = require_package("deltalake", f"Reading the Delta table {log.name}", "delta")
+    with explaining(f"The Delta table {log.name}", library.exceptions.DeltaError, ValueError):
+        folder = log.path.parents[1]
+        return Saved(log, pl.scan_delta(folder, version=library.DeltaTable(folder).version()))

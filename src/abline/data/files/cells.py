@@ -1,4 +1,4 @@
-"""Rows of text cells, and the rows among them that are not observations: units and totals."""
+"""Rows of text cells, and the rows among them that are not observations: totals."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from abline.data.files.column import ColumnReader, Habits
-from abline.data.files.header import ABSENT, VALUE
+from abline.data.files.header import VALUE
 from abline.data.files.options import Reading, leaving_out, option, shown
 from abline.results.errors import AblineError
 
@@ -53,30 +53,6 @@ def spelt(value: Any) -> str:
     if isinstance(value, float):
         return "" if value != value else repr(value).removesuffix(".0")
     return "" if value is None else str(value).strip()
-
-
-def require_no_units(cells: Cells, names: Sequence[str], reading: Reading) -> None:
-    """Refuse first rows that have words, and no number, above columns of numbers."""
-    tops = [[(cell or "").strip() for cell in column.head(16)] for column in cells.columns]
-    starts, words = [], {}  # for columns that go on as numbers, the first number and the words above it
-    for name, top in zip(names, tops, strict=True):
-        filled = [row for row, cell in enumerate(top) if cell not in ABSENT and cell not in reading.na]
-        values = [row for row in filled if VALUE.fullmatch(top[row])]
-        if len(values) > 1 and values == filled[-len(values) :] and name not in reading.text:
-            starts.append(values[0])
-            words[name] = {row: top[row] for row in filled[: -len(values)]}
-    data = min(starts, default=0)
-    above = [(row, name) for name, found in words.items() for row in found if row < data]
-    # A lone word is left to its column, so that it stops only the fits that use it.
-    if len({name for _, name in above}) > 1 or len({words[name][row] for row, name in above}) > 1:
-        (row, name), last = above[0], max(above)[0]
-        mend = leaving_out(range(cells.lines[0], cells.lines[last + 1]), reading)
-        if len({top[last] for top in tops}) == len(tops):
-            mend += f"; if they end with the column names, {option('header', int(cells.lines[last]))}"
-        raise AblineError(
-            f"Above the data, {cells.place(row)} has words where the other rows have numbers, such as "
-            f"{shown(words[name][row])} in column {name!r}. If they give units or questions, {mend}."
-        )
 
 
 def require_no_totals(

@@ -26,6 +26,7 @@ MISSING_AMONG_VALUES = frozenset(
 )
 BARE = re.compile(r"[-+]?(?:[0-9]*[.,])?[0-9]+(?:[eE][-+]?[0-9]+)?")
 SURE_MARK = re.compile(r"([.,])(?![0-9]{3}(?![0-9]))")  # not before a group of three
+CODE = re.compile(r"-?[0-9]+(\.[0-9]*)?")  # a number that is given as meaning missing
 PADDED = r"^0[0-9]+(?:\.[0-9]+)?$"  # as postal codes are
 TRAILING_ZERO = re.compile(r"[1-9][0-9]*\.[0-9]+0")
 FEW = 10  # no more distinct cells than this may well be the levels of a factor
@@ -69,7 +70,8 @@ class ColumnReader:
         self._signs: dict[str, str] = {}  # a cell for each currency, percent sign or unit, and for none
         self._offset: float | None = None
         self._clean: set[str] = set()  # labels that are known to need no change
-        self._unit, self._codes = "", [] if self.kind else reading.codes
+        self._unit = ""
+        self.codes = [float(cell) for cell in reading.na if not self.kind and CODE.fullmatch(cell)]
         self.spellings = set[str]()  # of its decimals, while they are few enough to be codes
         self._told = name in reading.numbers
         self.kind = self.kind or ("number" if self._told else None)
@@ -87,22 +89,21 @@ class ColumnReader:
                 self._clean.update(levels.head(MANY_LEVELS - min(len(self._clean), MANY_LEVELS)))
                 return cells
             cells = cells.cast(pl.String)
-        values = self._bare_numbers(cells) if stored is None and not self._codes else None
+        values = self._bare_numbers(cells) if stored is None and not self.codes else None
         if values is None:
             values = self._values(cells, place, stored)
         else:
             self.kind = "number"
         if values.dtype.is_float() and not self._told:
-            self._require_one_spelling(
-                cells.set(values.is_null(), None) if values.has_nulls() else cells, place
-            )
+            spelt = cells.set(values.is_null(), None) if values.has_nulls() else cells
+            self._require_one_spelling(spelt, place)
         self.dtype = values.dtype
         return values.alias(self.name)
 
     def _values(self, cells: pl.Series, place: Place, stored: pl.Series | None) -> pl.Series:
         cells = self._without(cells.str.strip_chars(), self.missing)
-        if self._codes:  # -99 is also written -99.0
-            cells = cells.set(cells.cast(pl.Float64, strict=False).is_in(self._codes).fill_null(False), None)
+        if self.codes:  # -99 is also written -99.0
+            cells = cells.set(cells.cast(pl.Float64, strict=False).is_in(self.codes).fill_null(False), None)
         self.kind = self.kind or self._kind_of(cells)
         if self.kind == "text":
             cells = self._without(cells, self.missing & MISSING_AMONG_VALUES)
@@ -160,15 +161,10 @@ class ColumnReader:
         spellings = self.spellings.union(cells.unique() if repeats else top) - {None}
         self.spellings = spellings if len(spellings) <= FEW_CODES else set()
         longer = sorted(cell for cell in spellings if cell.endswith("0") and TRAILING_ZERO.fullmatch(cell))
-        twins = [
-            (cell[:-k], cell)
-            for cell in longer
-            for k in (1, 2)
-            if cell.endswith("0" * k) and cell[:-k] in spellings
-        ]
+        twins = [(short, long) for long in longer for short in {long[:-1], long.rstrip("0")} & spellings]
         if not twins:
             return
-        short, long = twins[0]
+        short, long = min(twins)
         both, row = f"{short!r} and {long!r}", cells.index_of(long) or cells.index_of(short)
         if repeats:
             raise AblineError(
@@ -232,19 +228,16 @@ class ColumnReader:
         if self._told and unusual.any():
             self._note(f"the letters after numbers such as {shown(cells.filter(unusual)[0])} were ignored")
             numerals = replace(numerals, units=numerals.units.str.head(0))
-        elif unusual.any():
-            mend = "" if stray.any() else f"; or for just the numbers, {self._as('numbers')}"
-            self._require_none(stray | unusual, cells, place, "numbers", mend)
-        self._require_none(stray, cells, place, "numbers")
+        mend = "" if stray.any() else f"; or for just the numbers, {self._as('numbers')}"
+        self._require_none(stray if self._told else stray | unusual, cells, place, "numbers", mend)
         self._learn_signs(numerals, cells, place)
         if numerals.accounting:
             self._note("brackets or a minus after the number were read as negative")
         return numerals.values(self._decimal_of(numerals, cells, place), "%" in self._signs)
 
     def _learn_signs(self, numerals: Numerals, cells: pl.Series, place: Place) -> None:
-        signs = (numerals.signs + numerals.units).set(
-            ~numerals.digits.str.contains("[1-9]").fill_null(False), None
-        )
+        nonzero = numerals.digits.str.contains("[1-9]").fill_null(False)
+        signs = (numerals.signs + numerals.units).set(~nonzero, None)
         for row in signs.arg_unique():
             if (sign := signs[row]) is None or sign in self._signs:
                 continue

@@ -10,11 +10,11 @@ import polars as pl
 
 from abline.data import stored
 from abline.data.convert import level_text
-from abline.data.files.file import File
+from abline.data.files.file import File, explaining
 from abline.data.files.options import Reading, option
 from abline.data.query import Query, by_name
 from abline.data.source import ROW_NAMES
-from abline.data.stored import explaining_polars, require_in_every_file
+from abline.data.stored import require_in_every_file
 from abline.results.errors import AblineError
 from abline.results.wording import listing
 
@@ -28,6 +28,7 @@ class Saved:
     index: Sequence[str] = ()  # the columns that name the rows
     factors: dict[str, bool] = field(default_factory=dict)  # for each, whether it is ordered
     notes: dict[str, str] = field(default_factory=dict)  # by column, or under "" for the whole file
+    labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # of each column's codes
 
     def levels(self, name: str) -> tuple[Any, ...] | None:
         """A factor's levels, in the order that the file declares."""
@@ -49,7 +50,7 @@ class Columnar(Query):
                 f"The saved index ({listing(saved[0].index)}) names the rows, and is not a variable. To "
                 f"make it one, use {option('row_names', False)}."
             ] = None
-        with explaining_polars(self.name):
+        with explaining(self.name):
             self.schemas = [frame.collect_schema() for frame in self.frames]
             self.names = list(dict.fromkeys(name for schema in self.schemas for name in schema))
             self.rows = sum(frame.select(pl.len()).collect().item() for frame in self.frames)
@@ -72,7 +73,7 @@ class Columnar(Query):
         return pl.concat([frame.select(reads) for frame in self.frames], how="vertical_relaxed")
 
     def whole(self, names: Sequence[str]) -> list[pl.Series]:
-        with explaining_polars(self.name):
+        with explaining(self.name):
             return self.selected(names).collect().get_columns()
 
     def _plain(self, name: str) -> pl.Expr:
@@ -82,7 +83,7 @@ class Columnar(Query):
         if others and (name == ROW_NAMES or {_kind(dtype) for dtype in (first, *others)} == {"text"}):
             if all(isinstance(dtype, pl.Enum) for dtype in holders):
                 levels = dict.fromkeys(level for dtype in holders for level in dtype.categories)  # type: ignore[attr-defined]
-                return by_name([name]).cast(pl.Enum(levels))
+                return by_name([name]).cast(pl.Enum(list(levels)))
             return by_name([name]).cast(pl.String)
         for other in others:
             if _kind(other) != _kind(first):
@@ -91,6 +92,10 @@ class Columnar(Query):
                     f"{holders[other].name}. Save it with one type in all the files."
                 )
         return by_name([name])
+
+    def _distinct(self, column: pl.Expr) -> pl.Series:
+        values = pl.concat([frame.select(column) for frame in self.frames], how="vertical_relaxed")
+        return values.unique().drop_nulls().collect().to_series().sort()
 
     def _is_factor(self, name: str) -> bool:
         kinds = {_kind(schema.get(name, pl.Null())) for schema in self.schemas}
@@ -108,8 +113,7 @@ class Columnar(Query):
             )
             return column.cast(pl.Categorical)
         if levels is None:
-            values = pl.concat([frame.select(column) for frame in self.frames], how="vertical_relaxed")
-            levels = tuple(values.unique().drop_nulls().collect().to_series().sort())
+            levels = tuple(self._distinct(column))
         if self.saved[0].factors[name]:
             self.ordered.add(name)
         enum = pl.Enum([level_text(level) for level in levels])

@@ -5,9 +5,11 @@ from __future__ import annotations
 import codecs
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -16,17 +18,10 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from abline.data.files.cells import Cells
-from abline.data.files.file import File
-from abline.data.files.header import SAMPLE_ROWS, Record, find_header, footnotes
+from abline.data.files.file import File, explaining, not_text
+from abline.data.files.header import SAMPLE_ROWS, Header, Record, find_header, footnotes
 from abline.data.files.options import Reading, leaving_out, option, shown
-from abline.data.files.records import (
-    NEWLINE,
-    OpenQuote,
-    first_records,
-    likeliest_separator,
-    records,
-    regular_lines,
-)
+from abline.data.files.records import NEWLINE, first_records, likeliest_separator, records, regular_lines
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing
 
@@ -57,10 +52,10 @@ class Delimited:
             start = start[: end + (start[end] == 0 and end % 2)]
         self.encoding = reading.encoding or _encoding_of(start, file.name)
         self._as_is = self.encoding in ("utf_8", "utf-8") and (b"\n" in start or b"\r" not in start)
-        with self._opened(as_is=False) as (stream, _):
+        with file.open() as (binary, _), io.TextIOWrapper(binary, self.encoding) as stream:
             text = "".join([*stream.readlines(TOP_BYTES), *islice(stream, 10)]).removeprefix("\ufeff")
         if text.count("\0") > len(text) // 8 or re.match(r"%PDF|\s*<(?i:[?!]|html|table)", text):
-            raise _not_text(file.name)
+            raise not_text(file.name)
         declared = re.match(r'"?sep=(.)"?[,;\t]*\r?\n', text)
         first_line, text = (2, text[declared.end() :]) if declared else (1, text)
         self.separator = reading.separator or (
@@ -68,29 +63,20 @@ class Delimited:
         )
         top = first_records(text, self.separator, reading, first_line)
         if not top and len(text) > TAIL_BYTES:
-            raise _not_text(file.name)
-        self.header = find_header(top, reading, file.name)
+            raise not_text(file.name)
+        self.header = find_header(top, reading, file.name)._replace(semicolons=self.separator == ";")
         self._above = max(self.header.lines, first_line - 1)
         self._regular: dict[int, int] = {}  # the rows of the pieces that have one on each line, by first line
-        self._skipped: dict[int, tuple[int, int]] = {}  # blank rows and comments, likewise
+        self._skipped: dict[int, Counter[str]] = {}  # blank rows and comments, likewise
         self._below: list[str] = []
 
     @property
     def notes(self) -> list[str]:
-        totals = map(sum, zip(*self._skipped.values(), strict=True))
-        skipped = [count(n, noun) for n, noun in zip(totals, ("blank row", "comment"), strict=False) if n]
+        skipped = [count(n, noun) for noun, n in sum(self._skipped.values(), Counter()).items()]
         notes = [*self.header.notes, *self._below]
         if self.encoding == "cp1252" and not self.reading.encoding:
             notes.insert(0, "The text was read as Western European (cp1252).")
         return [*notes, f"Skipped {listing(skipped)}."] if skipped else notes
-
-    def whole(self) -> Cells:
-        parts = [self.all_cells(piece) for piece in self.pieces()]
-        columns = [pl.concat(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
-        return Cells(columns, np.concatenate([np.asarray(p.lines, np.int64) for p in parts]), self.file.name)
-
-    def all_cells(self, piece: Piece) -> Cells:
-        return self.cells(piece, range(len(self.header.names)))
 
     def pieces(self) -> Iterator[Piece]:
         """At least one, which may be empty."""
@@ -109,60 +95,45 @@ class Delimited:
             line += length
 
     def cells(
-        self,
-        piece: Piece,
-        places: Sequence[int],
-        types: Mapping[int, Any] | None = None,
-        marks: Collection[str] = (),
+        self, piece: Piece, types: Mapping[int, Any] | None = None, marks: Collection[str] = ()
     ) -> Cells:
-        """The columns at `places`, as text; or as `types` gives them, if the cells allow."""
+        """The columns at the places in `types`, or all. They are text, unless the cells allow those types."""
+        texts = dict.fromkeys(range(len(self.header.names)), pl.String)
+        types = texts if types is None else types
         if piece.lines is not None:
-            for attempt in [types, {}] if types else [{}]:
+            parse = partial(pl.scan_csv, piece.data, has_header=False, separator=self.separator)
+            for wanted, missing in ((texts | dict(types), list(marks) or None), (texts, None)):
                 with suppress(pl.exceptions.PolarsError):
-                    return Cells(self._parsed(piece, places, attempt, marks), piece.lines, self.file.name)
-        try:
-            rows = list(self._rows(piece))
-        except OpenQuote as error:
-            raise AblineError(
-                f"A quote that opens in line {error} of {self.file.name} is not closed at the end of its "
-                'cell. Close it, and double any quote within the cell (""). To leave the line out, '
-                f"{leaving_out(error.args, self.reading)}."
-            ) from None
-        columns = [pl.Series([row.cells[place] for row in rows], dtype=pl.String) for place in places]
+                    scan = parse(schema={str(place): wanted[place] for place in texts}, null_values=missing)
+                    columns = scan.select(map(str, types)).collect().get_columns()
+                    return Cells(columns, piece.lines, self.file.name)
+        rows = self._rows(piece)
+        columns = [pl.Series([row.cells[place] for row in rows], dtype=pl.String) for place in types]
         return Cells(columns, [row.line for row in rows], self.file.name)
 
-    def _parsed(
-        self, piece: Piece, places: Sequence[int], types: Mapping[int, Any], marks: Collection[str]
-    ) -> list[pl.Series]:
-        if not places:
-            return []
-        scan = pl.scan_csv(
-            piece.data,
-            has_header=False,
-            separator=self.separator,
-            schema={str(place): types.get(place, pl.String) for place in range(len(self.header.names))},
-            null_values=list(marks) if marks and types else None,
-        )
-        return scan.select(map(str, places)).collect().get_columns()
-
-    def _rows(self, piece: Piece) -> Iterator[Record]:
-        width, skip, blank, comments = len(self.header.names), set(self.reading.skip), 0, 0
-        ragged = []
-        for record in records(self._decoded(piece.data), self.separator, piece.first_line, skip):
+    def _rows(self, piece: Piece) -> list[Record]:
+        width, rows, ragged, skipped = len(self.header.names), [], [], Counter[str]()
+        for record in self._records(piece.data, piece.first_line, strict=True):
             cells = record.cells
             if not any(cells):
-                blank += record.line not in skip
+                skipped["blank row"] += record.line not in self.reading.skip
             elif len(cells) == width:
-                yield record
+                rows.append(record)
             elif record.is_comment:
-                comments += 1
+                skipped["comment"] += 1
             elif (len(cells) < width and self.reading.pad) or (len(cells) > width and not any(cells[width:])):
-                yield record._replace(cells=cells + [""] * (width - len(cells)))
+                rows.append(record._replace(cells=cells + [""] * (width - len(cells))))
             else:
                 ragged.append(record)
         if ragged:
             raise self._ragged(ragged)
-        self._skipped[piece.first_line] = blank, comments
+        self._skipped[piece.first_line] = skipped
+        return rows
+
+    def _records(self, data: bytes, line: int, strict: bool = False) -> Iterator[Record]:
+        with explaining(self.file.name):
+            text = data.decode()
+        return records(text, self.separator, line, self.reading, self.file.name if strict else "")
 
     def _ragged(self, rows: list[Record]) -> AblineError:
         names = self.header.names
@@ -184,29 +155,18 @@ class Delimited:
     def _without_footnotes(self, data: bytes, line: int) -> bytes:
         start = data.rfind(b"\n", 0, max(len(data) - TAIL_BYTES, 0)) + 1
         start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1  # of a wide table too, more than one line
-        tail, line = (
-            data[start:],
-            line + int(np.count_nonzero(np.frombuffer(data, np.uint8, start) == NEWLINE)),
-        )
-        found = records(self._decoded(tail), self.separator, line, self.reading.skip, strict=False)
-        last = [record for record in found if any(record.cells) and not record.is_comment]
+        line += int(np.count_nonzero(np.frombuffer(data, np.uint8, start) == NEWLINE))
+        last = [row for row in self._records(data[start:], line) if any(row.cells) and not row.is_comment]
         end, self._below = footnotes(last[-SAMPLE_ROWS:], self.header, self.reading, "line")
         if not self._below:
             return data
-        data = data[:start] + b"".join(tail.splitlines(keepends=True)[: int(end) - line])
+        data = data[:start] + b"".join(data[start:].splitlines(keepends=True)[: int(end) - line])
         return data.rstrip(b"\r\n") + b"\n"
-
-    @contextmanager
-    def _opened(self, as_is: bool) -> Iterator[tuple[Any, Any]]:
-        try:
-            with self.file.open() as (stream, raw):
-                yield stream if as_is else io.TextIOWrapper(stream, self.encoding), raw
-        except UnicodeError:
-            raise _not_text(self.file.name) from None
 
     def _blocks(self) -> Iterator[tuple[bytes, float, bool]]:
         """Runs of whole records under the header. The first is short: often it is all that is needed."""
-        with self._opened(self._as_is) as (stream, raw):
+        with self.file.open() as (binary, raw):
+            stream = binary if self._as_is else io.TextIOWrapper(binary, self.encoding)
             for _ in range(self._above):
                 stream.readline()
             data = self._block(stream, min(FIRST_BYTES, PIECE_BYTES)).removeprefix(codecs.BOM_UTF8)
@@ -235,23 +195,18 @@ class Delimited:
             quotes += parts[-1].count(b'"')
         return b"".join(parts)
 
-    def _decoded(self, data: bytes) -> str:
-        try:
-            return data.decode()
-        except UnicodeError:
-            raise _not_text(self.file.name) from None
-
 
 def _encoding_of(sample: bytes, file: str) -> str:
     # The threshold is lifted because tables of codes and signs look like noise to a judge of prose.
     matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
     if not matches:
-        raise _not_text(file)
+        raise not_text(file)
     return min((name for match in matches for name in match.could_be_from_charset), key=ENCODINGS.index)
 
 
-def _not_text(file: str) -> AblineError:
-    return AblineError(
-        f"{file} is not a table in a format that abline knows, or is text in another encoding than it "
-        "seemed. If it is text, name the encoding with encoding= or --encoding."
-    )
+def read_text(file: File, reading: Reading) -> tuple[Header, Cells]:
+    text = Delimited(file, reading)
+    parts = [text.cells(piece) for piece in text.pieces()]
+    columns = [pl.concat(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
+    lines = np.concatenate([np.asarray(part.lines, np.int64) for part in parts])
+    return text.header._replace(notes=text.notes), Cells(columns, lines, file.name)

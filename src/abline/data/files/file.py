@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import IO
 from zipfile import BadZipFile, ZipFile
 
+import polars as pl
+
 from abline.data.inputs import remember
 from abline.results.errors import AblineError
 
@@ -25,6 +27,8 @@ COMPRESSIONS = {
     rb"\xfd7zXZ": "lzma",
     rb"\x28\xb5\x2f\xfd": zstd.__name__,
 }
+OF_UNPACKING = (EOFError, RuntimeError, BadZipFile, zlib.error, lzma.LZMAError, zstd.ZstdError)
+FAILURES = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException, *OF_UNPACKING)
 # Content decides, not the name, so that standard input and misnamed exports are read too.
 SIGNATURES = {
     rb"PAR1[\x00\x15]": "Parquet",
@@ -88,6 +92,8 @@ class File:
         return len(self.start(most + 1)) if self.is_packed else self.stamp[0]
 
     def kind(self) -> str:
+        if self.path.parent.name == "_delta_log":  # the latest entry of the log stands for the table
+            return "a Delta table"
         return _match(SIGNATURES, self.start(128)) or "text"
 
     def require_unchanged(self) -> None:
@@ -98,11 +104,26 @@ class File:
 
 
 @contextmanager
-def explaining(name: str) -> Iterator[None]:
+def explaining(name: str, *failures: type[Exception], mend: str = "") -> Iterator[None]:
+    """A library's failure, as an error that names the file."""
     try:
         yield
-    except (OSError, EOFError, RuntimeError, BadZipFile, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-        raise AblineError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    except AblineError:
+        raise
+    except UnicodeError as error:
+        raise not_text(name) from error
+    except (*FAILURES, *failures) as error:
+        reason = (getattr(error, "strerror", None) or str(error)).strip().partition("\n")[0].rstrip(".")
+        if "dictionary key must fit" in reason:
+            reason = "polars fails on a pandas categorical with missing values in Arrow. Save it as Parquet"
+        raise AblineError(f"{name} cannot be read: {reason}. {mend}".strip()) from error
+
+
+def not_text(file: str) -> AblineError:
+    return AblineError(
+        f"{file} is not a table in a format that abline knows, or its text is in another encoding than it "
+        "seemed. If so, name the encoding with encoding= or --encoding."
+    )
 
 
 def _stamp(path: Path) -> tuple[int, int]:

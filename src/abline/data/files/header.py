@@ -6,11 +6,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from math import inf
 from typing import NamedTuple
 
 from abline.data.files.column import BARE, MISSING, MISSING_AMONG_VALUES
-from abline.data.files.options import Reading, option, shown
+from abline.data.files.options import Reading, leaving_out, option, shown
 from abline.data.source import ROW_NAMES
 from abline.results.errors import AblineError
 from abline.results.wording import count, listing
@@ -45,6 +46,7 @@ class Header(NamedTuple):
     lines: int  # how many lines precede the data
     notes: list[str]
     numeric: Sequence[int] = ()  # the places of the columns that hold numbers or dates
+    semicolons: bool = False  # as the separator, they hint at decimal commas
 
 
 def usual_width(records: Sequence[Record]) -> tuple[int, float]:
@@ -60,21 +62,22 @@ def find_header(records: Sequence[Record], reading: Reading, file: str, line: st
         raise AblineError(f"{file} is empty.")
     if all(record.is_comment for record in records) and (len(records) == 1 or not reading.header):
         raise AblineError(f"{file} has only comments, such as {shown(records[0].text)}, and no table.")
-    top = _Top(records)
+    top = _Top(records, file, line)
     if reading.header == 0:
-        above = next(place for place, record in enumerate(records) if not record.is_comment)
-        names, lines = [""] * top.width, records[above].line - 1
+        first = next(record for record in records if not record.is_comment)
+        names, lines = [""] * top.width, first.line - 1
     else:
-        above = _given(records, reading.header, file, line) if reading.header else top.header(file, line)
-        names, lines = _names(records[above], records[above + 1 :], reading, file), records[above].last
+        first = top.header(reading.header)
+        names, lines = _names(first, records[records.index(first) + 1 :], reading, file), first.last
     if reading.row_names:
         names[0] = ROW_NAMES
     if reading.names:
         names = _renamed(names, reading.names, file)
     elif reading.header == 0:
         names = [name or f"V{place}" for place, name in enumerate(names, 1)]
+    top.require_no_units(lines, names, reading)
     notes = []
-    if above and not reading.header:
+    if (above := records.index(first)) and not reading.header:
         notes.append(f"Skipped {count(above, line)} above the table, starting with {shown(records[0].text)}.")
     return Header(names, lines, notes, top.numeric)
 
@@ -106,63 +109,66 @@ def footnotes(last: Sequence[Record], header: Header, reading: Reading, line: st
 class _Top:
     """The first rows, and what the later ones among them say about the columns."""
 
-    def __init__(self, records: Sequence[Record]) -> None:
-        self.records = records
+    def __init__(self, records: Sequence[Record], file: str, line: str) -> None:
+        self.records, self.file, self.line = records, file, line
         self.width = usual_width(records)[0]
-        rows = [
-            record.cells for record in records if len(record.cells) == self.width and not record.is_comment
-        ]
-        columns = list(zip(*rows[len(rows) // 2 :][-30:], strict=True))
-        self.columns = columns
-        self.used = [place for place, cells in enumerate(columns) if any(cells)]
-        self.numeric = [place for place, cells in enumerate(columns) if _mostly_values(cells)]
+        rows = [row.cells for row in records if len(row.cells) == self.width and not row.is_comment]
+        self.columns = list(zip(*rows[len(rows) // 2 :][-30:], strict=True))
+        self.used = [place for place, cells in enumerate(self.columns) if any(cells)]
+        self.numeric = [place for place, cells in enumerate(self.columns) if _mostly_values(cells)]
 
-    def header(self, file: str, line: str) -> int:
-        """The first row that names every column, or else the last likely one before the data."""
-        records = self.records
-        plain = [place for place, record in enumerate(records) if not record.is_comment]
-        if (after_details := self._after_details(plain)) is not None:
-            return after_details
-        data = next((place for place in plain if self._is_data(records[place].cells)), len(records))
+    def header(self, given: int | None) -> Record:
+        """The first row that names every column, or else the one before the data that names most."""
+        records, file, line = self.records, self.file, self.line
+        if given:
+            if found := next((record for record in records if record.line == given), None):
+                return found
+            raise AblineError(
+                f"header is {given}, but {line} {given} of {file} is empty, skipped or past the end."
+            )
+        plain = self._without_details([record for record in records if not record.is_comment])
+        data = next((record for record in plain if self._is_data(record.cells)), None)
+        above = plain[: plain.index(data)] if data else plain
         # Split at its spaces, a title may have more cells than the table.
-        above = [place for place in plain if place < data and not self._is_title(place, data)]
-        # One name short is how R writes row names, but also how a title or a row of groups may look.
-        for lacking in (0, 1):
-            for place in above:
-                if self._unnamed(records[place].cells) <= lacking and self._may_head(place, above):
-                    return place
-        if above and len(self.used) - self._unnamed(records[above[-1]].cells) > 1:
-            return above[-1]
-        if data == len(records):
-            return plain[0]
-        comment = records[data - 1]
-        if data and comment.is_comment and self.width in (len(comment.cells), len(_uncommented(comment))):
-            return data - 1
-        if above and self.width == 2 and len(records[above[-1]].cells) <= 2:
-            return above[-1]
+        misfits = [any(row.cells[self.width :]) or len(row.cells) < self.width - 1 for row in above]
+        while data and any(misfits) and not misfits[-1]:
+            del above[0], misfits[0]
+        for record, following in zip_longest(above, above[1:]):
+            if self._unnamed(record) <= (1 if self._may_lack_a_name(record.cells, following) else 0):
+                return record
+        best = min(reversed(above), key=self._unnamed, default=None)
+        if best and (not data or len(self.used) - self._unnamed(best) > 1):
+            return best
+        first = data or plain[0]
+        comment = records[max(records.index(first) - 1, 0)]
+        if comment.is_comment and self.width in (len(comment.cells), len(_uncommented(comment))):
+            return comment
+        if best and len(best.cells) <= 2 == len(self.used):
+            return best
         raise AblineError(
-            f"{file} seems to have no column names: {line} {records[data].line} holds "
-            f"{listing(map(shown, records[data].cells), most=4)}. If that is data, use {option('header', 0)} "
-            "and the columns are V1, V2 and so on; if it is the names, "
-            f"{option('header', records[data].line)}."
+            f"{file} seems to have no column names: {line} {first.line} holds "
+            f"{listing(map(shown, first.cells), most=4)}. If that is data, use {option('header', 0)} and the "
+            f"columns are V1, V2 and so on; if it is the names, {option('header', first.line)}."
         )
 
-    def _is_title(self, place: int, data: int) -> bool:
-        """Whether a later row above the data fits the table, and this one or one between does not."""
-        rows = [record.cells for record in self.records[place:data] if not record.is_comment]
-        misfits = [any(cells[self.width :]) or len(cells) < self.width - 1 for cells in rows]
-        return data < len(self.records) and any(misfits) and not misfits[-1]
-
-    def _may_head(self, place: int, above: list[int]) -> bool:
-        """A full row under a row that lacks only its first name is data, if it has a value or a gap."""
-        earlier = [self.records[other].cells for other in above if other < place][-1:]
-        if earlier and self.width > 2 and self._heads_row_names(earlier[0]):
-            cells = self.records[place].cells
-            return bool(self.numeric) and not any(cell in ABSENT or VALUE.fullmatch(cell) for cell in cells)
-        return self._unnamed(self.records[place].cells) < max(len(self.used), 1)
-
-    def _heads_row_names(self, cells: list[str]) -> bool:
-        return self._unnamed(cells) == 1 and (len(cells) == self.width - 1 or not cells[0])
+    def require_no_units(self, lines: int, names: Sequence[str], reading: Reading) -> None:
+        """Refuse first rows that have words, and no number, in the columns of numbers."""
+        rows = [row for row in self.records if row.line > lines and len(row.cells) >= self.width][:16]
+        places = [k for k in self.numeric if k < len(names) and names[k] not in reading.text]
+        data = next((row.line for row in rows if any(VALUE.fullmatch(row.cells[k]) for k in places)), 0)
+        cells = [(row, k, row.cells[k]) for row in rows if row.line < data for k in places]
+        words = [(row, k, cell) for row, k, cell in cells if cell not in ABSENT and cell not in reading.na]
+        # A lone word is left to its column, so that it stops only the fits that use it.
+        if len({(k, cell) for _, k, cell in words}) > 1:
+            (first, k, cell), last = words[0], words[-1][0]
+            mend = leaving_out(range(first.line, last.last + 1), reading)
+            if len(set(last.cells)) == len(last.cells):
+                mend += f"; if they end with the column names, {option('header', last.line)}"
+            raise AblineError(
+                f"Above the data, {self.line} {first.line} of {self.file} has words where the other rows "
+                f"have numbers, such as {shown(cell)} in column {names[k]!r}. If they give units or "
+                f"questions, {mend}."
+            )
 
     def _is_data(self, cells: list[str]) -> bool:
         if len(cells) < self.width or not self.numeric:
@@ -189,31 +195,25 @@ class _Top:
             return alike < len(below) or len(self.records) < 3
         return 2 * alike < len(below) and len(places) < len(cells)
 
-    def _unnamed(self, cells: list[str]) -> int:
-        return sum(place >= len(cells) or not cells[place] for place in self.used)
+    def _may_lack_a_name(self, cells: list[str], following: Record | None) -> bool:
+        """R's row names have none; but above a row of names, that is how a title or a row of groups looks."""
+        if below := following and following.cells:
+            are_names = self.numeric and (_are_words(below) or self._are_periods(below))
+            if are_names or len(below) < self.width or not below[0]:
+                return False
+        return not cells[0] or (len(self.used) > 2 and (bool(self.numeric) or len(cells) == self.width - 1))
 
-    def _after_details(self, plain: list[int]) -> int | None:
+    def _unnamed(self, record: Record) -> int:
+        return sum(place >= len(record.cells) or not record.cells[place] for place in self.used)
+
+    def _without_details(self, rows: list[Record]) -> list[Record]:
         """Titles, and details such as "Exported by,Ann", may be as wide as the table; a gap ends them."""
-        for place in reversed(plain[1:20]) if self.numeric else ():
-            record, details = self.records[place], self.records[:place]
-            if record.line > details[-1].last + 1 and len(record.cells) == self.width:
-                words = not any(cell in ABSENT or VALUE.fullmatch(cell) for cell in record.cells)
-                data = sum(self._is_data(detail.cells) for detail in details)
-                if (
-                    words
-                    and 2 * data < len(details)
-                    and place < plain[-1]
-                    and self._is_data(self.records[place + 1].cells)
-                ):
-                    return place
-        return None
-
-
-def _given(records: Sequence[Record], number: int, file: str, line: str) -> int:
-    for place, record in enumerate(records):
-        if record.line == number:
-            return place
-    raise AblineError(f"header is {number}, but {line} {number} of {file} is empty, skipped or past the end.")
+        data = [self._is_data(row.cells) for row in rows[:21]]
+        for place, record in reversed(list(enumerate(rows[: len(data) - 1]))):
+            is_names = len(record.cells) == self.width and _are_words(record.cells) and data[place + 1]
+            if is_names and record.line > rows[place - 1].last + 1 and 2 * sum(data[:place]) < place:
+                return rows[place:]
+        return rows
 
 
 def _names(header: Record, below: Sequence[Record], reading: Reading, file: str) -> list[str]:
@@ -255,6 +255,10 @@ def _could_name_rows(rows: list[list[str]]) -> bool:
     if len(set(firsts)) < len(firsts):
         return False
     return all(map(str.isdecimal, firsts)) or not _mostly_values(firsts)
+
+
+def _are_words(cells: Sequence[str]) -> bool:
+    return not any(cell in ABSENT or VALUE.fullmatch(cell) for cell in cells)
 
 
 def _mostly_values(cells: Sequence[str]) -> bool:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
 from abline.data.convert import level_text
-from abline.data.files.columnar import Saved
-from abline.data.files.file import File
+from abline.data.files.columnar import Columnar, Saved
+from abline.data.files.file import File, explaining
 from abline.data.files.options import Reading, option
 from abline.data.room import require_memory
 from abline.results.errors import AblineError, require_package
@@ -30,7 +29,8 @@ def read_labelled(file: File, kind: str, reading: Reading) -> Saved:
     read = getattr(library, READERS[kind])
     options = {"output_format": "polars"} | ({"encoding": reading.encoding} if reading.encoding else {})
     misread = library._readstat_parser.PyreadstatError  # public only from 1.3.4
-    try:
+    mend = "If its text is the trouble, name the encoding with encoding= or --encoding."
+    with explaining(file.name, library.ReadstatError, misread, mend=mend):
         about = read(file.origin(), metadataonly=True, **options)[1]
         require_memory(about.number_rows or 0, 2 * about.number_columns, f"Reading {file.name}")
         frame, about = read(file.origin(), **options)
@@ -41,38 +41,47 @@ def read_labelled(file: File, kind: str, reading: Reading) -> Saved:
         if "SAS" in kind and (catalog := reading.catalog or _catalog_beside(file)):
             formats = library.read_sas7bcat(catalog, **options)[1].value_labels
             labels = {name: formats[key] for name, key in about.variable_to_label.items() if key in formats}
-    except (library.ReadstatError, misread, UnicodeError) as error:
-        raise AblineError(
-            f"{file.name} cannot be read as {kind}: {str(error).rstrip('.')}. If its text is the trouble, "
-            "name the encoding with encoding= or --encoding."
-        ) from None
-    frame, notes = frame.fill_nan(None).with_columns(pl.col(pl.String).replace("", None)), {}
-    for name in labels if reading.value_labels else ():
-        codes = frame[name].drop_nulls().unique().sort()
-        met = {code: labels[name][code] for code in codes if code in labels[name]}
-        if met and (len(met) == len(codes) or codes.dtype == pl.String):
-            levels = _levels(codes, met)
-            frame = frame.with_columns(
-                frame[name].replace_strict(codes, levels, return_dtype=pl.Enum(levels))
-            )
-            notes[name] = (
+    frame = frame.fill_nan(None).with_columns(pl.col(pl.String).replace("", None))
+    return Saved(file, frame.lazy(), labels=labels if reading.value_labels else {})
+
+
+class Labelled(Columnar):
+    """Codes are labelled after the files are stacked, since one file may lack some codes, or the labels."""
+
+    def _plain(self, name: str) -> pl.Expr:
+        column = super()._plain(name)
+        if not any(name in each.labels for each in self.saved):
+            return column
+        codes = self._distinct(column)
+        labels = {code: label for code in codes if (label := self._label(name, code)) is not None}
+        if labels and (len(labels) == len(codes) or codes.dtype == pl.String):
+            self.saved[0].notes[name] = (
                 f"Column {name!r} was read as its value labels. For its codes, use "
                 f"{option('value_labels', False)}."
             )
-        elif met:
-            named = listing(f"{level_text(code)} is {label!r}" for code, label in met.items())
-            notes[name] = (
+            levels = [labels.get(code, code) for code in codes]
+            times = Counter(levels)
+            apart = [  # codes that share a label stay apart
+                level if times[level] == 1 else f"{level} ({level_text(code)})"
+                for code, level in zip(codes, levels, strict=True)
+            ]
+            return column.replace_strict(codes, apart, return_dtype=pl.Enum(apart))
+        if named := listing(f"{level_text(code)} is {label!r}" for code, label in labels.items()):
+            self.saved[0].notes[name] = (
                 f"Column {name!r} was read as numbers, since only some values have labels: {named}. "
                 "If any of them means missing, set it so."
             )
-    return Saved(file, frame.lazy(), notes=notes)
+        return column
 
-
-def _levels(codes: pl.Series, labels: Mapping[Any, str]) -> list[str]:
-    """Codes that share a label stay apart."""
-    levels = {code: labels.get(code, code) for code in codes}
-    times = Counter(levels.values())
-    return [level if times[level] == 1 else f"{level} ({level_text(code)})" for code, level in levels.items()]
+    def _label(self, name: str, code: Any) -> str | None:
+        found = {s.labels[name][code]: s.file.name for s in self.saved if code in s.labels.get(name, ())}
+        if len(found) > 1:
+            raise AblineError(
+                f"In column {name!r}, {level_text(code)} means "
+                f"{listing(f'{label!r} in {file}' for label, file in found.items())}. Read each file alone "
+                f"and stack them; or if only the wording differs, use {option('value_labels', False)}."
+            )
+        return next(iter(found), None)
 
 
 def _catalog_beside(file: File) -> str | None:

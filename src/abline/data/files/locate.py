@@ -33,6 +33,8 @@ def locate(path: Any) -> tuple[list[File], list[str]]:
     if "\n" in name or "\0" in name or not name:
         raise AblineError("A path is needed, not a table's text. Wrap text in io.StringIO for ab.read.")
     full = os.path.expanduser(name)
+    if commits := sorted(glob.glob(os.path.join(glob.escape(full), "_delta_log", "*.json"))):
+        return [File.at(Path(commits[-1]), name)], []
     if os.path.isdir(full):
         return _parquet_in(Path(full))
     if os.path.isfile(full):

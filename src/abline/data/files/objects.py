@@ -6,10 +6,11 @@ from codecs import BOM_UTF8
 from abline.data.files.cells import Cells
 from abline.data.files.file import File
 from abline.data.files.header import Header
+from abline.data.files.options import Reading
 from abline.results.errors import AblineError
 
 
-def read_json(file: File) -> tuple[Header, Cells]:
+def read_json(file: File, reading: Reading) -> tuple[Header, Cells]:
     """Records in a list, under one key or one a line; or columns, as lists or as pandas saves them."""
     content, notes = file.start().removeprefix(BOM_UTF8), []
     try:

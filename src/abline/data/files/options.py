@@ -5,55 +5,37 @@ from __future__ import annotations
 import json
 import re
 import shlex
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from abline.results.errors import AblineError, require_choice, require_count, suggestion
 from abline.results.wording import listing
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
-@dataclass(frozen=True)
-class Reading:
-    """The keyword arguments of `read`, checked."""
-
-    sheet: str | int | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header: int | None = None
-    names: Sequence[str] = ()
-    skip: Sequence[int] = ()
-    pad: bool = False
-    na: Sequence[str] = ()
-    not_na: Sequence[str] = ()
-    text: Sequence[str] = ()
-    numbers: Sequence[str] = ()
-    dates: str | None = None
-    row_names: bool | None = None
-    keep_totals: bool = False
-    value_labels: bool = True
-    catalog: str | None = None
+class Reading(SimpleNamespace):
+    """The keyword arguments of `read`, checked. `changed` names those that differ from their defaults."""
 
     @classmethod
-    def of(cls, **options: Any) -> Reading:
-        known = [field.name for field in fields(cls)]
-        for name in options.keys() - known:
-            raise AblineError(f"There is no reading option {name!r}. {suggestion(name, known, 'options')}")
+    def of(cls, options: Mapping[str, Any], usual: Mapping[str, Any]) -> Reading:
+        for name in options.keys() - usual.keys():
+            raise AblineError(f"There is no reading option {name!r}. {suggestion(name, usual, 'options')}")
         given = {name: value for name, value in options.items() if value is not None}
-        for name in given.keys() & {"names", "na", "not_na", "text", "numbers"}:
-            given[name] = tuple(map(str, _several(given[name])))
-        given["skip"] = _several(given.get("skip", ()))
-        if "separator" in given:
-            given["separator"] = SEPARATOR_NAMES.get(str(given["separator"]), str(given["separator"]))
-        return cls(**given)
+        for name, value in given.items():
+            if usual[name] == ():
+                several = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+                given[name] = tuple(several if name == "skip" else map(str, several))
+            elif name == "separator":
+                given[name] = SEPARATOR_NAMES.get(str(value), str(value))
+        reading = cls(**{**usual, **given}, changed=[name for name in given if given[name] != usual[name]])
+        reading._check()
+        return reading
 
-    def __post_init__(self) -> None:
+    def _check(self) -> None:
         require_choice("decimal", self.decimal, (".", ",", None))
-        require_choice("dates", self.dates, (*DATE_ORDERS, None))
+        require_choice("dates", self.dates, ("dmy", "mdy", "ymd", None))
         if self.header is not None:
             require_count("header, the number of the line that holds the names,", self.header, least=0)
         for line in self.skip:
@@ -67,17 +49,6 @@ class Reading:
             raise AblineError(
                 f"There is no encoding {self.encoding!r}. Some are utf-8, cp1250 and shift_jis."
             ) from None
-
-    @property
-    def codes(self) -> list[float]:
-        """The numbers among the cells that mean missing."""
-        return [float(cell) for cell in self.na if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", cell)]
-
-    def require_only(self, allowed: Iterable[str], what: str) -> None:
-        """Refuse an option that would have no effect."""
-        for field in fields(self):
-            if field.name not in allowed and getattr(self, field.name) != field.default:
-                raise AblineError(f"The option {field.name} does not apply to {what}. Leave it out.")
 
 
 def option(name: str, value: Any) -> str:
@@ -113,7 +84,3 @@ def chosen(names: Sequence[str], sheet: str | int | None, file: str, noun: str) 
 
 def shown(cell: str) -> str:
     return repr(cell if len(cell) <= 60 else cell[:57] + "...")
-
-
-def _several(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import takewhile
 
 import numpy as np
 
 from abline.data.files.header import SAMPLE_ROWS, Record, usual_width
-from abline.data.files.options import Reading
+from abline.data.files.options import Reading, leaving_out
+from abline.results.errors import AblineError
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # the less likely one is to occur within a cell, the earlier
 NUMERAL = re.compile(
@@ -21,19 +22,16 @@ UNSPLIT = re.compile(r"[^\W\d][,;|]\S|[,;|][^\W\d]")  # a mark that is neither i
 QUOTE, NEWLINE, RETURN = b'"\n\r'
 
 
-class OpenQuote(Exception):
-    """Its argument is the line where the record starts."""
+def records(text: str, separator: str, first_line: int, reading: Reading, file: str = "") -> Iterator[Record]:
+    """Every record, blank ones too. Given the `file` to blame, a quote that is left open is an error.
 
-
-def records(
-    text: str, separator: str, first_line: int, skip: Collection[int], strict: bool = True
-) -> Iterator[Record]:
-    """Every record, blank ones too. A space as the separator stands for any run of spaces and tabs."""
+    A space as the separator stands for any run of spaces and tabs.
+    """
     padding = re.compile(f'"[^\\S\n{re.escape(separator)}]+(?={re.escape(separator)}|$)')
 
     def lines() -> Iterator[str]:
         for number, line in enumerate(io.StringIO(text, newline=None), first_line):
-            if number in skip:
+            if number in reading.skip:
                 yield "\n"
             elif line.startswith("# "):  # an odd quote in a comment must not open a cell
                 yield line.replace('"', "")
@@ -43,8 +41,8 @@ def records(
                 yield padding.sub('"', line) if '"' in line else line
 
     escape = "\\" if separator == " " and '\\"' in text else None  # as R's write.table
+    line, strict = first_line, bool(file)
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, escapechar=escape, strict=strict)
-    line = first_line
     try:
         for cells in reader:
             following = first_line + reader.line_num
@@ -52,13 +50,17 @@ def records(
             line = following
     except csv.Error:
         if strict:
-            raise OpenQuote(line) from None
+            raise AblineError(
+                f"A quote that opens in line {line} of {file} is not closed at the end of its cell. Close "
+                'it, and double any quote within the cell (""). To leave the line out, '
+                f"{leaving_out([line], reading)}."
+            ) from None
 
 
 def first_records(text: str, separator: str, reading: Reading, first_line: int) -> list[Record]:
     """Enough records to find the header in. A fault among them is reported when the data is read."""
     found, rows = [], 0
-    for record in records(text, separator, first_line, reading.skip, strict=False):
+    for record in records(text, separator, first_line, reading):
         if any(record.cells):
             found.append(record)
             rows += not record.is_comment and record.line > (reading.header or 0)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from abline.data.files.columnar import Saved
-from abline.data.files.file import File
+from abline.data.files.file import File, explaining
 from abline.data.files.options import Reading, chosen
 from abline.results.errors import AblineError, require_package
 from abline.results.wording import listing
@@ -31,12 +31,9 @@ class _EveryClass(dict[str, Any]):
 
 def read_r(file: File, kind: str, reading: Reading) -> Saved:
     library = require_package("rdata", f"Reading {kind}", "r-files")
-    content = file.start()
-    try:
-        tables = dict(_data_frames(library, content, is_workspace=kind == "an R workspace"))
-    except Exception as error:  # the parser raises whatever it runs into
-        mend = "Save the data frame alone, with saveRDS"
-        raise AblineError(f"{file.name} cannot be read as {kind}: {error!r}. {mend}.") from None
+    # The parser raises whatever it runs into.
+    with explaining(file.name, Exception, mend="Save the data frame alone, with saveRDS."):
+        tables = dict(_data_frames(library, file.start(), is_workspace=kind == "an R workspace"))
     if not tables:
         raise AblineError(f"{file.name} holds no data frame. In R, save as.data.frame() of the table.")
     table = tables[chosen(list(tables), reading.sheet, file.name, "data frame")]

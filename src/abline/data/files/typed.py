@@ -11,22 +11,21 @@ from typing import Any
 
 import polars as pl
 
-from abline.data.files.cells import Cells, require_no_totals, require_no_units
+from abline.data.files.cells import Cells, require_no_totals
 from abline.data.files.column import Ambiguous, ColumnReader, Habits
 from abline.data.files.delimited import Delimited, Piece
 from abline.data.files.file import File
 from abline.data.files.header import Header
 from abline.data.files.numbers import decimal_marks
-from abline.data.files.objects import read_json
 from abline.data.files.options import Reading, option
 from abline.data.files.records import has_leading_zero
-from abline.data.files.workbook import read_sheet
 from abline.data.source import ROW_NAMES
 from abline.data.stored import Part, Stored, ahead, require_in_every_file
 from abline.results.errors import AblineError, suggestion
 from abline.results.wording import listing
 
 HABIT_CELLS = 50_000
+Loader = Callable[[File, Reading], tuple[Header, Cells]]
 
 
 class Typed(Stored):
@@ -51,13 +50,12 @@ class Typed(Stored):
         ]
         return [*self.remarks, *columns]
 
-    def _admit(self, header: Header, top: Cells, semicolons: bool, is_whole: bool) -> None:
-        """Take in one more file, from all its cells or its first ones."""
-        names, habits = self._named(header, top, is_whole), _habits(top, semicolons)
-        if top.line != "record":  # which, being JSON, has neither
-            require_no_units(top, names, self.reading)
-            require_no_totals(top, names, self.reading, habits, at_end=is_whole)
-        self.habits = Habits(self.habits.marks | habits.marks, self.habits.semicolons or semicolons)
+    def _admit(self, header: Header, top: Cells) -> None:
+        """Take in one more file: all its cells if the table is small, else its first ones."""
+        names, habits = self._named(header, top), _habits(top, header.semicolons)
+        if top.line != "record":  # which, being JSON, has none
+            require_no_totals(top, names, self.reading, habits, at_end=self.small)
+        self.habits = Habits(self.habits.marks | habits.marks, self.habits.semicolons or habits.semicolons)
         self.headers.append(names)
         self._places.append({name: place for place, name in enumerate(names)})
 
@@ -65,7 +63,7 @@ class Typed(Stored):
         if not all(ROW_NAMES in places for places in self._places):
             self.headers = [["" if name == ROW_NAMES else name for name in names] for names in self.headers]
         self.names = list(dict.fromkeys(name for names in self.headers for name in names if name))
-        self._repeated = {name for names in self.headers for name, n in Counter(names).items() if n > 1}
+        self._counts = list(map(Counter, self.headers))
         if not self.names:
             raise AblineError(f"{self.name} has no columns.")
         for name in {*self.reading.text, *self.reading.numbers} - set(self.names):
@@ -73,18 +71,18 @@ class Typed(Stored):
                 f"An option names {name!r}, which is no column. {suggestion(name, self.names, 'columns')}"
             )
 
-    def _named(self, header: Header, top: Cells, is_whole: bool) -> list[str]:
+    def _named(self, header: Header, top: Cells) -> list[str]:
         names = list(header.names)
         for place in (place for place, name in enumerate(names) if not name):
             if (top.columns[place].str.strip_chars() != "").any():
                 names[place] = f"V{place + 1}"
                 self.remarks[f"Column {place + 1} has no name, and is called {names[place]}."] = None
-            elif not is_whole:
+            elif not self.small:
                 self.remarks[f"Left out column {place + 1}, which has no name and starts empty."] = None
         if names[0] == ROW_NAMES:
             numbers = top.columns[0].cast(pl.Int64, strict=False)
             counting = not numbers.has_nulls() and (numbers.diff() == 1).all() and numbers.min() in (0, 1)
-            if counting and is_whole:
+            if counting and self.small:
                 names[0] = ""
             self.remarks[
                 f"The first column {'only numbers' if counting else 'names'} the rows, and is not a "
@@ -95,26 +93,11 @@ class Typed(Stored):
     def _reader(self, name: str) -> ColumnReader:
         if name not in self._readers:
             require_in_every_file(name, self._places, self.files)  # type: ignore[arg-type]
-            if name in self._repeated:
-                raise self._repetition(name)
+            for file, names, counts in zip(self.files, self.headers, self._counts, strict=True):
+                if counts[name] > 1:
+                    raise _repetition(name, names, file)
             self._readers[name] = ColumnReader(name, self.reading, self.habits)
         return self._readers[name]
-
-    def _repetition(self, name: str) -> AblineError:
-        file, names = next(
-            pair for pair in zip(self.files, self.headers, strict=True) if pair[1].count(name) > 1
-        )
-        first, second = [place + 1 for place, other in enumerate(names) if other == name][:2]
-        distinct = [
-            f"{other}_{names[: place + 1].count(other)}" if other in names[:place] else other
-            for place, other in enumerate(names)
-            if other and other != ROW_NAMES
-        ]
-        mend = option("names", distinct) if len(distinct) <= 30 else "names= or --names"
-        return AblineError(
-            f"Columns {first} and {second} of {file.name} are both named {name!r}. Rename one, or name them "
-            f"all with {mend}."
-        )
 
 
 class Loaded(Typed):
@@ -122,13 +105,13 @@ class Loaded(Typed):
 
     small = True
 
-    def __init__(self, files: Sequence[File], reading: Reading, kind: str) -> None:
+    def __init__(self, files: Sequence[File], reading: Reading, load: Loader) -> None:
         super().__init__(files, reading)
         self._cells = []
         for file in files:
-            header, cells, semicolons = _loaded(file, kind, reading)
+            header, cells = load(file, reading)
             self.remarks |= dict.fromkeys(_about(file, header.notes, files))
-            self._admit(header, cells, semicolons, is_whole=True)
+            self._admit(header, cells)
             self._cells.append(cells)
         self._starts = [0, *accumulate(map(len, self._cells))]
         self.rows = self._starts[-1]
@@ -161,9 +144,7 @@ class Streamed(Typed):
         self._read_through: set[str] = set()
         self._ends_checked: set[int] = set()
         for text in self._texts:
-            self._admit(
-                text.header, text.all_cells(next(text.pieces())), text.separator == ";", is_whole=False
-            )
+            self._admit(text.header, text.cells(next(text.pieces())))
         self._finish()
 
     @property
@@ -187,14 +168,15 @@ class Streamed(Typed):
         for number, text in enumerate(self._texts):
             for piece in text.pieces():
                 if piece.is_last and number not in self._ends_checked:
-                    require_no_totals(text.all_cells(piece), self.headers[number], self.reading, self.habits)
+                    require_no_totals(text.cells(piece), self.headers[number], self.reading, self.habits)
                     self._ends_checked.add(number)
                 yield number, piece
 
     def _study(self, readers: list[ColumnReader], is_enough: Callable[[ColumnReader], bool]) -> None:
         """Show each reader its column from the start, until it has seen enough."""
         for number, piece in self._pieces() if readers else ():
-            cells = self._texts[number].cells(piece, [self._places[number][r.name] for r in readers])
+            types = {self._places[number][reader.name]: pl.String for reader in readers}
+            cells = self._texts[number].cells(piece, types)
             for reader, column in zip(readers, cells.columns, strict=True):
                 with suppress(Ambiguous):
                     reader.read(column, cells.place)
@@ -205,20 +187,20 @@ class Streamed(Typed):
     def _typed(self, number: int, piece: Piece, readers: Sequence[ColumnReader], texts: Any) -> Part:
         """Plain numbers, and labels with few levels, are left to the parser, which is far quicker."""
         places = [self._places[number][reader.name] for reader in readers]
-        types: dict[int, Any] = {}
+        types: dict[int, Any] = dict.fromkeys(places, pl.String)
         # The first pass over a column also looks for spellings that only codes have: 02139 and 250.10.
         fresh = [reader for reader in readers if reader.plain and reader.name not in self._read_through]
         padded = any(reader.dtype.is_integer() for reader in fresh) and has_leading_zero(piece.data)
         spelt = [reader for reader in fresh if padded or reader.spellings]
         for place, reader in zip(places, readers, strict=True):
-            if reader.plain and not self.reading.codes and reader not in spelt:
+            if reader.plain and not reader.codes and reader not in spelt:
                 types[place] = reader.dtype
             elif reader.has_few_levels:
                 types[place] = texts
         # The parser applies a missing-value mark to every column.
         marks = {mark for reader in readers if reader.plain for mark in reader.marks}
         marks = marks.intersection(*(reader.missing for reader in readers if reader.kind == "text"))
-        cells = self._texts[number].cells(piece, places, types, marks)
+        cells = self._texts[number].cells(piece, types, marks)
         columns = []
         for reader, column in zip(readers, cells.columns, strict=True):
             try:
@@ -230,14 +212,18 @@ class Streamed(Typed):
         return Part(columns, len(cells), (number + piece.done) / len(self._texts))
 
 
-def _loaded(file: File, kind: str, reading: Reading) -> tuple[Header, Cells, bool]:
-    if kind == "JSON":
-        return *read_json(file), False
-    if kind == "a workbook":
-        return *read_sheet(file, reading), False
-    text = Delimited(file, reading)
-    cells = text.whole()
-    return text.header._replace(notes=text.notes), cells, text.separator == ";"
+def _repetition(name: str, names: list[str], file: File) -> AblineError:
+    first, second = [place + 1 for place, other in enumerate(names) if other == name][:2]
+    distinct = [
+        f"{other}_{names[: place + 1].count(other)}" if other in names[:place] else other
+        for place, other in enumerate(names)
+        if other and other != ROW_NAMES
+    ]
+    mend = option("names", distinct) if len(distinct) <= 30 else "names= or --names"
+    return AblineError(
+        f"Columns {first} and {second} of {file.name} are both named {name!r}. Rename one, or name them all "
+        f"with {mend}."
+    )
 
 
 def _habits(top: Cells, semicolons: bool) -> Habits:

@@ -12,10 +12,9 @@ from zipfile import ZipFile, is_zipfile
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from abline.data.files.cells import Cells, spelt
-from abline.data.files.file import File
+from abline.data.files.file import File, explaining
 from abline.data.files.header import SAMPLE_ROWS, VALUE, Header, Record, find_header, footnotes
 from abline.data.files.options import Reading, chosen, option
-from abline.results.errors import AblineError
 from abline.results.wording import count, listing
 
 ABOUT = (
@@ -26,13 +25,11 @@ DAY_ZERO = datetime(1899, 12, 31)
 
 def read_sheet(file: File, reading: Reading) -> tuple[Header, Cells]:
     content = io.BytesIO(file.start())
-    try:
+    with explaining(file.name, CalamineError, mend="If it is a workbook, save it again."):
         book = CalamineWorkbook.from_filelike(content)
         names, name = book.sheet_names, _likeliest(book) if reading.sheet is None else reading.sheet
         sheet = book.get_sheet_by_name(chosen(names, name, file.name, "sheet"))
         grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise AblineError(f"{file.name} cannot be read as a workbook: {error}. Save it again.") from None
     place, notes = file.name if len(names) == 1 else f"{file.name} (sheet {sheet.name})", []
     if reading.sheet is None and (others := [other for other in names if other != sheet.name]):
         notes.append(
