@@ -10,6 +10,8 @@ from .dependence.cor_test import cor_test as cor_test
 from .dependence.cor_test import tail_tau as tail_tau
 from .dependence.cov import cov as cov
 from .dependence.n_factors import n_factors as n_factors
+from .dependence.outliers import outliers as outliers
+from .dependence.pca import pca as pca
 from .diagnose.classical import breusch_pagan as breusch_pagan
 from .diagnose.classical import durbin_watson as durbin_watson
 from .diagnose.classical import outlier_test as outlier_test

@@ -13,7 +13,7 @@ import abline as ab
 from abline.incomplete.donors import nearest_donors
 
 R = reference("missing")
-METHODS = ["pmm", "flexible", "em", "mean", "median", "interpolate"]
+METHODS = ["pmm", "flexible", "tree", "em", "mean", "median", "interpolate"]
 
 
 def hide(values, gaps):

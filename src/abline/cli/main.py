@@ -22,6 +22,8 @@ WITH_FORMULA = {
 WITHOUT_FORMULA = {
     "describe": "Summarise each variable.",
     "cor": "Correlations, with tests.",
+    "pca": "Principal components.",
+    "outliers": "Rows that stand apart, before any model.",
     "missing": "The patterns of missing values.",
 }
 MODELS = {verb: family.about for verb, family in FAMILIES.items()}

@@ -1,9 +1,10 @@
-"""Hierarchical clusters of variables."""
+"""Hierarchical clusters of variables, or of anything else with names and distances."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from abline.results.result import Result
 from abline.results.table import Table
 from abline.results.wording import count
 
+Linkage: TypeAlias = Literal["average", "single", "complete", "median", "ward"]
 MOST_ARRANGED = 300  # the best order of the leaves takes cubic time
 
 
@@ -25,6 +27,9 @@ class Clustering(Result):
     Attributes:
         merges: A row a merge, as SciPy's `linkage` gives them.
         leaves: The positions of the variables, in the dendrogram's order.
+        noun: What is clustered.
+        measure: What the distance is.
+        alike: What it means to be near.
     """
 
     names: tuple[str, ...]
@@ -32,19 +37,24 @@ class Clustering(Result):
     merges: np.ndarray
     leaves: np.ndarray
     k: int
+    noun: str = "variable"
+    measure: str = "Distance"
+    alike: str = "are more alike"
 
     @classmethod
     def of(cls, names: Sequence[str], distances: np.ndarray, linkage: str, k: int | None) -> Clustering:
         from scipy.cluster import hierarchy
 
-        require_choice("linkage", linkage, ("average", "single", "complete", "ward"))
+        require_choice("linkage", linkage, get_args(Linkage))
         condensed = distances[np.triu_indices(len(names), 1)]
         merges = hierarchy.linkage(condensed, linkage, optimal_ordering=len(names) <= MOST_ARRANGED)
         if k is None:
             k = len(merges) - int(np.diff(merges[:, 2]).argmax()) if len(merges) > 1 else 1
         require_count("k", k)
         if k > len(names):
-            raise AblineError(f"k must be at most the {len(names)} variables, not {k}.")
+            raise AblineError(
+                f"k must be at most {len(names)}, which puts each in a group of its own, not {k}."
+            )
         return cls(tuple(names), linkage, merges, hierarchy.leaves_list(merges), k)
 
     @property
@@ -73,8 +83,8 @@ class Clustering(Result):
         return roots
 
     def document(self) -> Document:
-        table = Table({"variable": self.order, "group": self.groups.values()[self.leaves]})
-        return Document(f"{count(self.k, 'group')} of variables, by {self.linkage} linkage", [table])
+        table = Table({self.noun: self.order, "group": self.groups.values()[self.leaves]})
+        return Document(f"{count(self.k, 'group')} of {self.noun}s, by {self.linkage} linkage", [table])
 
     def chart(self) -> Chart:
         size, roots = len(self.names), self._roots()
@@ -93,14 +103,19 @@ class Clustering(Result):
             )
         ]
         if 1 < self.k < size:
-            marks.append(Rule(x=(heights[-self.k] + heights[1 - self.k]) / 2))
-        across = Axis("Distance", limits=(0.0, 1.05 * heights.max() or 1.0))
+            below, above = heights[: 1 - self.k].max(), heights[1 - self.k :].min()
+            if below <= above:  # median linkage can merge lower than before, and then no line is the cut
+                marks.append(Rule(x=(below + above) / 2))
+        across = Axis(self.measure, limits=(0.0, 1.05 * heights.max() or 1.0))
         return Chart(
             [
                 Panel(
-                    marks, across, Axis(ticks=self.order, limits=(size - 0.5, -0.5)), "Clusters of variables"
+                    marks,
+                    across,
+                    Axis(ticks=self.order, limits=(size - 0.5, -0.5)),
+                    f"Clusters of {self.noun}s",
                 )
             ],
-            reading="Variables that join further left are more alike. Colours mark the groups at the cut.",
+            reading=f"{self.noun.capitalize()}s that join further left {self.alike}. Colours are groups.",
             panel_size=(6.4, float(np.clip(1.5 + 0.2 * size, 3.0, 11.0))),
         )

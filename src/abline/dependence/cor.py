@@ -13,6 +13,7 @@ from abline.dependence.gaussian_ml import gaussian_ml
 from abline.dependence.ml_information import MOST_VARIABLES, effective_rows
 from abline.dependence.numeric_table import numeric_table
 from abline.dependence.spectral import negative_eigenvalue
+from abline.numerics.missing_codes import code_remarks
 from abline.results.errors import AblineError, require_choice, warn
 from abline.results.wording import count, listing, number
 
@@ -65,6 +66,7 @@ def cor(
         found = associate(values, method)
         n, warnings = found.n, undefined_pairs(values, names, found.r)
         warnings += _indefinite(found.r) if missing == "pairwise" and gaps.any() else []
+    warnings += code_remarks(names, values.T)
     np.fill_diagonal(found.r, np.where(np.isnan(found.r.diagonal()), np.nan, 1.0))
     warn(*warnings)
     return Correlation(TITLES[method], names, found.r, n, found, adjust, tuple(notes), tuple(warnings))

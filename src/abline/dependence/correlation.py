@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from abline.dependence import geometry, spectral
 from abline.dependence.adjustment import ADJUSTMENTS, adjusted
 from abline.dependence.association import Association, fisher_interval
-from abline.dependence.clustering import Clustering
+from abline.dependence.clustering import Clustering, Linkage
 from abline.dependence.heatmap import heatmap
 from abline.results.chart import Chart
 from abline.results.document import Block, Document, remarks
@@ -152,13 +152,13 @@ class Correlation(Result):
         return geometry.spanning_tree(self.names, self._whole("A spanning tree"), absolute)
 
     def cluster(
-        self, k: int | None = None, *, linkage: str = "average", absolute: bool = False
+        self, k: int | None = None, *, linkage: Linkage = "average", absolute: bool = False
     ) -> Clustering:
         """Cluster the variables by their distances.
 
         Args:
             k: The number of groups. The default cuts the dendrogram at its widest gap.
-            linkage: `average`, `single`, `complete` or `ward`.
+            linkage: `average`, `single`, `complete`, `median` or `ward`.
             absolute: Ignore the signs of the correlations.
         """
         return Clustering.of(self.names, geometry.distances(self._whole("Clustering"), absolute), linkage, k)

@@ -10,6 +10,7 @@ import numpy as np
 
 from abline.incomplete import draws
 from abline.incomplete.donors import draw_levels, nearest_donors
+from abline.incomplete.leaves import leaf_donors
 from abline.incomplete.plan import Plan, Step
 from abline.incomplete.variables import Variable
 
@@ -116,12 +117,21 @@ class _Chain:
         gram -= lacking.T @ lacking
         wanting = lacking if len(step.gaps) == len(lacking) else lacking[step.gaps]
         choose = self._match if step.model.endswith("matching") else self._classify
-        donors, share = choose(step, matrix, gram, wanting)
+        donors, share = self._by_tree(step) if step.model == "tree" else choose(step, matrix, gram, wanting)
         self.donors[variable][step.gaps] = donors
         own = slice(step.own[0], step.own[-1] + 1)
         matrix[variable.absent, own] = lacking[:, own] = matrix[self.donors[variable], own]
         gram += lacking.T @ lacking
         return share
+
+    def _by_tree(self, step: Step) -> tuple[np.ndarray, float]:
+        x = np.empty((len(step.variable.gaps), len(step.predictors)), order="F")
+        for column, other in zip(x.T, step.predictors, strict=True):
+            column[:] = other.values
+            if len(other.absent):
+                column[other.absent] = other.values[self.donors[other]]
+        wanting = step.variable.absent[step.gaps]
+        return leaf_donors(step.variable, step.predictors, x, wanting, self.neighbours, self.random)
 
     def _match(
         self, step: Step, matrix: np.ndarray, gram: np.ndarray, wanting: np.ndarray

@@ -16,7 +16,7 @@ from abline.incomplete.variables import Variable, Variables, names_of, strongest
 from abline.models.fit import Fit
 from abline.results.chart import Chart
 from abline.results.document import Document, Heading, remarks
-from abline.results.errors import AblineError, gathered_warnings, suggestion, warn
+from abline.results.errors import AblineError, gathered_warnings, warn
 from abline.results.result import Result
 from abline.results.table import Table
 
@@ -64,9 +64,7 @@ class Explanation(Result):
 
 
 def explain(variables: Variables, name: str) -> Explanation:
-    if name not in variables.names:
-        raise AblineError(f"The data has no column {name!r}. {suggestion(name, variables.names, 'columns')}")
-    target = variables.all[variables.names.index(name)]
+    target = variables.named(name)
     if not len(target.absent) or not len(target.present):
         raise AblineError(
             f"{'Every' if len(target.absent) else 'No'} value of {name} is missing: there is nothing to "

@@ -15,16 +15,17 @@ from abline.incomplete.tables import Fill
 from abline.incomplete.variables import Variable, Variables, names_of
 from abline.results.wording import count
 
-Method = Literal["pmm", "flexible", "em", "mean", "median", "interpolate"]
+Method = Literal["pmm", "flexible", "tree", "em", "mean", "median", "interpolate"]
 METHODS = {
     "pmm": "chained equations",
     "flexible": "chained equations with splines",
+    "tree": "chained equations with trees",
     "em": "Gaussian expectation",
     "mean": "the mean",
     "median": "the median",
     "interpolate": "linear interpolation",
 }
-MULTIPLE = ("pmm", "flexible")
+MULTIPLE = ("pmm", "flexible", "tree")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def fill(variables: Variables, settings: Settings) -> Filling:
         warnings += [caution(settings.method)] * (settings.method in ("mean", "median"))
         fills = {variable: [each] for variable, each in once.items()}
         return Filling(fills, dict.fromkeys(once, settings.method), None, [*notes, *remarks], warnings)
-    plan = Plan.of(variables, flexible=settings.method == "flexible")
+    plan = Plan.of(variables, settings.method)
     chains = run_chains(plan, settings.m, settings.iterations, settings.donors, settings.seed)
     if chains.drifting:
         warnings.append(

@@ -54,7 +54,7 @@ def transformations(filling: Filling) -> Chart:
         panels.append(Panel(lines, Axis(variable.name), Axis("Transformed")))
     reading = (
         "The scale on which the other columns predict each best, in several imputations. Straight lines "
-        "needed no transformation."
+        "needed no transformation, and curves that disagree are of a column that the others say little about."
     )
     return Chart(panels, f"Transformations{rest}", reading)
 

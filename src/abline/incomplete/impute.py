@@ -46,11 +46,13 @@ def impute(
     Args:
         data: Any table. It should have every variable of the later analysis, the response included.
         method: `pmm` is chained equations, with predictive mean matching for numbers and logistic models for
-            labels. `flexible` adds splines of the predictors and transforms each target. `em`, `mean`,
-            `median` and `interpolate` fill once, which is not enough for inference.
+            labels. `flexible` adds splines of the predictors and transforms each target. `tree` draws from
+            the leaves of trees, which find interactions and thresholds. `em`, `mean`, `median` and
+            `interpolate` fill once, which is not enough for inference.
         m: How many filled tables. Take at least the percentage of incomplete rows.
         iterations: Rounds of the chained equations. The default is 10, doubled while the chains still drift.
-        donors: A gap takes the value of one of so many rows with the nearest predictions.
+        donors: A gap takes the value of one of so many rows with the nearest predictions; for `tree`, the
+            fewest rows in a leaf.
         columns: The columns to fill and to predict from. The default is all; others pass through unchanged.
         seed: Fixes the draws. None gives new ones each time.
     """

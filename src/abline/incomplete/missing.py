@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from abline.dependence.clustering import Clustering
+from abline.dependence.clustering import Clustering, Linkage
 from abline.dependence.gaussian_ml import group_rows, never_together
 from abline.incomplete import missing_charts
 from abline.incomplete.explain import CAVEAT, Explanation, explain
 from abline.incomplete.little import little_test
+from abline.incomplete.together import independence_test
 from abline.incomplete.variables import Variables, names_of
 from abline.results.chart import Chart
 from abline.results.document import Block, Document, Heading, Page, Section, Text, remarks
@@ -25,6 +26,7 @@ from abline.results.table import Table
 from abline.results.wording import count, listing
 
 MOST_PATTERNS, MOST_EXPLAINED = 12, 6
+MOST_CLUSTERED = 2000
 
 
 def missing(data: Any, *, columns: Sequence[str] | None = None) -> Missingness:
@@ -80,19 +82,50 @@ class Missingness(Result):
         """A logistic fit and a small tree of what predicts this column's absence, from every row."""
         return explain(self.variables, column)
 
-    def cluster(self, k: int | None = None) -> Clustering:
-        """The incomplete columns in `k` groups that go missing together; by default at the widest gap.
+    def test(self, a: str, b: str, *, correct: bool = True) -> Test:
+        """Test that two columns go missing independently, as R's `chisq.test`; `correct` is Yates's."""
+        return independence_test(self.variables.named(a), self.variables.named(b), correct)
 
-        The distance of two columns is Jaccard's: of the rows that lack either, the share that lack only one.
+    def cluster(
+        self,
+        k: int | None = None,
+        *,
+        linkage: Linkage = "average",
+        of: Literal["columns", "patterns"] = "columns",
+    ) -> Clustering:
+        """Cluster the incomplete columns, or the patterns, by Jaccard's distance.
+
+        For two columns that is, of the rows that lack either, the share that lack only one.
+
+        Args:
+            k: The number of groups. The default cuts the dendrogram at its widest gap.
+            linkage: `average`, `single`, `complete`, `median` or `ward`.
+            of: `patterns` clusters the sets of columns that rows lack, each counted once.
         """
-        if len(self._names) < 2:
-            raise AblineError(
-                f"Clustering needs two incomplete columns, but there is {listing(self._names) or 'none'}."
-            )
+        require_choice("of", of, ("columns", "patterns"))
         patterns, counts = self._grouped
-        both = (patterns.T * counts.astype(float)) @ patterns
+        if of == "columns":
+            names, both = self._names, (patterns.T * counts.astype(float)) @ patterns
+            noun, measure = "variable", "Of the rows that lack either, the share that lack only one"
+            alike = "go missing in the same rows, and so may share a cause"
+        else:
+            lacking = patterns.any(axis=1)
+            if lacking.sum() > MOST_CLUSTERED:
+                raise AblineError(
+                    f"There are {lacking.sum():,} patterns, and up to {MOST_CLUSTERED:,} can be clustered. "
+                    "Choose fewer columns with columns=."
+                )
+            sets = patterns[lacking].astype(float)
+            names, both = list(self.patterns["missing"][lacking]), sets @ sets.T
+            noun, measure = "pattern", "Jaccard's distance"
+            alike = "lack much the same columns"
+        if len(names) < 2:
+            raise AblineError(
+                f"Clustering needs two incomplete {of}, but there is {listing(names) or 'none'}."
+            )
         either = both.diagonal() + both.diagonal()[:, None] - both
-        return Clustering.of(self._names, 1 - both / either, "average", k)
+        found = Clustering.of(names, 1 - both / either, linkage, k)
+        return replace(found, noun=noun, measure=measure, alike=alike)
 
     def main_table(self) -> Table:
         counts = self.counts.values()
@@ -122,10 +155,17 @@ class Missingness(Result):
         blocks += [Text(self.little.describe())] * bool(np.isfinite(self.little.statistic))
         return Document(title, [*blocks, *map(Text, self.little.notes), *remarks([*self.notes, CAVEAT])])
 
-    def chart(self, kind: Literal["overview", "map", "counts", "patterns", "cluster"] = "overview") -> Chart:
-        require_choice("kind", kind, ("overview", "map", "counts", "patterns", "cluster"))
+    def chart(
+        self,
+        kind: Literal["overview", "map", "counts", "patterns", "correspondence", "cluster"] = "overview",
+        *,
+        linkage: Linkage = "average",
+    ) -> Chart:
+        require_choice("kind", kind, ("overview", "map", "counts", "patterns", "correspondence", "cluster"))
         if kind == "cluster":
-            return missing_charts.retitled(self.cluster().chart())
+            return self.cluster(linkage=linkage).chart()
+        if kind == "correspondence":
+            return missing_charts.ordered_map(self._names, *self._grouped)
         return missing_charts.chart(kind, self.variables, *self._grouped)
 
     def page(self) -> Page:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from abline.incomplete.variables import Variables
+from abline.numerics.correspondence import correspondence_order
 from abline.results.chart import Axis, Boxes, Chart, Grid, Labels, Panel
+from abline.results.errors import AblineError
 
 MOST_BANDS, MOST_PATTERNS = 400, 15
 READINGS = {
@@ -37,12 +38,22 @@ def chart(kind: str, variables: Variables, patterns: np.ndarray, counts: np.ndar
     )
 
 
-def retitled(dendrogram: Chart) -> Chart:
-    """The dendrogram of columns, in the words of missing values."""
-    panel = dendrogram.panels[0]
-    across = replace(panel.x, label="Of the rows that lack either, the share that lack only one")
-    reading = "Columns that join further left go missing in the same rows, and so may share a cause."
-    return replace(dendrogram, panels=[replace(panel, x=across, title="Missing together")], reading=reading)
+def ordered_map(names: Sequence[str], patterns: np.ndarray, counts: np.ndarray) -> Chart:
+    """The incomplete rows and columns, both in the order of a correspondence analysis of the gaps."""
+    if not names:
+        raise AblineError("No value is missing, so there is nothing to order.")
+    lacking = patterns.any(axis=1)
+    patterns, counts = patterns[lacking], counts[lacking]
+    rows, columns = correspondence_order(patterns * counts[:, None])
+    gaps = np.repeat(patterns[np.ix_(rows, columns)], counts[rows], axis=0)
+    shown = [names[k] for k in columns]
+    grid = _bands([np.flatnonzero(column) for column in gaps.T], len(gaps))
+    return Chart(
+        [Panel([grid], Axis("Incomplete rows, reordered"), _columns(shown))],
+        "Missing values, ordered by correspondence analysis",
+        "Dark cells are missing. Rows that lack the same columns are neighbours, and form blocks.",
+        panel_size=(6.4, float(np.clip(1.5 + 0.17 * len(names), 3.8, 11))),
+    )
 
 
 def _columns(names: Sequence[str]) -> Axis:
@@ -50,14 +61,17 @@ def _columns(names: Sequence[str]) -> Axis:
 
 
 def _map(variables: Variables) -> Panel:
-    """In a long table a band of rows is shaded by its share."""
-    edges = np.linspace(0, variables.size, min(variables.size, MOST_BANDS) + 1).astype(int)
-    shares = [np.diff(np.searchsorted(variable.absent, edges)) / np.diff(edges) for variable in variables.all]
-    extent = (0.5, variables.size + 0.5, -0.5, len(shares) - 0.5)
-    banded = variables.size > MOST_BANDS
-    limits = (0.0, float(np.max(shares)) or 1.0)
-    grid = Grid(shares, limits=limits, extent=extent, legend="Share missing" * banded)
+    grid = _bands([variable.absent for variable in variables.all], variables.size)
     return Panel([grid], Axis("Row"), _columns(variables.names), "Where")
+
+
+def _bands(absent: Sequence[np.ndarray], size: int) -> Grid:
+    """In a long table a band of rows is shaded by its share."""
+    edges = np.linspace(0, size, min(size, MOST_BANDS) + 1).astype(int)
+    shares = [np.diff(np.searchsorted(rows, edges)) / np.diff(edges) for rows in absent]
+    extent = (0.5, size + 0.5, -0.5, len(shares) - 0.5)
+    limits = (0.0, float(np.max(shares)) or 1.0)
+    return Grid(shares, limits=limits, extent=extent, legend="Share missing" if size > MOST_BANDS else "")
 
 
 def _counts(variables: Variables) -> Panel:

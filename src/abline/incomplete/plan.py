@@ -15,7 +15,9 @@ from abline.incomplete.variables import Variable, Variables, names_of, strongest
 from abline.numerics.splines import natural_spline
 from abline.results.wording import count, listing
 
-Model = Literal["matching", "flexible matching", "logistic", "multinomial", "discriminant", "constant"]
+Model = Literal[
+    "matching", "flexible matching", "tree", "logistic", "multinomial", "discriminant", "constant"
+]
 
 KNOTS = (0.05, 0.35, 0.65, 0.95)  # Harrell's quantiles for a restricted cubic spline
 ROWS_FOR_SPLINE = 30
@@ -52,12 +54,14 @@ class Plan:
     warnings: Sequence[str]
 
     @classmethod
-    def of(cls, variables: Variables, flexible: bool) -> Plan:
-        used = variables.informative()
+    def of(cls, variables: Variables, method: str) -> Plan:
+        used, flexible = variables.informative(), method == "flexible"
         derived, blocks = derived_variables(used), [_block(variable, flexible) for variable in used]
         edges = np.cumsum([1, *(block.shape[1] for block in blocks)])
         places = {variable: np.arange(edges[k], edges[k + 1]) for k, variable in enumerate(used)}
-        planner = _Planner(np.hstack([np.ones((variables.size, 1)), *blocks]), places, derived)
+        planner = _Planner(
+            np.hstack([np.ones((variables.size, 1)), *blocks]), places, derived, method == "tree"
+        )
         # Fewest gaps first, as the later models then lean on better values. Derived variables come last.
         targets = sorted(variables.incomplete, key=lambda v: (v in derived, len(v.absent)))
         steps = [step for v in targets if len(v.present) and not v.identifier for step in planner.steps(v)]
@@ -71,9 +75,13 @@ class Plan:
 
 class _Planner:
     def __init__(
-        self, matrix: np.ndarray, places: dict[Variable, np.ndarray], derived: dict[Variable, list[Variable]]
+        self,
+        matrix: np.ndarray,
+        places: dict[Variable, np.ndarray],
+        derived: dict[Variable, list[Variable]],
+        trees: bool,
     ) -> None:
-        self.matrix, self.places, self.derived = matrix, places, derived
+        self.matrix, self.places, self.derived, self.trees = matrix, places, derived, trees
         self.crowded: list[Variable] = []
 
     def steps(self, variable: Variable) -> list[Step]:
@@ -123,7 +131,7 @@ class _Planner:
             if other is not variable and other not in self.derived and not other.gaps[variable.present].all()
         ]
         room = max(2 * len(variable.present) // 3 - 1, 0)
-        if sum(len(self.places[other]) for other in others) <= room:
+        if self.trees or sum(len(self.places[other]) for other in others) <= room:
             return others
         self.crowded.append(variable)
         return [
@@ -137,7 +145,9 @@ class _Planner:
         own = self.places[variable]
         columns = np.concatenate([[0], *(self.places[other] for other in predictors)]).astype(np.intp)
         model: Model = "matching"
-        if variable.numeric:
+        if self.trees and not exact:
+            model = "tree"
+        elif variable.numeric:
             model = "flexible matching" if len(own) > 1 and not exact and predictors else model
         elif exact or (len(own) > 1 and len(own) * len(columns) > MOST_LOGISTIC_COEFFICIENTS):
             model = "discriminant"

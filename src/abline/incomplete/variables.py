@@ -14,7 +14,7 @@ from abline.data.columns import Column, Labels
 from abline.data.convert import OpaqueColumn, to_floats
 from abline.data.open import open_source
 from abline.data.source import Source
-from abline.results.errors import AblineError, name_list
+from abline.results.errors import AblineError, name_list, suggestion
 from abline.results.wording import listing
 
 MOST_LEVELS = 200
@@ -137,6 +137,11 @@ class Variables:
     @property
     def incomplete(self) -> list[Variable]:
         return [variable for variable in self.all if len(variable.absent)]
+
+    def named(self, name: str) -> Variable:
+        if name not in self.names:
+            raise AblineError(f"The data has no column {name!r}. {suggestion(name, self.names, 'columns')}")
+        return self.all[self.names.index(name)]
 
     def informative(self) -> list[Variable]:
         """Those that can predict others."""

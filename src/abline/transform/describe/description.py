@@ -13,9 +13,10 @@ from abline.data.columns import Column, Labels, Numbers
 from abline.data.convert import to_floats
 from abline.data.open import open_source
 from abline.data.source import Source
+from abline.numerics.missing_codes import code_remarks
 from abline.results.chart import Axis, Chart, Panel
 from abline.results.document import Block, Document, remarks
-from abline.results.errors import AblineError, name_list, require_choice, suggestion
+from abline.results.errors import AblineError, name_list, require_choice, suggestion, warn
 from abline.results.table import Table
 from abline.results.wording import count, listing
 from abline.transform.describe.distribution import bar_panel, numeric_panels
@@ -47,7 +48,9 @@ def describe(data: Any, columns: Sequence[str] | None = None) -> Description:
         raise AblineError(next(iter(refusals.values()), "The data has no columns to describe."))
     collected = source.collect(names, "describe")
     notes = [*source.notes, *(f"Left out. {why}" for why in refusals.values())]
-    return Description([_variable(name, collected[name]) for name in names], notes)
+    description = Description([_variable(name, collected[name]) for name in names], notes)
+    warn(*description.warnings)
+    return description
 
 
 def _unreadable(source: Source, name: str) -> str:
@@ -66,6 +69,7 @@ class Variable:
 
     cells: Mapping[str, Any]
     panels: Callable[[], Mapping[str, Panel]] | None = None
+    warnings: Sequence[str] = ()
 
 
 def _variable(name: str, column: Column) -> Variable:
@@ -86,7 +90,8 @@ def _variable(name: str, column: Column) -> Variable:
     # Long identifiers stay distinct only as integers.
     exact = np.sort(column.stored[~column.missing]) if column.stored.dtype.kind in "iu" else ordered
     cells |= {"distinct": 1 + np.count_nonzero(exact[1:] != exact[:-1]), **_measures(ordered)}
-    return Variable(cells, partial(numeric_panels, name, ordered, value_axis(ordered, column)))
+    warnings = code_remarks([name], [ordered]) if column.unit == "number" else []
+    return Variable(cells, partial(numeric_panels, name, ordered, value_axis(ordered, column)), warnings)
 
 
 def _bars(name: str, levels: list[str], counts: np.ndarray) -> dict[str, Panel]:
@@ -130,6 +135,7 @@ class Description(Table):
     def __init__(self, variables: Sequence[Variable], notes: Sequence[str]) -> None:
         columns = {name: [item.cells[name] for item in variables] for name in variables[0].cells}
         super().__init__(columns, notes=notes, blank="")
+        self.warnings = tuple(warning for item in variables for warning in item.warnings)
         self._panels = {item.cells["variable"]: item.panels for item in variables if item.panels}
 
     def document(self) -> Document:
@@ -151,7 +157,7 @@ class Description(Table):
         rows = (kinds == "factor") | (kinds == "logical")
         part("Factors", rows, {"commonest": self["commonest"][rows]})
         title = f"{count(int(self['n'][0] + self['missing'][0]), 'row')} of {count(len(self), 'variable')}"
-        return Document(title, [*blocks, *remarks(self.notes)])
+        return Document(title, [*blocks, *remarks(self.notes, self.warnings)])
 
     def main_table(self) -> Table:
         return self
