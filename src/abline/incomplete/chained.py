@@ -17,6 +17,7 @@ from abline.incomplete.variables import Variable
 FIRST_ITERATIONS, MOST_ITERATIONS = 10, 160
 STATISTICS = ("Mean", "Standard deviation", "Share explained")
 DRIFT_Z, DRIFT_SIZE = 4.0, 0.5  # in standard errors, and in standard deviations between chains
+ROWS_A_COEFFICIENT = 10
 MEMORY = 0.02  # the share of its starting error that a chain may keep
 
 
@@ -116,22 +117,29 @@ class _Chain:
         lacking = matrix.take(variable.absent, axis=0)
         gram -= lacking.T @ lacking
         wanting = lacking if len(step.gaps) == len(lacking) else lacking[step.gaps]
-        choose = self._match if step.model.endswith("matching") else self._classify
-        donors, share = self._by_tree(step) if step.model == "tree" else choose(step, matrix, gram, wanting)
+        if step.model == "tree":
+            donors, share = self._by_tree(step, matrix)
+        elif step.model.endswith("matching"):
+            donors, share = self._match(step, matrix, gram, wanting)
+        else:
+            donors, share = self._classify(step, matrix, gram, wanting)
         self.donors[variable][step.gaps] = donors
         own = slice(step.own[0], step.own[-1] + 1)
         matrix[variable.absent, own] = lacking[:, own] = matrix[self.donors[variable], own]
         gram += lacking.T @ lacking
         return share
 
-    def _by_tree(self, step: Step) -> tuple[np.ndarray, float]:
+    def _by_tree(self, step: Step, matrix: np.ndarray) -> tuple[np.ndarray, float]:
         x = np.empty((len(step.variable.gaps), len(step.predictors)), order="F")
         for column, other in zip(x.T, step.predictors, strict=True):
             column[:] = other.values
             if len(other.absent):
                 column[other.absent] = other.values[self.donors[other]]
         wanting = step.variable.absent[step.gaps]
-        return leaf_donors(step.variable, step.predictors, x, wanting, self.neighbours, self.random)
+        # With few rows to a coefficient, a linear prediction fits its own rows so well that it misleads.
+        has_line = len(step.own) == 1 and ROWS_A_COEFFICIENT * len(step.columns) <= len(step.variable.present)
+        linear = matrix[:, step.columns] if has_line else None
+        return leaf_donors(step.variable, step.predictors, x, linear, wanting, self.neighbours, self.random)
 
     def _match(
         self, step: Step, matrix: np.ndarray, gram: np.ndarray, wanting: np.ndarray
