@@ -20,6 +20,8 @@ from .diagnose.classical import shapiro as shapiro
 from .incomplete.impute import impute as impute
 from .incomplete.missing import missing as missing
 from .incomplete.pool import pool as pool
+from .models.categories import multinomial as multinomial
+from .models.categories import ordinal as ordinal
 from .models.fit import Fit as Fit
 from .models.gam import gam as gam
 from .models.glm import glm as glm

@@ -325,3 +325,17 @@ def test_curves_that_use_up_the_rows_say_so():
     x = np.arange(8.0)
     with pytest.warns(ab.AblineWarning, match="No degrees of freedom"):
         ab.gam("y ~ s(x)", {"x": x, "y": x**3})
+
+
+@pytest.mark.parametrize(
+    "case", [name for name in reference("categories") if "edf" in reference("categories")[name]]
+)
+def test_every_family_and_link_agrees_with_mgcv(case):
+    (family, link), want = case.split(), reference("categories")[case]
+    if family == "binomial":
+        fit = ab.gam("lfp ~ k5 + s(lwg) + s(inc)", dataset("Mroz"), family, link)
+    else:
+        fit = ab.gam("Ozone ~ Solar.R + s(Temp) + s(Wind)", dataset("airquality").dropna(), family, link)
+    assert_close(fit.fitted, want["fitted"], rtol=1e-3, atol=1e-5)
+    found = [fit.glance()["edf"], fit.dispersion, fit.se[1], fit.glance().get("theta", np.nan)]
+    assert_close(found, [want[name] for name in ("edf", "scale", "se", "theta")], rtol=2e-3)

@@ -102,12 +102,13 @@ class Settings:
         colour: Colour,
         legend: str = "",
         dodge: float = 0.0,
+        outcome: int = 0,
     ) -> list[Mark]:
         """The prediction and its interval over the values that `name` takes in some rows."""
         column, labels = self.view.columns[name], self.levels(name)
         if labels is not None:
             x, first = np.unique(labels.codes[rows], return_index=True)
-            estimate, low, high = self._predicted(setting, name, column[rows[first]])
+            estimate, low, high = self._predicted(setting, name, column[rows[first]], outcome)
             return [
                 Segments(x + dodge, low, x + dodge, high, colour, width=1.6),
                 Points(x + dodge, estimate, colour, legend, size=1.8),
@@ -121,13 +122,13 @@ class Settings:
             )
         )
         try:
-            estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit))
+            estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit), outcome)
         except AblineError:  # the model is only defined at the values that occur
             x = np.unique(np.nanquantile(values, np.linspace(0, 1, GRID_POINTS), method="nearest"))
-            estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit))
+            estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit), outcome)
         return [Band(x, low, high, colour), Line(x, estimate, colour, legend)]
 
-    def _predicted(self, setting: Setting, name: str, values: Column) -> list[np.ndarray]:
+    def _predicted(self, setting: Setting, name: str, values: Column, outcome: int) -> list[np.ndarray]:
         rows = {**self.typical, **setting}
         held = {other: self.view.columns[other][np.full(len(values), rows[other])] for other in self.columns}
         grid = MemorySource.of_columns(held | {name: values})
@@ -136,7 +137,9 @@ class Settings:
                 table = self.fit.interval(grid, level=self.level, population=True)
             except AblineError:
                 return [self.fit.predict(grid, population=True), *np.full((2, len(values)), np.nan)]
-        return [table[column] for column in ("estimate", "lower", "upper")]
+        return [
+            table[column].reshape(len(values), -1)[:, outcome] for column in ("estimate", "lower", "upper")
+        ]
 
     def axis(self, name: str) -> Axis:
         labels, column = self.levels(name), self.view.columns[name]

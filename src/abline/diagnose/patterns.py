@@ -43,7 +43,7 @@ class Pattern:
 def curvature(trial: Trial) -> Pattern | str:
     """F tests of adding each curve and interaction. The size is the share of residual variance explained."""
     tried = []
-    for terms, shape, columns in _curves(trial.subject, trial.keep):
+    for terms, shape, columns in curves(trial.subject, trial.keep):
         whitened = trial.whitened(columns)
         left = trial.residual_of(whitened / np.maximum(np.linalg.norm(whitened, axis=0), 1e-300))
         added = orthonormal(left, 1e-9 / max(np.square(left).sum(), 1e-9))
@@ -83,7 +83,7 @@ def curvature(trial: Trial) -> Pattern | str:
     )
 
 
-def _curves(subject: Subject, keep: np.ndarray) -> Iterator[tuple[tuple[str, ...], str, np.ndarray]]:
+def curves(subject: Subject, keep: np.ndarray) -> Iterator[tuple[tuple[str, ...], str, np.ndarray]]:
     scores = {name: standardised(values) for name, values in subject.numbers.items()}
     for name, z in scores.items():
         values = subject.numbers[name]

@@ -26,7 +26,7 @@ def diagnostics(view: View, by: str | None) -> Chart:
                 scaled,
                 "Residuals against fitted values",
             ),
-            _qq_panel(view, rows, standard),
+            qq_panel(view, rows, standard),
             Panel(
                 view.scatter(rows, fitted, np.sqrt(sizes), sizes),
                 across,
@@ -56,7 +56,7 @@ def _standardised(view: View, residual: np.ndarray) -> np.ndarray:
     return residual / (np.sqrt(np.mean(residual[view.rows.drawn] ** 2)) or 1.0)
 
 
-def _qq_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
+def qq_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
     rows = rows[np.isfinite(standard[rows])]
     rows = rows[np.argsort(standard[rows], kind="stable")]
     axes = Axis("Normal quantile"), Axis("Standardised residual"), "Normal quantile plot"

@@ -109,8 +109,7 @@ def orthonormal(columns: np.ndarray, floor: float = 1e-11) -> np.ndarray:
     return columns @ (vectors[:, present] / np.sqrt(values[present]))
 
 
-def trial_of(fit: ResponseFit, rows: Excerpt) -> Trial:
-    """A linear fit is repeated exactly. Any other is stood in for by a regression of its residuals."""
+def subject_of(fit: ResponseFit, rows: Excerpt, fitted: np.ndarray) -> Subject:
     batch, layout = rows.batch, fit.sample.design.layout
     predictors = dict(list(fit.variables(batch).items())[:MOST_PREDICTORS])
     numbers = {name: value for name, value in predictors.items() if not isinstance(value, Labels | Columns)}
@@ -119,13 +118,22 @@ def trial_of(fit: ResponseFit, rows: Excerpt) -> Trial:
     }
     crossed = frozenset(frozenset(term.variables) for term in layout.terms)
     crossed |= {frozenset([name]) for name in predictors if name not in layout.kinds}
-    fitted, response = fit.predictor.linear(batch), fit.observed(batch)
-    subject = Subject(fitted, response, numbers, factors, crossed, rows.follows(), rows.drawn, rows.total)
+    return Subject(
+        fitted, fit.observed(batch), numbers, factors, crossed, rows.follows(), rows.drawn, rows.total
+    )
+
+
+def trial_of(fit: ResponseFit, rows: Excerpt) -> Trial:
+    """A linear fit is repeated exactly. Any other is stood in for by a regression of its residuals."""
+    batch, layout, fitted = rows.batch, fit.sample.design.layout, fit.predictor.linear(rows.batch)
+    subject = subject_of(fit, rows, fitted)
     ones, rank = np.ones(len(batch)), fit.estimates.basis.rank
     if isinstance(fit, LinearFit) and rank <= MOST_COLUMNS:
         scale = ones if batch.weights is None else np.sqrt(batch.weights)
         return Trial(subject, fit.estimates.basis.whiten(batch.x), fit.residual(batch), scale, rows.drawn)
-    columns = list(batch.x.to_array().T if 0 < len(layout.names) <= MOST_COLUMNS else numbers.values())
+    columns = list(
+        batch.x.to_array().T if 0 < len(layout.names) <= MOST_COLUMNS else subject.numbers.values()
+    )
     x = orthonormal(np.column_stack([ones, *map(standardised, [*columns, fitted])]))
     rank = round(rows.total - fit.statistics().get("df_residual", rows.total - rank))
     spent = max(rank - x.shape[1], 0) if rows.whole else 0

@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from abline.likelihood.categories import Multinomial
-from abline.likelihood.families import distribution
 from abline.likelihood.newton import Point, newton
 from abline.likelihood.problem import Arrays, Rows
 from abline.numerics.matrix import Matrix
@@ -58,9 +57,8 @@ def draw_logistic(
     """
     width, others = start.shape
     matrix, penalty = Matrix.of(x), np.tile(np.r_[1e-4, np.full(width - 1, PRIOR_SD**-2)], others)
-    loss = Multinomial(others + 1) if others > 1 else distribution("binomial")
-    rows = Rows(Stack([matrix] * others), levels) if others > 1 else Rows(matrix, 1.0 * levels)
-    problem = Arrays(loss=loss, rows=rows, penalty=penalty, rough=SETTLED)
+    rows = Rows(Stack([matrix] * others), levels)
+    problem = Arrays(loss=Multinomial(others + 1), rows=rows, penalty=penalty, rough=SETTLED)
     point = newton(problem, Point.at(Basis.of_root(np.eye(start.size)), start.ravel("F")))
     drawn = point.place + point.rotation @ random.standard_normal(start.size)
     counts = np.bincount(levels)

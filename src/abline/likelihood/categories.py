@@ -20,6 +20,15 @@ class Categorical(Loss):
     def can_separate(self) -> bool:
         return True
 
+    @property
+    def stacked(self) -> bool:
+        return True
+
+    @property
+    def intercepts(self) -> np.ndarray:
+        """The matrix that turns the first few coefficients into those that are reported."""
+        return np.zeros((0, 0))
+
     @abstractmethod
     def probabilities(self, eta: np.ndarray) -> np.ndarray:
         """P(Y = k), (K, n), from η (K − 1, n)."""
@@ -86,6 +95,10 @@ class Cumulative(Categorical):
         cuts = np.eye(self.outcomes - 1)
         cuts[:, -1] = -1.0
         return cuts
+
+    @property
+    def intercepts(self) -> np.ndarray:
+        return self.cuts
 
     def probabilities(self, eta: np.ndarray) -> np.ndarray:
         ends = self._ends(eta)

@@ -24,7 +24,8 @@ class Outcome(NamedTuple):
 class Loss(ABC):
     """The unit deviance d(y, η) = −2 log p(y | η) + c(y), and its derivatives in m linear predictors η.
 
-    For n rows, `y` is (n,), η and the score are (m, n), and a Hessian is (m, m, n). If m = 1, all are (n,).
+    For n rows, `y` is (n,), η and the score are (m, n), and a Hessian is (m, m, n). Unless `stacked`,
+    all are (n,).
     A loss knows nothing of coefficients, prior weights or solvers.
     """
 
@@ -32,6 +33,11 @@ class Loss(ABC):
     def parts(self) -> tuple[str | None, ...]:
         """For each linear predictor, the name of its model matrix, or None if it is a constant."""
         return (MAIN,)
+
+    @property
+    def stacked(self) -> bool:
+        """Whether its arrays have an axis for the linear predictors, even if there is only one."""
+        return len(self.parts) > 1
 
     @property
     def scoring_is_newton(self) -> bool:
@@ -68,6 +74,6 @@ class Loss(ABC):
     def pulls(self, y: np.ndarray) -> np.ndarray:
         """If it `can_separate`: the margins a'η whose growth fits each row better.
 
-        If m = 1 this is (n,): −1 or 1, or 0 for a row whose η must stay. Otherwise it is (margins, m, n).
+        If `stacked` this is (margins, m, n). Otherwise it is (n,): −1 or 1, or 0 for a row whose η must stay.
         """
         raise NotImplementedError

@@ -139,7 +139,7 @@ def approach(problem: Objective, point: Point, share: float) -> Point:
 
     Nothing checks them: `newton` must follow.
     """
-    if point.whitening or len(problem.loss.parts) > 1 or not problem.loss.scoring_is_newton:
+    if point.whitening or problem.loss.stacked or not problem.loss.scoring_is_newton:
         return point
     whitener, root = rounded(point.frame.whitener), math.sqrt(share) * point.rotation
     for informed, precision in ((False, np.float32), (True, np.float32), (False, np.float64)):

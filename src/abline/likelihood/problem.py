@@ -72,7 +72,7 @@ def model_matrix(batch: Batch) -> Matrix:
 
 def matrices(loss: Loss, batch: Batch, main: Matrix) -> Matrix | Stack:
     """The model matrix of each of the loss's linear predictors."""
-    if len(loss.parts) == 1:
+    if not loss.stacked:
         return main
     made: dict[str | None, Matrix] = {MAIN: main, None: Matrix.of(np.ones((len(batch), 1)), intercept=True)}
     made |= {part: batch.matrix(part) for part in loss.parts if part is not None and part != MAIN}
@@ -81,7 +81,7 @@ def matrices(loss: Loss, batch: Batch, main: Matrix) -> Matrix | Stack:
 
 def offsets(loss: Loss, batch: Batch) -> np.ndarray | float:
     """The formula's offsets, which go with its own model matrix."""
-    if len(loss.parts) == 1 or not batch.design.offsets:
+    if not loss.stacked or not batch.design.offsets:
         return batch.offset
     return np.outer([part == MAIN for part in loss.parts], batch.offset)
 

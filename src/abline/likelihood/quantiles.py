@@ -54,6 +54,11 @@ def quantile_residuals(
     if distribution.discrete:
         before, beyond = tails(distribution, y - 1, mean, size)
         below, above = uniform * below + (1 - uniform) * before, uniform * above + (1 - uniform) * beyond
+    return normal_scores(below, above)
+
+
+def normal_scores(below: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """The normal quantile with these tails, taken from the smaller."""
     return np.sign(above - below) * special.ndtri(np.maximum(np.minimum(below, above), SMALLEST_TAIL))
 
 

@@ -19,6 +19,7 @@ from abline.numerics.double_double import rounded
 from abline.numerics.matrix import Matrix
 from abline.numerics.rearrange import chosen
 from abline.numerics.solution import Basis
+from abline.numerics.stack import Stack
 from abline.results.errors import AblineError
 
 ROUGH = 1e-5  # the relative error that a start may have
@@ -79,11 +80,28 @@ class Maximum:
         point, on_edge = _within_edges(problem, point, self.survey)
         return replace(self, problem=problem, point=point, on_edge=on_edge)
 
+    def released(self) -> Maximum:
+        """Without the rows that were cached for the search."""
+        return replace(self, problem=replace(self.problem, sample=self.problem.sample.released()))
+
     def with_limits(self) -> Maximum:
         """With what it takes to say which way each separated coefficient goes. A resample needs none."""
         if self.separation is None or self.problem.sample.is_drawn:
             return self
         return replace(self, separation=self.separation.with_rays(self.problem))
+
+    def recombined(self, matrix: np.ndarray) -> Maximum:
+        """With its first few coefficients reported as `matrix` times them."""
+
+        def mapped(rows: np.ndarray) -> np.ndarray:
+            first, sizes = matrix @ rows[: len(matrix)], np.abs(matrix) @ np.abs(rows[: len(matrix)])
+            return np.vstack([np.where(np.abs(first) > 1e-12 * sizes, first, 0.0), rows[len(matrix) :]])
+
+        point, separation = self.point, self.separation
+        point = replace(point, frame=replace(point.frame, root=mapped(point.frame.root)))
+        return replace(
+            self, point=point, separation=separation and replace(separation, shifts=mapped(separation.shifts))
+        )
 
     def estimates(self, names: tuple[str, ...], dispersion: float = 1.0, df: float = math.inf) -> Estimates:
         """With the covariance dispersion × (X'WX + penalty)⁻¹. Only the model's own aliases count as such."""
@@ -178,7 +196,7 @@ def _at_constants(problem: Problem) -> Point:
     def basis_of(k: int) -> Basis:
         def columns(batch: Batch) -> tuple[Matrix, np.ndarray | None]:
             rows = reader(batch)
-            x = rows.x.matrices[k] if len(parts) > 1 else rows.x
+            x = rows.x.matrices[k] if isinstance(rows.x, Stack) else rows.x
             return x, rows.prior if isinstance(rows.prior, np.ndarray) else None
 
         return problem.sample.least_squares(columns, 0, ROUGH).basis
@@ -265,7 +283,7 @@ def _beyond(
     if separation is None:
         left = replace(problem, max_iterations=problem.max_iterations - point.iterations)
         return problem, point if point.converged else newton(left, point)
-    if len(problem.loss.parts) > 1:
+    if problem.loss.stacked:
         # A row may have some outcomes ruled out and still inform the rest, so it cannot be dropped.
         rest = replace(problem, ridge=VANISHING_RIDGE)
         return rest, newton(rest, _at_constants(rest))

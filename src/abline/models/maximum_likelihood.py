@@ -35,9 +35,7 @@ class LikelihoodFit(ResponseFit, Scores, Deletion):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(
-            self, "maximum", replace(self.maximum, problem=replace(self.maximum.problem, sample=self.sample))
-        )
+        object.__setattr__(self, "maximum", self.maximum.released())
 
     @property
     def separation(self) -> Separation | None:
@@ -54,7 +52,9 @@ class LikelihoodFit(ResponseFit, Scores, Deletion):
         if self.covariance.robust:
             return super().test_terms(type)
         layout, own = self.sample.design.layout, self.estimation
-        problem = replace(self.maximum.problem, sample=self.sample.cached(), dropped=None, ridge=0.0)
+        problem = replace(
+            self.maximum.problem, sample=self.sample.cached(), dropped=None, penalty=None, ridge=0.0
+        )
 
         @cache
         def fitted(columns: tuple[int, ...]) -> tuple[float, int]:
@@ -149,7 +149,7 @@ def separation_remarks(
     complete = separation.rows == rows and maximum.point.deviance < 1e-5
     subject = f"{terms[0]} predicts" if len(terms) == 1 else f"{listing(terms)} together predict"
     cause = f"{subject} {what} in {where}"
-    if complete and maximum.survey.mean in (0, 1) and len(maximum.problem.loss.parts) == 1:
+    if complete and maximum.survey.mean in (0, 1) and not maximum.problem.loss.stacked:
         cause = f"{sample.design.response} has the same outcome in every row"
     names, fates = np.array(estimates.names), []
     for chosen, fate in (

@@ -48,8 +48,8 @@ _CATEGORIES = {
 FAMILIES = {
     "lm": Family("Linear model by least squares.", summary="models.summary:linear_blocks"),
     "glm": _family("glm", "Generalised linear model: logistic, Poisson, gamma and others."),
-    # ordinal": Family("Regression of ordered outcomes, such as ratings.", **_CATEGORIES),
-    # multinomial": Family("Logistic regression of several outcomes.", **_CATEGORIES),
+    "ordinal": Family("Regression of ordered outcomes, such as ratings.", **_CATEGORIES),
+    "multinomial": Family("Logistic regression of several outcomes.", **_CATEGORIES),
     "iv": _family("iv", "Instrumental variables, by two-stage least squares."),
     "quantile": _family("quantile", "Quantile regression.", default_chart="calibration"),
     "robust": _family("robust", "Regression that resists outliers: MM, Huber or bisquare.", words=False),

@@ -84,13 +84,14 @@ def _require_same_rows(old: Sample, new: Source) -> None:
     omit = old.specification.omit
     if not omit:
         return
-    shared = [name for name in old.design.columns if name in new.names and name not in old.source.added]
+    shared = [name for name in old.source.names if name in new.names and name not in old.source.added]
     alike = new.count_rows() == old.census.total and new.row_names(omit) == old.source.row_names(omit)
     if alike:
         before, after = (source.take(omit, shared) for source in (old.source, new))
-        alike = any(
+        same = [
             list(before[name].as_labels().texts()) == list(after[name].as_labels().texts()) for name in shared
-        )
+        ]
+        alike = sum(same) >= max(len(same) / 2, 1)  # some columns may have been corrected
     if not alike:
         raise AblineError(
             f"This fit leaves out {count(len(omit), 'row')}, which the new data does not have in the same "

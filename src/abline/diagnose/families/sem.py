@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from abline.dependence.gaussian_ml import conditional_means
+from abline.diagnose.bad_rows import distinct
 from abline.diagnose.general import MISSING_SHARE, missing_rows, skipped
 from abline.diagnose.mends import Without, literal, refit
 from abline.models.sem.fit import SemFit
@@ -140,7 +141,7 @@ def _outliers(fit: SemFit, positions: np.ndarray, distances: np.ndarray, widths:
     )
     if not far.any():
         return Finding("outlier", "clear", method, "No row is far enough from the rest to matter.", *evidence)
-    flagged = positions[far][np.argsort(adjusted[far], kind="stable")][:MOST_ROWS_NAMED].tolist()
+    flagged = distinct(positions[far][np.argsort(adjusted[far], kind="stable")])[:MOST_ROWS_NAMED]
     message = (
         f"{count(len(flagged), 'row stands', 'rows stand')} apart from the rest and can distort the "
         f"covariances: {listing(fit.sample.source.row_names(flagged))}."

@@ -1,0 +1,105 @@
+"""The plots of a fit of several outcomes."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from abline.diagnose.effect_charts import MOST_COLOURS, Settings
+from abline.diagnose.residual_charts import qq_panel
+from abline.diagnose.term_charts import chosen, jittered
+from abline.diagnose.view import MOST_ROWS, View
+from abline.models.categories.fit import CategoryFit
+from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
+
+GROUPS, LEAST_IN_A_GROUP, MOST_OUTCOMES = 10, 15, 16
+
+
+def kinds(fit: CategoryFit) -> dict[str, Callable[..., Chart]]:
+    return {
+        "effects": partial(effects, fit),
+        "fit": partial(calibration, fit),
+        "diagnostics": partial(diagnostics, fit),
+    }
+
+
+def effects(
+    fit: CategoryFit, by: str | None = None, terms: Sequence[str] | None = None, level: float = 0.95
+) -> Chart:
+    """A line for each outcome, and a panel for each value of a predictor that interacts."""
+    view = View.of(fit)
+    settings = Settings(view, level)
+    usable = [name for name in settings.columns if name != by]
+    names, left_out = chosen(usable or fit.refuse("effect plot", "it has no predictors"), terms)
+    every, shown, panels = np.arange(len(view.batch)), fit.outcomes[:MOST_COLOURS], list[Panel]()
+    for name in names:
+        partner = None if by else settings.partner(name, by)
+        splits = [(title, setting) for title, _, setting in settings.panels_by(by)]
+        if partner:
+            splits = [(title, {partner: row}) for title, row in settings.contrasting(partner).items()]
+        for title, setting in splits:
+            marks: list[Mark] = []
+            for k, outcome in enumerate(shown):
+                dodge = 0.5 * (k - (len(shown) - 1) / 2) / len(shown)
+                marks += settings.marks(name, every, setting, k, "" if panels else outcome, dodge, outcome=k)
+            panels.append(Panel(marks, settings.axis(name), Axis("Probability", limits=(0, 1)), title))
+    reading = (
+        f"The probability of each outcome with its {100 * level:g}% interval, with the other numbers at "
+        "their "
+        "medians and factors at their commonest levels."
+    )
+    if len(shown) < len(fit.outcomes):
+        reading += f" These are the first {len(shown)} of {len(fit.outcomes)} outcomes."
+    return Chart(panels, f"Effects on {fit.sample.design.response}", reading + left_out)
+
+
+def calibration(fit: CategoryFit) -> Chart:
+    batch = fit.sample.draw(MOST_ROWS)
+    fitted, y = fit.mean(batch), fit.observed(batch)
+    weights, panels = np.ones(len(batch)) if batch.weights is None else batch.weights, []
+    groups = int(np.clip(len(batch) // LEAST_IN_A_GROUP, 2, GROUPS))
+    for k, (outcome, p) in enumerate(zip(fit.outcomes[:MOST_OUTCOMES], fitted.T, strict=False)):
+        cuts = np.unique(np.quantile(p, np.arange(1, groups) / groups, method="lower")) * (1 + 1e-9)
+        group = np.unique(np.searchsorted(cuts, p), return_inverse=True)[1]
+        total, expected, observed, variance = (
+            np.bincount(group, weights * term) for term in (1.0, p, y == k, weights * p * (1 - p))
+        )
+        centre, half_width = expected / total, 1.96 * np.sqrt(variance) / total
+        low, high = np.clip([centre - half_width, centre + half_width], 0, 1)
+        marks: list[Mark] = [
+            Rule(slope=1.0),
+            Segments(centre, low, centre, high),
+            Points(centre, observed / total, size=2.0),
+        ]
+        panels.append(Panel(marks, Axis("Fitted probability"), Axis("Observed share"), outcome))
+    reading = (
+        "For each outcome, rows are grouped by its fitted probability. In a good fit about 19 points in 20 "
+        "stay "
+        "within their bars; a curve about the line points to a missing term."
+    )
+    return Chart(panels, f"Calibration of {fit.sample.design.response}", reading)
+
+
+def diagnostics(fit: CategoryFit, terms: Sequence[str] | None = None) -> Chart:
+    """Quantile residuals are standard normal at every value of each predictor, if the model is right."""
+    view = View.of(fit)
+    residual, every, settings = (
+        fit.normalised_residual(view.batch),
+        np.arange(len(view.batch)),
+        Settings(view, 0.95),
+    )
+    names, left_out = chosen(settings.columns, terms)
+    panels = [qq_panel(view, every, residual)]
+    for name in names:
+        labels, sizes = settings.levels(name), np.abs(residual)
+        if labels is None:
+            marks = view.scatter(every, view.columns[name].values, residual, sizes)  # type: ignore[union-attr]
+        else:
+            marks = [Points(jittered(labels.codes), residual, names=view.names(every, sizes))]
+        panels.append(Panel([Rule(), *marks], settings.axis(name), Axis("Quantile residual")))
+    reading = (
+        "Each residual is drawn at random within its outcome's share of probability. Good is points that "
+        "stay in "
+        "the grey envelope, and a level, even band about zero along each predictor."
+    )
+    return Chart(panels, "Diagnostic plots", reading + left_out + view.caveat)
