@@ -298,7 +298,7 @@ def test_update_is_the_same_call(kind):
     [
         ("logit", ". ~ . - z + I(x^2)", "yes ~ x + I(x^2)"),
         ("logit", "~ (.)^2", "yes ~ x + z + x:z"),
-        ("gamma", "sqrt(.) ~ . * w - 1", "sqrt(amount) ~ 0 + x + z + w + x:w + z:w"),
+        ("quantile", "abs(.) ~ . * w - 1", "abs(y) ~ 0 + x + z + w + x:w + z:w"),
         ("quasipoisson", ". ~ . + w", "count ~ x + w + offset(z)"),
         ("mixed", ". ~ . - (1 | g) - z + (x | g)", "y ~ x + (x | g)"),
         ("gam", ". ~ . - z + s(z)", "y ~ s(x, k = 5) + s(z)"),

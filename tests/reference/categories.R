@@ -20,7 +20,7 @@ of_multinom <- function(formula, data) {
        aic = AIC(m), p = c(t(predict(m, data[c(1, 40), ], "probs"))))
 }
 of_gam <- function(formula, data, family) {
-  m <- gam(formula, family, data, method = "REML", control = gam.control(epsilon = 1e-10))
+  m <- gam(formula, family, data, method = "REML", control = gam.control(epsilon = 1e-9, newton = list(conv.tol = 1e-8)))
   list(fitted = unname(fitted(m)), edf = sum(m$edf), scale = m$sig2, se = unname(summary(m)$se[2]),
        theta = if (is.null(m$family$getTheta)) NA else m$family$getTheta(TRUE))
 }
@@ -33,8 +33,11 @@ for (link in c("logit", "probit", "cloglog")) {
 values$Womenlf <- of_multinom(partic ~ hincome + children + region, women)
 m <- clm(Sat ~ Infl + Type + Cont, data = housing, weights = Freq, control = tight)
 all <- clm(Sat ~ 1, nominal = ~ Infl + Type + Cont, data = housing, weights = Freq, control = tight)
-tests <- nominal_test(m)
-values$nominal <- list(statistic = c(tests$LRT[-1], 2 * (logLik(all) - logLik(m))), df = c(tests$Df[-1], all$edf - m$edf))
+freed <- list(clm(Sat ~ Type + Cont, nominal = ~ Infl, data = housing, weights = Freq, control = tight),
+              clm(Sat ~ Infl + Cont, nominal = ~ Type, data = housing, weights = Freq, control = tight),
+              clm(Sat ~ Infl + Type, nominal = ~ Cont, data = housing, weights = Freq, control = tight), all)
+values$nominal <- list(statistic = sapply(freed, function(f) 2 * (f$logLik - m$logLik)),
+                       df = sapply(freed, function(f) f$edf - m$edf))
 m <- MASS::polr(kids ~ age + wc, mroz, Hess = TRUE, control = list(reltol = 1e-15))
 values$sandwich <- unname(sqrt(diag(sandwich(m)))[1:2])
 

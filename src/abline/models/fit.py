@@ -116,7 +116,10 @@ class Fit(Nesting, Resampling):
     @final
     def glance(self) -> Statistics:
         """The statistics of the whole fit, by name."""
-        return self.statistics() | self.costly_statistics()
+        found = self.statistics() | self.costly_statistics()
+        return {
+            name: value.item() if isinstance(value, np.generic) else value for name, value in found.items()
+        }
 
     @final
     def predict(

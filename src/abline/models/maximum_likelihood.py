@@ -146,7 +146,7 @@ def separation_remarks(
     )
     terms, rows = needed or used or [INTERCEPT], sample.census.used
     where = "every row" if separation.rows == rows else f"{separation.rows:,} of {count(rows, 'row')}"
-    complete = separation.rows == rows and maximum.point.deviance < 1e-5
+    complete = separation.rows == rows and maximum.point.deviance < 0.01  # a tie would cost more
     subject = f"{terms[0]} predicts" if len(terms) == 1 else f"{listing(terms)} together predict"
     cause = f"{subject} {what} in {where}"
     if complete and maximum.survey.mean in (0, 1) and not maximum.problem.loss.stacked:

@@ -94,7 +94,7 @@ class CategoryModel(Model[C]):
             *self._unused_levels(outcomes),
             *basis_warnings(names, maximum.frame),
             *separation_remarks(
-                reported, estimates, f"that some outcome of {sample.design.response} does not occur"
+                reported, estimates, f"the absence of an outcome of {sample.design.response}"
             ),
             *convergence_remarks(maximum),
         ]

@@ -130,7 +130,8 @@ def solve_jointly(sample: Sample, parts: Parts, weighted: bool, iterate: bool) -
 
 def divisors(rows: int, ranks: np.ndarray) -> np.ndarray:
     """The geometric means of the equations' residual degrees of freedom."""
-    return np.sqrt(np.outer(rows - ranks, rows - ranks).astype(float))
+    roots = np.sqrt(rows - ranks)
+    return np.outer(roots, roots)
 
 
 def _inverse(covariance: np.ndarray, equations: Sequence[Equation]) -> np.ndarray:
