@@ -182,9 +182,11 @@ def test_check_finds_odds_that_are_not_proportional():
 
 
 @pytest.mark.parametrize("model", [ab.ordinal, ab.multinomial])
-def test_a_stream_gives_the_same(model, chunk_rows):
+def test_a_stream_gives_the_same(model, chunk_rows, monkeypatch, tmp_path):
     want = model("pmin(k618, 4) ~ age + wc", MROZ, cluster="age")
     chunk_rows(100)
-    fit = model("pmin(k618, 4) ~ age + wc", pl.scan_csv(data_path("Mroz")), cluster="age")
+    MROZ.to_parquet(path := tmp_path / "Mroz.parquet")
+    monkeypatch.setattr("abline.data.stored.SMALL_CELLS", 0)
+    fit = model("pmin(k618, 4) ~ age + wc", path, cluster="age")
     assert not fit.sample.source.in_memory
     assert_close([fit.coef, fit.se], [want.coef, want.se])
