@@ -33,6 +33,7 @@ from .models.linear import lm as lm
 from .models.mixed import mixed as mixed
 from .models.nested import anova as anova
 from .models.nls import nls as nls
+from .models.orthogonal import orthogonal as orthogonal
 from .models.quantile import quantile as quantile
 from .models.ridge import ridge as ridge
 from .models.robust import robust as robust
@@ -40,6 +41,7 @@ from .models.sem import sem as sem
 from .models.side_by_side import table as table
 from .models.smooth import smooth as smooth
 from .models.system import system as system
+from .models.tree.model import tree as tree
 from .results.errors import AblineError as AblineError
 from .results.errors import AblineWarning as AblineWarning
 from .results.finding import Diagnosis as Diagnosis

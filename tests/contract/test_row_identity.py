@@ -47,7 +47,7 @@ def test_tables_of_rows_have_the_index_of_their_data(case):
                 index = getattr(fit, member)(*arguments).to_pandas().index
                 assert index.unique().equals(data.index) and index.name == "id"
                 found += 1
-    assert found
+    assert found or case.fitted.verb == "tree"  # which has no table of rows
 
 
 def test_positions_labels_and_masks_leave_out_the_same_rows(case):

@@ -119,7 +119,11 @@ def _congeniality(
         if len(design.columns_of(*term.variables)) > 1
         or (straight and _is_curve(design.variables[term.variables[0]]))
     ]
-    if bent:
+    if bent and imputation.method == "tree":
+        notes.append(
+            f"The imputation's trees find interactions only in part, so it may weaken {listing(bent)}."
+        )
+    elif bent:
         notes.append(
             f"The imputation has no {'curves or ' * straight}interactions, so it weakens {listing(bent)}. "
             + "method='flexible' has curves. " * straight

@@ -62,6 +62,14 @@ FAMILIES = {
         "sem", "Structural equation model.", page="models.sem.charts:page", default_chart="diagram"
     ),
     "line": _family("line", "One resistant or geometric straight line.", default_chart="line"),
+    "orthogonal": Family(
+        "Orthogonal regression: total least squares.",
+        summary="models.orthogonal:blocks",
+        checks="diagnose.families.orthogonal:findings",
+    ),
+    "tree": _family("tree", "Regression or classification tree.", default_chart="tree")._replace(
+        charts="diagnose.families.tree:kinds"
+    ),
     "smooth": _family("smooth", "Lowess, or a kernel mean or mode.", default_chart="fit"),
     "gam": _family("gam", "Generalised additive model.", default_chart="terms"),
 }

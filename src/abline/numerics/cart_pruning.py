@@ -26,6 +26,12 @@ class PruningPath:
     std_error: np.ndarray
 
     @property
+    def chosen_complexity(self) -> float:
+        """Amid those that give `simplest_good`, so that it gives the same tree when it is rounded."""
+        ends = np.append(1.0, self.complexity)
+        return float(np.sqrt(ends[self.simplest_good] * ends[self.simplest_good + 1]))
+
+    @property
     def simplest_good(self) -> int:
         """The smallest subtree within one standard error of the least cross-validated error."""
         best = self.cv_error.argmin()

@@ -36,19 +36,40 @@ def short_cut(below: float, above: float, digits: int = 1) -> str:
     return repr(float(above)) if inside is None else repr(inside).removesuffix(".0")
 
 
+def _rule(path: Sequence[Condition]) -> str:
+    """The conditions that bind, with those of one variable together."""
+    binding: dict[str, dict[str, str]] = {}
+    for condition in path:
+        binding.setdefault(condition.variable, {})[condition.bound] = condition.text
+    return "; ".join(own[bound] for own in binding.values() for bound in sorted(own)) or "all rows"
+
+
 @dataclass(frozen=True, eq=False)
 class Rules:
-    """`conditions` has an entry for each node, and None for the root."""
+    """
+    Attributes:
+        conditions: One for each node, and None for the root.
+        origin: Each node's number in the whole tree, of which this may be the top.
+    """
 
     nodes: Nodes
     conditions: Sequence[Condition | None]
+    origin: np.ndarray
 
     @classmethod
     def of(cls, nodes: Nodes, conditions_of: Callable[[int], tuple[Condition, Condition]]) -> Rules:
         conditions: list[Condition | None] = [None] * len(nodes)
         for node in nodes.splits.tolist():
             conditions[nodes.left[node] : nodes.left[node] + 2] = conditions_of(node)
-        return cls(nodes, conditions)
+        return cls(nodes, conditions, np.arange(len(nodes)))
+
+    def top(self, leaves: int) -> Rules:
+        """With at most so many leaves: the splits that pruning would undo last."""
+        nodes = self.nodes
+        splits = np.argsort(-nodes.complexities(), kind="stable")[: min(leaves - 1, len(nodes.splits))]
+        kept = np.sort(np.r_[0, nodes.left[splits], nodes.left[splits] + 1])
+        conditions = [self.conditions[node] for node in kept]
+        return Rules(nodes.pruned(np.isin(np.arange(len(nodes)), splits)), conditions, self.origin[kept])
 
     def walk(
         self, node: int = 0, path: tuple[Condition, ...] = ()
@@ -73,8 +94,7 @@ class Rules:
     def leaves(self) -> tuple[np.ndarray, list[str]]:
         """The leaves from left to right, and the rule of each."""
         paths = {node: path for node, path in self.walk() if self.nodes.left[node] < 0}
-        binding = ({(c.variable, c.bound): c.text for c in path} for path in paths.values())
-        return np.array(list(paths)), ["; ".join(own.values()) or "all rows" for own in binding]
+        return np.array(list(paths)), [_rule(path) for path in paths.values()]
 
     def outline(self, describe: Callable[[int], str]) -> str:
         """A line a node, indented by its depth."""
