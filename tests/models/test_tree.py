@@ -27,6 +27,7 @@ def test_the_printed_rules_pick_the_rows_of_their_leaves():
         rows = JOBS.query(leaf["rule"].replace(";", " and"))
         assert list(rows.index) == list(np.flatnonzero(fit.leaf() == place))
         assert_close(leaf["estimate"], rows["prestige"].mean())
+    assert fit.summary().to_csv() == fit.leaves().to_csv()
     assert "top 24 branches" in fit.chart().title
 
 

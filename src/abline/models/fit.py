@@ -409,13 +409,14 @@ class Summary(Result):
     """A fit's printed summary, in any format."""
 
     def __init__(self, fit: Fit) -> None:
-        self._document = fit.document()
+        self._fit, self._document = fit, fit.document()
 
     def document(self) -> Document:
         return self._document
 
     def main_table(self) -> Table:
-        return next(table for table in self._tables() if "estimate" in table.columns)
+        printed = [table for table in self._tables() if "estimate" in table.columns]
+        return printed[0] if printed else self._fit.main_table()
 
 
 def _read_only(values: np.ndarray) -> np.ndarray:
