@@ -3,9 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
-import polars as pl
 import pytest
-
 from support import assert_close, data_path, dataset, reference, run
 
 import abline as ab

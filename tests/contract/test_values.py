@@ -71,7 +71,7 @@ KINDS = {
     "gam": ("gam", "y ~ z + s(x, k = 5)", {}),
     "poisson gam": ("gam", "count ~ z + s(x, k = 5)", {"family": "poisson"}),
 }
-WITH_SANDWICH = [kind for kind in KINDS if kind not in ("sem", "line", "smooth")]
+WITH_SANDWICH = [kind for kind in KINDS if kind not in ("sem", "line", "smooth", "ridge")]
 # The estimate is a smooth function of the frequencies, and its bread is the observed information.
 EXACT_SANDWICH = [
     "lm",
@@ -143,7 +143,9 @@ def test_a_predictor_takes_other_coefficients_and_has_their_gradient(kind):
     fit, random = fit_of(kind, data), np.random.default_rng(1)
     predictor, batch = fit.predictor, fit.sample.collect("A test")
     assert_close(predictor.predict(batch, np.asarray(fit.coef)), fit.fitted)
-    beta = np.asarray(fit.coef) + 0.2 * np.asarray(fit.se) * random.normal(size=len(fit.coef))
+    beta = np.asarray(fit.coef) + 0.2 * np.nan_to_num(fit.estimates.se, nan=0.1) * random.normal(
+        size=len(fit.coef)
+    )
     weights = random.normal(size=predictor.predict(batch).shape)
 
     def total(at):
@@ -234,7 +236,7 @@ def test_frequency_is_repetition(kind):
     assert fit.glance()["nobs"] == data.times.sum() and "with zero frequency" in str(fit)
     if fit.predictor:
         assert_close(np.repeat(fit.fitted, data.times, axis=0), want.fitted, rtol=1e-6, atol=1e-9)
-    if kind != "smooth":
+    if Member.BOOTSTRAP not in fit.model.lacks and kind != "smooth":
         assert_close(
             fit.bootstrap(20).draws.to_pandas(), want.bootstrap(20).draws.to_pandas(), rtol=1e-4, atol=1e-6
         )
@@ -251,13 +253,11 @@ def test_frequency_is_repetition(kind):
     assert fit.page().sections
 
 
-@pytest.mark.parametrize(
-    "kind", ["logit", "negative binomial", "ordinal", "multinomial", "iv", "ridge", "system"]
-)
+@pytest.mark.parametrize("kind", ["logit", "negative binomial", "ordinal", "multinomial", "iv", "system"])
 def test_high_frequencies_are_not_written_out(kind):
     data, huge = world(120), 10**9
     fit = fit_of(kind, data, frequency="times", vcov="HC0")
-    vast = fit.update(frequency=data.times * huge, **({"penalty": 2.0 * huge} if kind == "ridge" else {}))
+    vast = fit.update(frequency=data.times * huge)
     assert_close(
         [vast.coef, np.asarray(vast.se) * huge**0.5],
         [fit.coef, fit.se],

@@ -4,6 +4,7 @@ import pytest
 from support import assert_close, data_path, dataset, reference, run
 
 import abline as ab
+from abline.results.chart import Band, Segments
 
 CASES = {name: case for name, case in reference("ridge").items() if name != "bayesian"}
 SAVINGS = "sr ~ pop15 + pop75 + dpi + ddpi"
@@ -28,18 +29,29 @@ def test_agrees_with_lm_ridge(name, chunk_rows):
     assert_close(best.coef, case["best_coef"], rtol=1e-6)
 
 
-def test_standard_errors_are_mgcvs():
+def test_effective_coefficients_and_leverages_are_mgcvs():
     fit, want = ab.ridge(SAVINGS, dataset("LifeCycleSavings"), 5), reference("ridge")["bayesian"]
-    assert_close(fit.se, want["se"])
     assert_close([fit.edf, fit.glance()["sigma"]], [want["edf"], want["sigma"]])
     assert_close(fit.augment()["leverage"][:10], want["leverage"])
+
+
+def test_nothing_shows_a_test_or_an_interval():
+    fit = ab.ridge(SAVINGS, dataset("LifeCycleSavings"))
+    tidy = fit.tidy()
+    assert all(np.isnan(tidy[name]).all() for name in tidy.columns[2:]) and "biases" in tidy.notes[0]
+    assert fit.summary().main_table().columns == ["term", "estimate"]
+    assert not any(isinstance(mark, Segments) for mark in fit.chart("coefficients").panels[0].marks)
+    assert all(
+        np.isnan(mark.lower).all() for mark in fit.chart("effects").panels[0].marks if isinstance(mark, Band)
+    )
+    with pytest.raises(ab.AblineError, match="no standard errors or tests: shrinking biases"):
+        fit.update(cluster="pop75")
 
 
 def test_no_penalty_is_least_squares():
     data = dataset("LifeCycleSavings")
     ridge, lm = (ab.ridge(SAVINGS, data, 0, weights="pop75"), ab.lm(SAVINGS, data, weights="pop75"))
-    assert_close([ridge.coef, ridge.se, ridge.with_vcov("HC3").se], [lm.coef, lm.se, lm.with_vcov("HC3").se])
-    assert_close(ridge.interval(kind="prediction")["upper"], lm.interval(kind="prediction")["upper"])
+    assert_close(ridge.coef, lm.coef)
     assert_close(ridge.glance()["r2"], lm.glance()["r2"])
 
 
@@ -53,7 +65,7 @@ def test_solves_the_weighted_normal_equations(size, width, intercept):
     spread = np.average((x - intercept * np.average(x, 0, weights)) ** 2, 0, weights)
     inverse = np.linalg.inv(x.T * weights @ x + 30 * np.diag(spread))
     assert_close(fit.coef, inverse @ (x.T * weights) @ data.y)
-    assert_close(fit.vcov, inverse * (weights @ fit.residuals**2) / (size - fit.edf), rtol=1e-6)
+    assert_close(fit.edf, np.trace(inverse @ (x.T * weights) @ x))
 
 
 def test_gcv_does_not_interpolate_when_columns_outnumber_rows():
@@ -62,7 +74,7 @@ def test_gcv_does_not_interpolate_when_columns_outnumber_rows():
     assert fit.edf < 20 and np.std(fit.predict(data[40:]) - data.y[40:]) < 1.15
     assert not fit.check().concerns
     with pytest.warns(ab.AblineWarning, match="almost through every row"):
-        assert np.isnan(ab.ridge("y ~ .", data[:40], 1e-6).se).values().all()
+        assert np.isnan(ab.ridge("y ~ .", data[:40], 1e-6).glance()["sigma"])
 
 
 def test_the_default_always_leaves_a_degree_of_freedom():
@@ -86,6 +98,12 @@ def test_a_constant_column_is_aliased(size):
         fit = ab.ridge("Volume ~ same + Girth + Height", data, 2)
     assert_close(fit.fitted, ab.ridge("Volume ~ Girth + Height", data, 2).fitted)
     assert np.isnan(fit.coef["same"])
+
+
+def test_high_frequencies_are_not_written_out():
+    data = dataset("trees").assign(times=10**9)
+    vast = ab.ridge("Volume ~ Girth + Height", data, 2e9, frequency="times")
+    assert_close(vast.coef, ab.ridge("Volume ~ Girth + Height", data, 2).coef)
 
 
 def test_useless_predictors_are_shrunk_away():

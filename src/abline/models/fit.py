@@ -60,12 +60,14 @@ class Fit(Nesting, Resampling):
     @property
     def se(self) -> Named:
         """The standard errors."""
+        self.require(Member.STANDARD_ERRORS)
         return self._coefficients.named("std_error")
 
     @final
     @property
     def vcov(self) -> np.ndarray:
         """The covariance matrix of the coefficients."""
+        self.require(Member.STANDARD_ERRORS)
         return self._coefficients.spread @ self._coefficients.spread.T
 
     @final
@@ -176,7 +178,7 @@ class Fit(Nesting, Resampling):
     @final
     def test(self, *hypotheses: str) -> Test:
         """Test linear hypotheses jointly, such as `"height = 1"` and `"2*a - b = c"`."""
-        self.require(Member.COEFFICIENTS)
+        self.require(Member.COEFFICIENTS, Member.STANDARD_ERRORS)
         return testing.linear_hypotheses(self, hypotheses)
 
     @final
@@ -186,6 +188,7 @@ class Fit(Nesting, Resampling):
         The default is 1, but 2 for a GAM. The tests are F or likelihood ratios, as suits the family, and
         Wald's under a robust covariance.
         """
+        self.require(Member.STANDARD_ERRORS)
         if isinstance(self, Equations):
             return self.stacked(lambda fit: fit.anova(type))
         codings = testing.codings_for_anova(self, 1 if type is None else type)
@@ -372,6 +375,7 @@ class Fit(Nesting, Resampling):
         plain, own = replace(self, covariance=CLASSICAL, sandwich=None), self.estimation.estimates
         if not covariance.robust:
             return plain
+        self.require(Member.STANDARD_ERRORS)
         scores, covariance = (
             plain.able(Scores),
             covariance.settled(self.sample.source, self.model.cluster_kind),

@@ -33,6 +33,7 @@ class Member(Enum):
     """What a fit may lack, as its refusal names it."""
 
     COEFFICIENTS = "coefficients"
+    STANDARD_ERRORS = "standard errors or tests"
     TERMS = "terms"
     PREDICTIONS = "predictions or residuals of one response"
     INTERVALS = "intervals"

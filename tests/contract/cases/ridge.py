@@ -4,7 +4,7 @@ import abline as ab
 
 DATA = "Prestige"
 ARGUMENTS = ["prestige ~ education + log(income) + type"]  # of the command, before the file
-REFUSES = set()
+REFUSES = {"vcov", "test", "interval", "anova", "with_vcov", "vif", "bootstrap", "sensitivity"}
 
 
 def fit(data):

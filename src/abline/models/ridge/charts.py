@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from abline.models.ridge.fit import RidgeFit
+from abline.models.shrunken import coefficients_chart
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule
 
 NAMED_PATHS, MOST_PATHS = 6, 200
 
 
 def kinds(fit: RidgeFit) -> dict[str, Callable[..., Chart]]:
-    return {"path": partial(path_chart, fit)}
+    return {"path": partial(path_chart, fit), "coefficients": partial(coefficients_chart, fit)}
 
 
 def path_chart(fit: RidgeFit) -> Chart:

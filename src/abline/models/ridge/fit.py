@@ -16,10 +16,7 @@ PATH_POINTS = 100
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RidgeFit(ResponseFit, LeastSquares):
-    """A ridge fit with its `penalty`, and `edf`, the effective number of coefficients.
-
-    Its covariance is the Bayesian one, σ² (X'X + penalty)⁻¹, so intervals allow for the bias of shrinking.
-    """
+    """A ridge fit with its `penalty`, and `edf`, the effective number of coefficients."""
 
     penalty: float
     candidates: tuple[float, ...] | None

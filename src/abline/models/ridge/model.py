@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from abline.formula.sample import Sample
-from abline.inference.covariance import Vcov
-from abline.inference.estimates import Estimates
 from abline.models.estimation import Estimation
 from abline.models.model import Functions, Member, Model
 from abline.models.predictor import Predictor
 from abline.models.remarks import basis_warnings
 from abline.models.ridge.fit import RidgeFit
 from abline.models.ridge.standardised import Standardised
+from abline.models.shrunken import LACKS, ShrunkenEstimates
 from abline.results.errors import AblineError
 from abline.results.remark import Remark
 
@@ -31,9 +30,6 @@ def ridge(
     *,
     weights: Any = None,
     frequency: Any = None,
-    vcov: Vcov = "classical",
-    cluster: Any = None,
-    lags: int | None = None,
     contrasts: Mapping[str, str] | None = None,
     functions: Functions | None = None,
 ) -> RidgeFit:
@@ -46,9 +42,6 @@ def ridge(
             sum of squares. By default, or among several, generalised cross-validation chooses.
         weights: A column, or an array, of weights inversely proportional to the variances.
         frequency: A column, or an array, of how many times each row occurred.
-        vcov: The covariance of the coefficients.
-        cluster: A column, or an array, of groups for clustered standard errors.
-        lags: The lags of Newey–West standard errors.
         contrasts: The coding of factors, by name: treatment, sum, helmert or poly.
         functions: Your own functions for the formula, by name. Each must work row by row.
     """
@@ -69,10 +62,7 @@ class RidgeModel(Model[RidgeFit]):
 
     @property
     def lacks(self) -> Mapping[Member, str]:
-        return {
-            Member.RECODING: "sum coding would change the penalty, and so the fit. Use type=2",
-            Member.NESTING: "penalised fits are not nested. Use fit.test, or ab.compare",
-        }
+        return LACKS
 
     def fit(self, sample: Sample, start: RidgeFit | None = None) -> RidgeFit:
         problem, candidates = (
@@ -86,17 +76,17 @@ class RidgeModel(Model[RidgeFit]):
         remarks += basis_warnings(names, basis)
         if df < LEAST_DF - 1e-9:
             text = (
-                "The fit passes almost through every row, so nothing is left to estimate the error and there "
-                "are no standard errors. Give a larger penalty, or more rows."
+                "The fit passes almost through every row, so nothing is left to estimate the error. "
+                "Give a larger penalty, or more rows."
             )
             remarks.append(Remark.warning("saturated", text))
         elif not problem.spectrum.unexplained and problem.spectrum.room > problem.spectrum.rank:
-            text = f"The predictors fit {sample.design.response} exactly, so the tests mean nothing."
+            text = (
+                f"The predictors fit {sample.design.response} exactly. Check that none of them restates it."
+            )
             remarks.append(Remark.warning("exact", text))
         variance = float(rss / df) if df >= LEAST_DF - 1e-9 else math.nan
-        estimates = Estimates(
-            names, problem.coefficients(at)[0], problem.centred(at)[0], basis, math.sqrt(variance), df
-        )
+        estimates = ShrunkenEstimates(names, problem.coefficients(at)[0], problem.centred(at)[0], basis)
         return RidgeFit(
             model=self,
             sample=sample,

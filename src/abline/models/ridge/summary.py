@@ -14,14 +14,8 @@ def blocks(fit: RidgeFit) -> list[Block]:
         f"Residual standard error: {found['sigma']} on {found['df_residual']} degrees of freedom",
         f"R-squared: {found['r2']},  GCV: {found['gcv']}",
     ]
-    caution = (
-        "These standard errors leave out the bias of shrinking, so intervals may miss the true values."
-        if fit.covariance.robust
-        else "The standard errors are Bayesian: they allow for the bias of shrinking, at this penalty."
-    )
     return [
         *residual_summary(fit.sample, fit.normalised_residual),
         fit.estimates.summary_table(),
         Text("\n".join(lines)),
-        Text(caution, "aside"),
     ]
