@@ -45,7 +45,7 @@ def test_nothing_shows_a_test_or_an_interval():
         np.isnan(mark.lower).all() for mark in fit.chart("effects").panels[0].marks if isinstance(mark, Band)
     )
     with pytest.raises(ab.AblineError, match="no standard errors or tests: shrinking biases"):
-        fit.update(cluster="pop75")
+        fit.with_vcov(cluster="pop75")
 
 
 def test_no_penalty_is_least_squares():

@@ -64,6 +64,6 @@ def coefficients_chart(fit: Fit, terms: Sequence[str] | None = None) -> Chart:
     return Chart(
         [Panel(marks, Axis("Shrunken estimate"), Axis(ticks=names, limits=(len(names) - 0.5, -0.5)))],
         f"Coefficients{some}",
-        "Each is per unit of its own column, so sizes are not comparable. Being shrunk, they have no intervals.",
+        "Each is per unit of its own column, so sizes are not comparable. None has an interval.",
         panel_size=(6.4, max(2.2, 1.2 + 0.22 * len(names))),
     )
