@@ -1,0 +1,134 @@
+"""Surface: a fit's predictions as a function of the columns of the data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from abline.effects.quantities import has_errors
+from abline.effects.rows import DataRows
+from abline.formula.design import Batch, Design, RowError, UnseenLevel
+from abline.incomplete.pool import PooledFit
+from abline.inference.retransform import Smearing
+from abline.models import prediction
+from abline.models.abilities import Equations, Response
+from abline.models.fit import Fit
+from abline.models.model import Member
+from abline.models.predictor import Predictor
+from abline.numerics.double_double import rounded
+from abline.results.errors import AblineError
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Over all groups, if the model has random effects.
+
+    Attributes:
+        on_link: Whether it gives η rather than μ.
+        smearing: Takes μ to the original scale of a transformed response.
+    """
+
+    fit: Fit
+    predictor: Predictor
+    on_link: bool = False
+    smearing: Smearing | None = None
+
+    @classmethod
+    def of(cls, fit: Fit, original_scale: bool = False) -> Surface:
+        predictor = prediction.predictor_of(fit).targeting(population=True, new_row=False)
+        if not (original_scale and prediction.is_transformed(fit.sample.design)):
+            return cls(fit, predictor)
+        fit.require(Member.ORIGINAL_SCALE)
+        return cls(fit, predictor, smearing=replace(fit, predictor=predictor).able(Response).smearing())
+
+    @property
+    def needs(self) -> Design:
+        return self.predictor.needs
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        return self.predictor.outcomes
+
+    @property
+    def has_link(self) -> bool:
+        """Whether a prediction is link⁻¹(η) for one η, as it is unless a family predicts in its own way."""
+        own = type(self.predictor)
+        return own.predict is Predictor.predict and own.pullback is Predictor.pullback
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """That of a `total`."""
+        return len(self.outcomes) or 1, 1 + self.fit.estimates.basis.rank
+
+    @cached_property
+    def has_errors(self) -> bool:
+        return has_errors(self.fit)
+
+    def batch(self, rows: DataRows, base: Batch | None = None, keys: Sequence[str] = ()) -> Batch | None:
+        """The rows as the model sees them, or None if it cannot. Given `base`, only `keys` are evaluated."""
+        design = self.needs
+        if base is not None:
+            design = replace(design, variables={key: design.variables[key] for key in keys})
+        try:
+            batch = design.apply(rows.chunk)[0]
+        except UnseenLevel:
+            return None
+        except RowError as error:
+            raise AblineError(error.before + error.after) from None
+        if len(batch) < len(rows):
+            return None
+        return batch if base is None else Batch(self.needs, {**base.values, **batch.values}, base.places)
+
+    def determines(self, batch: Batch | None) -> bool:
+        """Whether the data determine the prediction for every one of these rows."""
+        if batch is None:
+            return False
+        return not self.fit.estimates.basis.aliases or bool(self.predictor.estimable(batch).all())
+
+    def total(self, batch: Batch, weights: np.ndarray) -> np.ndarray:
+        """For each outcome, Σ weights × prediction, and then its gradient in the basis's coordinates."""
+        out = np.zeros(self.shape)
+        with np.errstate(all="ignore"):
+            values, slopes = self._predicted(batch)
+            out[:, 0] = weights @ values
+            if self.has_errors:
+                for k, gradient in enumerate(out[:, 1:]):
+                    gradient[:] = self._gradient(batch, weights * slopes, k)
+        return out
+
+    def _predicted(self, batch: Batch) -> tuple[np.ndarray, Any]:
+        """The values, and their derivative in what `_gradient` differentiates."""
+        slopes: Any = 1.0
+        if self.has_link:
+            values = eta = self.predictor.linear(batch)[:, None]
+            if not self.on_link:
+                link = self.predictor.link
+                values, slopes = link.inverse(eta), np.where(np.isfinite(eta), link.slope(eta), 0.0)[:, 0]
+        else:
+            values = self.predictor.predict(batch)
+        if self.smearing:
+            means, rates = self.smearing.means_and_slopes(values[:, 0])
+            return means[:, None], slopes * rates
+        return values, slopes
+
+    def _gradient(self, batch: Batch, weights: np.ndarray, outcome: int) -> np.ndarray:
+        basis = self.fit.estimates.basis
+        if self.has_link:  # about the origin, a large offset costs no digits
+            centred = self.predictor.matrix(batch).transpose_times(weights, basis.origin)
+            return centred @ rounded(basis.whitener)
+        each = np.zeros((len(batch), self.shape[0]))
+        each[:, outcome] = weights
+        return self.predictor.pullback(batch, each) @ basis.root
+
+
+def parts_of(fit: Fit) -> dict[str, list[Fit]]:
+    """For each equation (a lone one has no name), the fit itself or those to each imputation."""
+    fits = list(fit.fits) if isinstance(fit, PooledFit) else [fit]
+    systems = [own for own in fits if isinstance(own, Equations)]
+    if not systems:
+        return {"": fits}
+    return {name: [own.equations[name] for own in systems] for name in systems[0].equations}
