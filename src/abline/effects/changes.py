@@ -6,20 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from abline.data.columns import Numbers
+from abline.data.columns import Column, Numbers
 from abline.effects.rows import DataRows
 from abline.effects.surface import Surface
 from abline.effects.variables import Variable, uses_of
 from abline.formula.contrasts import Factor
 from abline.formula.design import Batch, Design
 from abline.formula.evaluate import Evaluator
-from abline.formula.syntax import Name
+from abline.formula.syntax import Chain, Name
 from abline.formula.values import Columns, as_floats
 from abline.models.model import Member
 from abline.numerics.double_double import rounded
 
 STEP = 2.0**-16  # of a column's scale: near the cube root of the rounding error, as central differences need
 SMALLEST = 1e-4  # of the standard deviation, for the scale of a value near zero
+IN_STEPS = {"<", "<=", ">", ">=", "==", "!=", "%%", "%/%", "floor", "ceiling", "trunc", "round", "sign"}
 HALFWAY = 0.65  # a smooth function makes half of its change in half of a step
 
 
@@ -35,9 +36,20 @@ class Change:
         """For each label, the sum of the effect over these rows, as `Surface.total` gives sums."""
         raise NotImplementedError
 
-    def _changed(self, surface: Surface, rows: DataRows, base: Batch, column: object) -> Batch | None:
+    def jumps(self, design: Design) -> list[str]:
+        """The design's variables that may move in steps as the column does."""
+
+        def in_steps(key: str) -> bool:
+            node = design.variables[key]
+            signs = {sign for part in node.walk() if isinstance(part, Chain) for sign in part.operators}
+            functions = {call.function for call in node.calls}
+            return isinstance(design.kinds[key], Factor) or bool((signs | functions) & IN_STEPS)
+
+        return [key for key in uses_of(design, self.variable.name) if in_steps(key)]
+
+    def _changed(self, surface: Surface, rows: DataRows, base: Batch, column: Column) -> Batch | None:
         name = self.variable.name
-        return surface.batch(rows.having({name: column}), base, uses_of(surface.needs, name))  # type: ignore[dict-item]
+        return surface.batch(rows.having({name: column}), base, uses_of(surface.needs, name))
 
     def _total(self, surface: Surface, rows: DataRows, batch: Batch | None) -> np.ndarray:
         if batch is None or not surface.determines(batch):
@@ -48,7 +60,7 @@ class Change:
 class FromFirstLevel(Change):
     @property
     def labels(self) -> list[str]:
-        first, *others = self.variable.levels or ()
+        first, *others = self.variable.levels or {}
         return [f"{level} - {first}" for level in others]
 
     def totals(self, surface: Surface, rows: DataRows, base: Batch) -> np.ndarray:
@@ -73,6 +85,8 @@ class Derivative(Change):
         # Factors made of the column stay as they are: a derivative knows nothing of jumps.
         keys = [key for key in uses_of(design, variable.name) if not isinstance(design.kinds[key], Factor)]
         derived = [key for key in keys if not isinstance(design.variables[key], Name)]
+        if not keys:
+            return unknown
         x = as_floats(rows.columns[variable.name])
         step = self._steps(x, bool(derived) or Member.TERMS in surface.fit.model.lacks)
         low, high = x - step, x + step
@@ -96,7 +110,9 @@ class Derivative(Change):
         if not in_functions:
             return np.maximum(STEP * scale, 1e-12 * np.abs(x))
         steps = STEP * np.clip(np.abs(x), min(max(found.least, SMALLEST * scale), scale), scale)
-        return np.maximum(np.where(x > 0, np.minimum(steps, x / 1000), steps) if found.low > 0 else steps, 1e-12 * np.abs(x))
+        return np.maximum(
+            np.where(x > 0, np.minimum(steps, x / 1000), steps) if found.low > 0 else steps, 1e-12 * np.abs(x)
+        )
 
     def _smooth(self, design: Design, key: str, rows: DataRows, x: np.ndarray, end: np.ndarray) -> np.ndarray:
         """The rows in which a variable is defined, and has neither a jump nor a cusp, from x to `end`."""
@@ -106,7 +122,9 @@ class Derivative(Change):
             assert isinstance(column, Numbers)
             chunk = rows.having({self.variable.name: replace(column, stored=values, absent=None)}).chunk
             value = Evaluator(chunk, design.scope).column(design.variables[key])
-            return np.array([rounded(a) for a in value.arrays] if isinstance(value, Columns) else [as_floats(value)])
+            return np.array(
+                [rounded(a) for a in value.arrays] if isinstance(value, Columns) else [as_floats(value)]
+            )
 
         start = at(x)
         half, whole = (np.abs(at(values) - start).sum(axis=0) for values in ((x + end) / 2, end))

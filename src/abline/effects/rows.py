@@ -1,4 +1,4 @@
-"""Passes over a fit's rows as the data has them, so that a column can be changed before the formula sees it."""
+"""Passes over a fit's rows as the data has them: a column can be changed before the formula sees it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

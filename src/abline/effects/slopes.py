@@ -6,12 +6,14 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from abline.data.columns import Column
 from abline.effects.changes import Change, change_of
+from abline.effects.charts import intervals
 from abline.effects.quantities import Quantities, has_errors, heading, stack
 from abline.effects.rows import DataRows, gather
 from abline.effects.surface import Surface, parts_of
@@ -65,7 +67,9 @@ def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: 
     samples = [surface.fit.sample for surface in next(iter(parts.values()))]
     groups = Groups({name: distinct(samples, name, "by") for name in by})
     if both := [name for name in by if name in at]:
-        raise AblineError(f"{listing(both)} cannot be in both by, which splits the rows, and at, which sets it.")
+        raise AblineError(
+            f"{listing(both)} cannot be in both by, which splits the rows, and at, which sets it."
+        )
     blocks, notes = [], []
     for equation, surfaces in parts.items():
         needs, names = surfaces[0].needs, [name for name in wanted if name in _predictors(surfaces)]
@@ -80,6 +84,11 @@ def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: 
                 raise AblineError(f"{text}.")
             notes.append(f"{text}, and is left out.")
         changes = [change_of(found[name]) for name in names if name not in crowded]
+        if jumping := [c.variable.name for c in changes if c.variable.levels is None and c.jumps(needs)]:
+            notes.append(
+                f"The model jumps at some values of {listing(jumping)}, which a slope leaves out. To see the "
+                "jumps, use means with at=."
+            )
         settings = settings_of(at, found, surfaces[0])
         block, lost = table_of(surfaces, changes, groups, settings, level)
         blocks.append(({"equation": equation} if equation else {}) | block)
@@ -89,9 +98,14 @@ def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: 
     doubts = _doubts(columns)
     warn(*doubts)
     first = next(iter(parts.values()))[0]
+    title, keys = (
+        f"Average effects on {subject(fit, first)}",
+        list(columns)[: list(columns).index("estimate")],
+    )
     return Table(
         columns,
-        title=f"Average effects on {subject(fit, first)}",
+        title=title,
+        chart=partial(intervals, columns, keys, title, level),
         notes=[*dict.fromkeys(notes), *doubts, *remarks_on(fit)],
     )
 
@@ -109,8 +123,8 @@ def table_of(
     if (size := len(effects) * len(settings) * len(groups) * len(outcomes)) > MOST_EFFECTS:
         split = listing([*groups.levels, *settings[0]]) or "the levels"
         raise AblineError(
-            f"With {split}, the table would have {size:,} rows, and the limit is {MOST_EFFECTS:,}. Name fewer "
-            "variables or levels."
+            f"With {split}, the table would have {size:,} rows, and the limit is {MOST_EFFECTS:,}. Name "
+            "fewer variables or levels."
         )
     where = [
         {heading(name): label for name, label in ({n: own[0] for n, own in setting.items()} | group).items()}
@@ -143,7 +157,9 @@ def _averages(
                 held = own.having({name: column for name, (_, column) in setting.items()})
                 base = surface.batch(held)
                 sums[:, k, group] = (
-                    np.nan if base is None else np.concatenate([c.totals(surface, held, base) for c in changes])
+                    np.nan
+                    if base is None
+                    else np.concatenate([c.totals(surface, held, base) for c in changes])
                 )
         return sums, weights, lost
 
@@ -198,7 +214,7 @@ def subject(fit: Fit, surface: Surface) -> str:
 
 def remarks_on(fit: Fit) -> list[str]:
     untested = [] if has_errors(fit) else ["The fit has no standard errors, so there are no intervals."]
-    return [*untested, *fit.estimates.covariance_notes, *fit.warnings]
+    return [*(fit.estimates.covariance_notes or untested), *fit.warnings]
 
 
 def _doubts(columns: Mapping[str, np.ndarray]) -> list[str]:

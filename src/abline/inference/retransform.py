@@ -1,13 +1,14 @@
 """Back from a transformed response to its own scale."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from abline.data.columns import Chunk
-from abline.formula.design import Batch
+from abline.formula.design import RESPONSE, Batch
 from abline.formula.evaluate import Evaluator, Scope
 from abline.formula.functions import MATHEMATICS
 from abline.formula.sample import Sample
@@ -21,6 +22,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 EXACT_UP_TO = 30_000_000  # predictions × residuals
 NODES, BINS = 1024, 128
+LATTICE = 64  # nodes to a standard deviation of the residuals
 INVERSES: dict[str, Function] = {
     "I": np.positive,
     "log": np.exp,
@@ -90,15 +92,85 @@ def smeared(
     return out
 
 
-def _condensed(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@dataclass(frozen=True, eq=False)
+class Smearing:
+    """The mean on the original scale, as a smooth function of a prediction. It holds no rows.
+
+    Attributes:
+        errors, shares: A summary of the residuals. With none but zero, the transformation is just undone.
+        scale_error: The relative standard error that the residuals give it, beyond that of their mean.
+    """
+
+    inverse: Function
+    errors: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    shares: np.ndarray = field(default_factory=lambda: np.ones(1))
+    scale_error: float = 0.0
+
+    @classmethod
+    def of(cls, sample: Sample, residuals: Callable[[Batch], np.ndarray]) -> "Smearing":
+        def summary(batch: Batch) -> tuple[np.ndarray, np.ndarray, float]:
+            errors = residuals(batch)
+            return *_condensed(errors), float((batch.y - errors).sum())
+
+        def merge(a: Any, b: Any) -> tuple[np.ndarray, np.ndarray, float]:
+            return *_condensed(np.append(a[0], b[0]), np.append(a[1], b[1])), a[2] + b[2]
+
+        (errors, counts, fitted), rows = sample.gather(summary, merge), sample.census.used
+        inverse = inverse_of(sample.design.variables[RESPONSE], sample.design.scope)
+        shares, centred = counts / rows, errors - errors @ counts / rows
+        with np.errstate(all="ignore"):
+            rates = _derivative(inverse, fitted / rows + errors)
+            rates = rates / (shares @ rates) - 1
+            rest = rates - centred * (shares @ (rates * centred)) / (shares @ centred**2)
+        return cls(inverse, errors, shares, float(np.nan_to_num(np.sqrt(shares @ rest**2 / rows))))
+
+    def means_and_slopes(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For many predictions, by Hermite's cubics on a lattice that does not depend on them."""
+        gap = np.sqrt(self.shares @ self.errors**2) / LATTICE
+        if len(predictions) <= NODES or not gap or not np.isfinite(predictions).all():
+            return self._exactly(predictions)
+        from scipy.interpolate import CubicHermiteSpline
+
+        cells = np.unique(np.floor(predictions / gap))
+        nodes = np.unique(np.append(cells, cells + 1) * gap)
+        means, slopes = self._exactly(nodes)
+        if len(nodes) < 2 or not np.isfinite(means + slopes).all():
+            return self._exactly(predictions)
+        curve = CubicHermiteSpline(nodes, means, slopes)
+        return curve(predictions), curve(predictions, 1)
+
+    def _exactly(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        means, slopes = np.empty((2, len(predictions)))
+        for first in range(0, len(predictions), NODES):
+            rows = slice(first, first + NODES)
+            values = predictions[rows, None] + self.errors
+            means[rows] = self.inverse(values) @ self.shares
+            slopes[rows] = _derivative(self.inverse, values) @ self.shares
+        return means, slopes
+
+
+def _derivative(function: Function, values: np.ndarray) -> np.ndarray:
+    """By five points, whose steps can be long enough for the result to be differenced again."""
+    sizes = np.abs(values)
+    steps = 2e-4 * (sizes + (np.mean(sizes, where=np.isfinite(sizes)) or 1.0) / 10)
+    with np.errstate(all="ignore"):
+        near, far = (function(values + k * steps) - function(values - k * steps) for k in (1, 2))
+        return (8 * near - far) / (12 * steps)
+
+
+def _condensed(errors: np.ndarray, counts: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The tails as they are, and two points that match the mean and variance of each bin between."""
+    counts = np.ones(len(errors)) if counts is None else counts
     if len(errors) <= 4 * BINS:
-        return errors, np.ones(len(errors))
-    errors = np.sort(errors)
-    bins = np.array_split(errors[BINS:-BINS], BINS)
-    mean, spread, size = np.array([(part.mean(), part.std(), len(part) / 2) for part in bins]).T
-    points = [errors[:BINS], errors[-BINS:], mean - spread, mean + spread]
-    return np.concatenate(points), np.concatenate([np.ones(2 * BINS), size, size])
+        return errors, counts
+    order = np.argsort(errors)
+    tails, middle = np.append(order[:BINS], order[-BINS:]), order[BINS:-BINS]
+    bins, values, weights = np.arange(len(middle)) * BINS // len(middle), errors[middle], counts[middle]
+    size = np.bincount(bins, weights)
+    mean = np.bincount(bins, weights * values) / size
+    spread = np.sqrt(np.bincount(bins, weights * (values - mean[bins]) ** 2) / size)
+    points = np.concatenate([errors[tails], mean - spread, mean + spread])
+    return points, np.concatenate([counts[tails], size / 2, size / 2])
 
 
 def _applied(steps: list[Function], values: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference.covariance import HC, Covariance
 from abline.inference.deletion import deletion_statistics, scaled_changes
+from abline.inference.retransform import Smearing
 from abline.inference.sandwich import Clusters
 from abline.inference.working import RowScores, Working
 from abline.models import nesting, prediction, testing
@@ -126,6 +127,10 @@ class Response(Record):
         """Predictions with a transformation of the response undone, by Duan's smearing."""
         return prediction.undone(self.sample, self.residual, prediction.predict(self, new)[None], np.ones(1))
 
+    def smearing(self) -> Smearing:
+        """`on_original_scale` as a function of the prediction, for its slopes and intervals."""
+        return Smearing.of(self.sample, self.residual)
+
 
 class Scores(Record, ABC):
     """Estimating equations that are a sum over rows."""
@@ -207,6 +212,10 @@ class Parts(Record, ABC):
 
 class Equations(Parts):
     """Parts whose tables stand one under another."""
+
+    @property
+    @abstractmethod
+    def equations(self) -> Mapping[str, Fit]: ...
 
     @abstractmethod
     def stacked(self, table: Callable[[Fit], Table], with_terms: bool = False) -> Table: ...

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self, final
@@ -180,6 +180,29 @@ class Fit(Nesting, Resampling):
         """Test linear hypotheses jointly, such as `"height = 1"` and `"2*a - b = c"`."""
         self.require(Member.COEFFICIENTS, Member.STANDARD_ERRORS)
         return testing.linear_hypotheses(self, hypotheses)
+
+    @final
+    def slopes(
+        self,
+        variables: str | Sequence[str] | None = None,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        original_scale: bool = False,
+        *,
+        level: float = 0.95,
+    ) -> Table:
+        """The average effect of each column of the data on the prediction, through every term that it is in.
+
+        It is the derivative for a number, and the change from the first level for a factor or a 0/1 column.
+
+        Args:
+            variables: Columns of the data. The default is every predictor.
+            by: Average within each level of these columns.
+            at: Set columns to a value in every row, or to each of several in turn: `{"age": [30, 60]}`.
+            original_scale: Undo a transformation on the left, as `predict` does.
+            level: The coverage of the intervals.
+        """
+        return reach("slopes")(self, variables, by, at, original_scale, level)
 
     @final
     def anova(self, type: int | None = None) -> Table:

@@ -21,6 +21,7 @@ UPWARD = {
     "write_explorer": "present.explorer",
     "check": "diagnose.check",
     "sensitivity": "diagnose.sensitivity",
+    "slopes": "effects.slopes",
     "fit_chart": "diagnose.charts",
 }
 

@@ -10,7 +10,7 @@ from abline.data.source import Source
 from abline.formula.design import RESPONSE, Batch
 from abline.formula.sample import Sample
 from abline.inference.covariance import HC, Covariance
-from abline.inference.retransform import inverse_of
+from abline.inference.retransform import Smearing, inverse_of
 from abline.inference.working import LEVERAGE_POWERS, Working
 from abline.models.abilities import RowStatistics, Scores
 from abline.models.fit import ResponseFit
@@ -58,6 +58,9 @@ class QuantileFit(ResponseFit, Scores, RowStatistics):
         return {"leverage": self.leverage(batch)}
 
     def on_original_scale(self, new: Source | None) -> np.ndarray:
+        return self.smearing().inverse(self.predict(new))
+
+    def smearing(self) -> Smearing:
         """Quantiles pass through a monotone transformation, and need no correction."""
         design = self.sample.design
         inverse = inverse_of(design.variables[RESPONSE], design.scope)
@@ -67,7 +70,7 @@ class QuantileFit(ResponseFit, Scores, RowStatistics):
                 f"{design.response} reverses the order, so its {self.tau:g} quantile is the {1 - self.tau:g} "
                 f"quantile on the original scale. Model -({design.response}) instead."
             )
-        return inverse(self.predict(new))
+        return Smearing(inverse)
 
     def statistics(self) -> Statistics:
         loss = self.estimation.deviance

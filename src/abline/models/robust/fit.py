@@ -8,7 +8,9 @@ import numpy as np
 
 from abline.data.source import Source
 from abline.formula.design import Batch
+from abline.formula.sample import Sample
 from abline.inference.deletion import deletion_statistics, scaled_changes
+from abline.inference.retransform import Smearing
 from abline.inference.working import Working
 from abline.models import prediction
 from abline.models.abilities import Deletion, Scores
@@ -70,9 +72,16 @@ class RobustFit(ResponseFit, Scores, Deletion):
         return replace(self, sample=self.sample.under(design) if rows else self.sample)
 
     def on_original_scale(self, new: Source | None) -> np.ndarray:
-        """Smear over the rows that are not outliers."""
-        typical = self.seen_without(self.outliers()[0]).sample if self.rejected else self.sample
-        return prediction.undone(typical, self.residual, prediction.predict(self, new)[None], np.ones(1))
+        return prediction.undone(
+            self._typical(), self.residual, prediction.predict(self, new)[None], np.ones(1)
+        )
+
+    def smearing(self) -> Smearing:
+        return Smearing.of(self._typical(), self.residual)
+
+    def _typical(self) -> Sample:
+        """Smearing is over the rows that are not outliers."""
+        return self.seen_without(self.outliers()[0]).sample if self.rejected else self.sample
 
     def working(self, batch: Batch) -> Working:
         u, roots = self.standardised(batch), root_weights(batch)
