@@ -57,6 +57,10 @@ KINDS = {
     "ordinal": ("ordinal", "score ~ x + z", {}),
     "ordinal cloglog": ("ordinal", "score ~ x + offset(z/2)", {"link": "cloglog"}),
     "multinomial": ("multinomial", "score ~ x + z", {}),
+    "hurdle": ("hurdle", "count ~ x + offset(z)", {"family": "negative_binomial", "zero": "~ x + z"}),
+    "gamma hurdle": ("hurdle", "amount * yes ~ x + z", {"family": "gamma"}),
+    "zero inflated": ("zero_inflated", "count ~ x + z", {"zero": "~ x + offset(-z/2)"}),
+    "censored": ("censored", "pmin(pmax(y, 1), 3) ~ x + z", {"left": 1, "right": 3}),
     "iv": ("iv", "y ~ w | x + z", {}),
     "quantile": ("quantile", "y ~ x + z", {"tau": 0.4}),
     "robust": ("robust", "y ~ x + z", {"method": "huber"}),
@@ -82,6 +86,10 @@ EXACT_SANDWICH = [
     "ordinal",
     "ordinal cloglog",
     "multinomial",
+    "hurdle",
+    "gamma hurdle",
+    "zero inflated",
+    "censored",
 ]
 
 

@@ -45,6 +45,11 @@ class Loss(ABC):
         return True
 
     @property
+    def convex(self) -> bool:
+        """Whether the weights of `scoring` are never negative."""
+        return True
+
+    @property
     def quadratic(self) -> bool:
         """Whether the Hessian is the same at every η."""
         return False

@@ -114,7 +114,7 @@ def newton(problem: Objective, point: Point, until_collapse: bool = False, same_
     point = replace(point, converged=False, decrement=math.inf, deviance=math.inf)
     while sums.sound:
         previous = point.decrement
-        measured, step = _measured(point, sums, penalty)
+        measured, step = _measured(point, sums, penalty, problem.loss.convex)
         if measured.whitening and not point.whitening:
             point, sums = _evaluated(problem, measured)
             continue
@@ -205,7 +205,7 @@ def _evaluated(problem: Objective, point: Point) -> tuple[Point, Sums]:
     return replace(point, last=Pass(replace(point, last=None), sums)), sums
 
 
-def _measured(point: Point, sums: Sums, penalty: np.ndarray) -> tuple[Point, np.ndarray | None]:
+def _measured(point: Point, sums: Sums, penalty: np.ndarray, convex: bool) -> tuple[Point, np.ndarray | None]:
     """The point with what the pass found, and Newton's step; Fisher's if the deviance is not convex here."""
     found = replace(
         point,
@@ -225,7 +225,9 @@ def _measured(point: Point, sums: Sums, penalty: np.ndarray) -> tuple[Point, np.
         gradient, fisher = gradient - penalised @ point.place, fisher + penalised @ point.rotation
         observed = None if observed is None else observed + penalised @ point.rotation
     if (turn := inverse_root(fisher)) is None:
-        return replace(found, whitening=True), None
+        if convex:
+            return replace(found, whitening=True), None
+        return replace(found, decrement=math.inf), point.rotation @ _downhill(fisher, gradient)
     whitening = point.whitening or (
         (sums.fisher.diagonal() @ np.square(whitener @ turn)).max(initial=0) > ILL_CONDITIONED**2
     )
@@ -234,6 +236,13 @@ def _measured(point: Point, sums: Sums, penalty: np.ndarray) -> tuple[Point, np.
     decrement = float(max(np.square(gradient @ either).sum() for either in (root, turn)))
     found = replace(found, rotation=point.rotation @ turn, whitening=bool(whitening), decrement=decrement)
     return found, point.rotation @ (root @ (gradient @ root))
+
+
+def _downhill(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """Newton's step with each curvature taken at its size, so that it leads away from a saddle."""
+    curvatures, axes = np.linalg.eigh(hessian)
+    sizes = np.abs(curvatures)
+    return axes @ (gradient @ axes / np.maximum(sizes, 1e-10 * sizes.max() + 1e-300))
 
 
 def inverse_root(information: np.ndarray) -> np.ndarray | None:

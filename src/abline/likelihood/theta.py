@@ -43,7 +43,7 @@ def _best_theta(maximum: Maximum, link: Link, theta: float) -> tuple[float, floa
     low, high, place = -math.inf, math.inf, math.log(theta)
     for _ in range(MOST_ROUNDS):
         theta = math.exp(place)
-        score, slope = _total(maximum, link, lambda y, mean, theta=theta: _derivatives(y, mean, theta))
+        score, slope = _total(maximum, link, lambda y, mean, theta=theta: theta_derivatives(y, mean, theta))
         score, information = theta * score, -theta * (theta * slope + score)
         low, high = (place, high) if score > 0 else (low, place)
         step = float(np.clip(score / information if information > 0 else math.copysign(2, score), -2, 2))
@@ -55,7 +55,7 @@ def _best_theta(maximum: Maximum, link: Link, theta: float) -> tuple[float, floa
     return theta, max(information, 0.0)
 
 
-def _derivatives(y: np.ndarray, mean: np.ndarray, theta: float) -> tuple[np.ndarray, np.ndarray]:
+def theta_derivatives(y: np.ndarray, mean: np.ndarray, theta: float) -> tuple[np.ndarray, np.ndarray]:
     """Of each row's log-likelihood in θ, arranged so that nothing cancels as θ grows."""
     excess = (y - mean) / (theta + mean)
     first, second = _gamma_remainders(theta + y)

@@ -1,6 +1,7 @@
 """What every fit from the shared solver has: scores, tests by deviance, and remarks on its maximum."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -11,12 +12,13 @@ from abline.formula.design import Batch
 from abline.formula.layout import INTERCEPT
 from abline.inference.anova import TITLES, comparisons
 from abline.inference.estimates import Estimates
+from abline.inference.working import StackedWorking
 from abline.likelihood.cone import Constraints
 from abline.likelihood.problem import Rows
 from abline.likelihood.separation import Separation
 from abline.likelihood.solve import Maximum, solve
 from abline.models import testing
-from abline.models.abilities import Deletion, Scores
+from abline.models.abilities import Deletion, Response, Scores
 from abline.models.fit import Fit, ResponseFit
 from abline.results.errors import AblineError
 from abline.results.hypothesis_test import Test
@@ -99,6 +101,38 @@ class LikelihoodFit(ResponseFit, Scores, Deletion):
             return self.estimates.overall_test(intercepts)
         gain = null_deviance - own.deviance if own.converged else math.nan
         return testing.deviance_test(gain, self.maximum.frame.rank - len(intercepts), own)
+
+
+class StackedDeletion(Response, Scores, Deletion):
+    """For several linear predictors, whose normalised residuals are quantile residuals."""
+
+    @abstractmethod
+    def working(self, batch: Batch) -> StackedWorking: ...
+
+    def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
+        """From one Newton step without each row (Lesaffre and Albert, 1989)."""
+        basis, residual = self.estimates.basis, self.normalised_residual(batch)
+        leverage, changes = self.working(batch).without_each(basis)
+        squares = np.square(changes).sum(axis=1)
+        return {
+            "leverage": leverage,
+            "std_residual": residual,
+            "student_residual": residual,
+            "cooks_d": squares / basis.rank,
+            "dffits": np.sqrt(squares),
+        }
+
+    def row_statistics(self, batch: Batch) -> dict[str, np.ndarray]:
+        found = self.deletion(batch)
+        return {
+            "quantile_residual": found["std_residual"],
+            "leverage": found["leverage"],
+            "cooks_d": found["cooks_d"],
+        }
+
+    def deletion_changes(self, batch: Batch) -> np.ndarray:
+        own = self.estimation.estimates
+        return self.working(batch).without_each(own.basis)[1] @ own.basis.root.T / own.se
 
 
 def scores_at(maximum: Maximum, batch: Batch) -> tuple[Rows, np.ndarray, np.ndarray]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -44,14 +44,24 @@ def require_same_data(a: Response, b: Response) -> None:
 
 
 def require_nested(smaller: Response, larger: Response) -> None:
-    """A random mean that the smaller model allows must be one that the larger allows too."""
     require_same_data(smaller, larger)
-    (columns, basis), wider = smaller.span(), larger.span()[0]
+    if not is_within(smaller, larger, lambda fit: fit.span(), lambda batch: batch.offset):
+        raise AblineError(
+            f"The models are not nested: {smaller.formula} is not a special case of {larger.formula}. "
+            "Compare them by AIC, or with ab.compare."
+        )
+
+
+def is_within(
+    smaller: Response, larger: Response, span: Callable[[Any], tuple], offset_of: Callable[[Batch], Any]
+) -> bool:
+    """A random linear predictor that the smaller model allows must be one that the larger allows too."""
+    (columns, basis), wider = span(smaller), span(larger)[0]
     direction = basis.whitener @ np.random.default_rng(0).uniform(1, 2, (basis.rank, 1))
     mean, offset = _in_order(
-        smaller, lambda batch: [columns(batch).times(direction, basis.origin)[:, 0], batch.offset]
+        smaller, lambda batch: [columns(batch).times(direction, basis.origin)[:, 0], offset_of(batch)]
     )
-    positions, other_offset = _in_order(larger, lambda batch: [batch.positions, batch.offset])
+    positions, other_offset = _in_order(larger, lambda batch: [batch.positions, offset_of(batch)])
     for part in (mean, offset - other_offset):
         if not part.any():
             continue
@@ -62,10 +72,8 @@ def require_nested(smaller: Response, larger: Response) -> None:
             )  # type: ignore[misc]
         )
         if solution.rss > 1e-14 * (part @ part):
-            raise AblineError(
-                f"The models are not nested: {smaller.formula} is not a special case of {larger.formula}. "
-                "Compare them by AIC, or with ab.compare."
-            )
+            return False
+    return True
 
 
 def _weights(batch: Batch) -> np.ndarray | float:

@@ -45,11 +45,20 @@ _CATEGORIES = {
     "charts": "diagnose.category_charts:kinds",
     "default_chart": "effects",
 }
+_LIMITED = {
+    "summary": "models.limited.summary:blocks",
+    "words": "models.limited.summary:plain_words",
+    "checks": "diagnose.families.limited:findings",
+    "charts": "models.limited.charts:kinds",
+}
 FAMILIES = {
     "lm": Family("Linear model by least squares.", summary="models.summary:linear_blocks"),
     "glm": _family("glm", "Generalised linear model: logistic, Poisson, gamma and others."),
     "ordinal": Family("Regression of ordered outcomes, such as ratings.", **_CATEGORIES),
     "multinomial": Family("Logistic regression of several outcomes.", **_CATEGORIES),
+    "hurdle": Family("Whether a count or an amount is above zero, and how large it is then.", **_LIMITED),
+    "zero_inflated": Family("Counts with excess zeros.", **_LIMITED),
+    "censored": Family("Linear model of a response with a floor or a ceiling (tobit).", **_LIMITED),
     "iv": _family("iv", "Instrumental variables, by two-stage least squares."),
     "quantile": _family("quantile", "Quantile regression.", default_chart="calibration"),
     "robust": _family("robust", "Regression that resists outliers: MM, Huber or bisquare.", words=False),

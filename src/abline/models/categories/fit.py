@@ -16,7 +16,7 @@ from abline.likelihood.problem import matrices, model_matrix, offsets
 from abline.likelihood.quantiles import normal_scores
 from abline.likelihood.solve import Maximum, solve
 from abline.models import nesting
-from abline.models.maximum_likelihood import LikelihoodFit, ratio_table, scores_at
+from abline.models.maximum_likelihood import LikelihoodFit, StackedDeletion, ratio_table, scores_at
 from abline.models.predictor import Predictor
 from abline.models.record import Statistics
 from abline.numerics import tails
@@ -77,7 +77,7 @@ def _undone(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CategoryFit(LikelihoodFit):
+class CategoryFit(LikelihoodFit, StackedDeletion):
     """`fitted` and `predict` have a column for each of `outcomes`, and `residuals` are indicators less those.
 
     Attributes:
@@ -148,31 +148,6 @@ class CategoryFit(LikelihoodFit):
 
     def working(self, batch: Batch) -> StackedWorking:
         return stacked_working(self.maximum, batch)
-
-    def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
-        """From one Newton step without each row (Lesaffre and Albert, 1989)."""
-        basis, residual = self.estimates.basis, self.normalised_residual(batch)
-        leverage, changes = self.working(batch).without_each(basis)
-        squares = np.square(changes).sum(axis=1)
-        return {
-            "leverage": leverage,
-            "std_residual": residual,
-            "student_residual": residual,
-            "cooks_d": squares / basis.rank,
-            "dffits": np.sqrt(squares),
-        }
-
-    def row_statistics(self, batch: Batch) -> dict[str, np.ndarray]:
-        found = self.deletion(batch)
-        return {
-            "quantile_residual": found["std_residual"],
-            "leverage": found["leverage"],
-            "cooks_d": found["cooks_d"],
-        }
-
-    def deletion_changes(self, batch: Batch) -> np.ndarray:
-        own = self.estimation.estimates
-        return self.working(batch).without_each(own.basis)[1] @ own.basis.root.T / own.se
 
     def require_within(self, larger: Self) -> None:
         if self.outcomes != larger.outcomes or self.predictor.loss != larger.predictor.loss:
