@@ -188,3 +188,24 @@ def test_a_stream_gives_the_same(model, chunk_rows, monkeypatch, tmp_path):
     fit = model("pmin(k618, 4) ~ age + wc", path, cluster="age")
     assert not fit.sample.source.in_memory
     assert_close([fit.coef, fit.se], [want.coef, want.se])
+
+
+@pytest.mark.parametrize(
+    ("model", "formula", "options"),
+    [
+        (ab.multinomial, "y ~ x + g", {}),
+        (ab.ordinal, "y ~ x + g", {}),
+        (ab.ordinal, "y ~ x + g + offset(w)", {"link": "probit", "weights": "w"}),
+        (ab.ordinal, "y ~ x + g", {"link": "cloglog"}),
+    ],
+)
+def test_a_pilot_changes_nothing(model, formula, options, monkeypatch):
+    random, n = np.random.default_rng(3), 12_000
+    data = {"x": random.normal(size=n), "g": random.choice(list("abc"), n), "w": random.uniform(0.5, 2, n)}
+    data["y"] = np.digitize(data["x"] + random.logistic(size=n), [-1, 0, 1.5])
+    plain = model(formula, data, **options)
+    monkeypatch.setattr("abline.likelihood.solve.PILOT_FROM", 0)
+    quick = model(formula, data, **options)
+    assert quick.glance()["iterations"] <= 2 < plain.glance()["iterations"]
+    assert_close(quick.coef, plain.coef)
+    assert_close(quick.se, plain.se, rtol=1e-6)

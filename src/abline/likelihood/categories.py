@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from abline.formula.design import MAIN
-from abline.likelihood.links import Link
+from abline.likelihood.links import Link, Logit
 from abline.likelihood.loss import Loss
+
+FAR = 1e30  # stands for an end at infinity, where it is multiplied by a density of zero
 
 
 @dataclass(frozen=True)
@@ -65,15 +67,22 @@ class Multinomial(Categorical):
         return 2 * (np.log(np.exp(logs).sum(axis=0)) - logs[y, np.arange(len(y))])
 
     def scoring(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        p, own = self.probabilities(eta)[1:], np.arange(self.outcomes - 1)
+        p = self.probabilities(eta)[1:]
         hessian = -p[:, None] * p
-        hessian[own, own] += p
-        return (y == own[:, None] + 1) - p, hessian
+        for k, own in enumerate(p):
+            hessian[k, k] += own
+        return self._indicators(y) - p, hessian
+
+    def score(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        return self._indicators(y) - self.probabilities(eta)[1:]
 
     def pulls(self, y: np.ndarray) -> np.ndarray:
         """η_y − η_k for each outcome k."""
         unit = np.eye(self.outcomes)[:, 1:]
         return unit[y].T - unit[:, :, None]
+
+    def _indicators(self, y: np.ndarray) -> np.ndarray:
+        return y == np.arange(1, self.outcomes)[:, None]
 
 
 @dataclass(frozen=True)
@@ -115,41 +124,63 @@ class Cumulative(Categorical):
         return -2 * self._log_between(*self._own_ends(y, eta))
 
     def scoring(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.expansion(y, eta)[1:]
+
+    def score(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        lower, upper = self._densities(self._own_ends(y, eta))
+        return self._along(y, -lower, upper)
+
+    def expansion(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """With the observed information, from the derivatives in a row's lower end a and upper end b."""
         ends = self._own_ends(y, eta)
-        log_p, finite = self._log_between(*ends), np.isfinite(ends)
-        at = np.where(finite, ends, 0.0)
-        lower, upper = np.exp(self.link.log_slope(at) - log_p) * finite  # f(a)/P and f(b)/P
-        bend_a, bend_b = self.link.bend(at)
-        a, b = self._directions(y)
-        scores = upper * b - lower * a
-        hessian = (
-            scores[:, None] * scores + (lower * bend_a * a)[:, None] * a - (upper * bend_b * b)[:, None] * b
-        )
-        return scores, hessian
+        log_p = self._log_between(*ends)
+        lower, upper = self._densities(ends, log_p)
+        bend_a, bend_b = self.link.bend(np.clip(ends, -FAR, FAR))
+        aa, ab, bb = lower * (lower + bend_a), -lower * upper, upper * (upper - bend_b)
+        hessian = self._along(y, self._along(y, aa, ab), self._along(y, ab, bb))
+        return -2 * log_p, self._along(y, -lower, upper), hessian
 
     def pulls(self, y: np.ndarray) -> np.ndarray:
         """The row's upper end, and minus its lower end."""
-        a, b = self._directions(y)
-        return np.array([b, -a])
+        zeros, has_lower, has_upper = np.zeros(len(y)), 1.0 * (y > 0), 1.0 * (y < self.outcomes - 1)
+        return np.array([self._along(y, zeros, has_upper), self._along(y, -has_lower, zeros)])
 
-    def _directions(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """∂a/∂η and ∂b/∂η, each (K − 1, n); zero for an end at infinity."""
-        padded = np.pad(self.cuts, ((1, 1), (0, 0))).T
-        return padded.take(y, axis=1), padded.take(y + 1, axis=1)
+    def _densities(self, ends: np.ndarray, log_p: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """f(a)/P and f(b)/P, which are zero for an end at infinity."""
+        a, b = ends
+        with np.errstate(all="ignore"):
+            if isinstance(self.link, Logit):
+                shared = 1 / np.expm1(b - a)
+                return 1 / (1 + np.exp(-a)) + shared, 1 / (1 + np.exp(b)) + shared
+            log_p = self._log_between(a, b) if log_p is None else log_p
+            lower, upper = np.where(np.isinf(ends), 0, np.exp(self.link.log_slope(ends) - log_p))
+        return lower, upper
+
+    def _along(self, y: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        """lower × ∂a/∂η + upper × ∂b/∂η: (K − 1, ..., n). Each must be zero where its end is at infinity."""
+        out = np.empty((self.outcomes - 1, *lower.shape), lower.dtype)
+        for k in range(self.outcomes - 2):
+            np.multiply(lower, y == k + 1, out=out[k])
+            out[k] += upper * (y == k)
+        out[-1] = -lower - upper
+        return out
 
     def _ends(self, eta: np.ndarray) -> np.ndarray:
         """−∞, each θ_k − x'β, and ∞: (K + 1, n)."""
-        ends = np.empty((self.outcomes + 1, eta.shape[1]))
-        ends[0], ends[1:-1], ends[-1] = -np.inf, self.cuts @ eta, np.inf
+        ends = np.empty((self.outcomes + 1, eta.shape[1]), eta.dtype)
+        ends[0], ends[1:-2], ends[-2], ends[-1] = -np.inf, eta[:-1] - eta[-1], -eta[-1], np.inf
         return ends
 
     def _own_ends(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        return np.take_along_axis(self._ends(eta), np.array([y, y + 1]), axis=0)
+        lower = y * len(y) + np.arange(len(y))
+        return self._ends(eta).take([lower, lower + len(y)])
 
     def _log_between(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """log(F(upper) − F(lower)), taken in the nearer tail so that it keeps its digits."""
         with np.errstate(all="ignore"):
+            if isinstance(self.link, Logit):  # F(b) − F(a) = F(b) (1 − F(a)) (1 − exp(a − b))
+                gap = np.log(-np.expm1(lower - upper))
+                return self.link.log_tails(upper)[0] + self.link.log_tails(lower)[1] + gap
             (below_a, above_a), (below_b, above_b) = self.link.log_tails(lower), self.link.log_tails(upper)
             left = below_b < above_a
             larger, smaller = np.where(left, below_b, above_a), np.where(left, below_a, above_b)

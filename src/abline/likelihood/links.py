@@ -120,10 +120,12 @@ class Logit(Link):
         return -np.tanh(eta / 2)
 
     def log_slope(self, eta: np.ndarray) -> np.ndarray:
-        return special.log_expit(eta) + special.log_expit(-eta)
+        size = np.abs(eta)
+        return -size - 2 * np.log1p(np.exp(-size))
 
     def log_tails(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return special.log_expit(eta), special.log_expit(-eta)
+        shared = np.log1p(np.exp(-np.abs(eta)))
+        return np.minimum(eta, 0) - shared, -np.maximum(eta, 0) - shared
 
 
 class Probit(Link):

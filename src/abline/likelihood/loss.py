@@ -72,6 +72,14 @@ class Loss(ABC):
     def scoring(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The score −½ ∂d/∂η, and the information that standard errors use: ½ ∂²d/∂η² or its expectation."""
 
+    def score(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        """The score alone, for a loss whose information costs much more."""
+        return self.scoring(y, eta)[0]
+
+    def expansion(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The deviance, the score and the information at once, for a loss in which they share their work."""
+        return self.deviance(y, eta), *self.scoring(y, eta)
+
     def curvature(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         """The Hessian ½ ∂²d/∂η², which need not be positive."""
         return self.scoring(y, eta)[1]

@@ -135,14 +135,17 @@ def newton(problem: Objective, point: Point, until_collapse: bool = False, same_
 
 
 def approach(problem: Objective, point: Point, share: float) -> Point:
-    """Three cheap steps from the fit to a `share` of the weight. Only the second takes the information.
+    """A few cheap steps from the fit to a `share` of the weight. Only one takes the information.
 
     Nothing checks them: `newton` must follow.
     """
-    if point.whitening or problem.loss.stacked or not problem.loss.scoring_is_newton:
+    if point.whitening or not problem.loss.scoring_is_newton:
         return point
     whitener, root = rounded(point.frame.whitener), math.sqrt(share) * point.rotation
-    for informed, precision in ((False, np.float32), (True, np.float32), (False, np.float64)):
+    steps = [(False, np.float32), (True, np.float32), (False, np.float64)]
+    if problem.loss.stacked:  # one more gradient saves a full pass, which here costs several times as much
+        steps.insert(0, steps[0])
+    for informed, precision in steps:
         gradient, information = quick_sweep(
             problem, rounded(point.centred), point.frame.origin, informed, precision
         )

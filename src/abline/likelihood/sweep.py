@@ -85,12 +85,28 @@ def quick_sweep(
         x *= np.sqrt(weights)
         return gradient, (x @ x.T).astype(float)
 
+    def of_stack(rows: Rows, x: _DenseStack) -> tuple[Any, Any]:
+        eta = x.times(centred.astype(precision))
+        prior = np.asarray(rows.prior, eta.dtype)
+        eta += rows.offset
+        if not informed:
+            return x.gradient(loss.score(rows.y, eta) * prior), 0.0
+        scores, weights = loss.scoring(rows.y, eta)
+        return x.gradient(scores * prior), x.information(weights * prior)
+
     def of_rows(rows: Rows) -> tuple[Any, Any]:
         x = rows.x
-        if x.sparse:
+        if isinstance(x, Stack):
+            parts = [
+                of_stack(rows.responses(some), _DenseStack.of(x[some], origin, precision))
+                for some in x.blocks(_cells(x))
+            ]
+        elif x.sparse:
             scores, weights = scoring(rows, x.times(centred, origin))
             return x.transpose_times(scores, origin), x.cross_products(weights, origin) if informed else 0.0
-        parts = [of_block(rows.responses(some), block) for some, block in x.dense_blocks(origin, precision)]
+        else:
+            blocks = x.dense_blocks(origin, precision)
+            parts = [of_block(rows.responses(some), block) for some, block in blocks]
         return sum(part[0] for part in parts), sum(part[1] for part in parts)
 
     return problem.total(of_rows)
@@ -144,25 +160,29 @@ def _stacked_terms(
 ) -> Iterator[tuple[Any, ...]]:
     """The same for several linear predictors, a run of rows at a time."""
     stack: Stack = rows.x
-    widest = max(len(stack.matrices), *(matrix.width for matrix in stack.matrices))
-    for some in stack.blocks(8 * widest if whitener is None else 3 * stack.width):
+    for some in stack.blocks(_cells(stack) if whitener is None else 3 * stack.width):
         own, x = rows.responses(some), stack[some]
         if whitener is None:
             dense = _DenseStack.of(x, origin)
             eta = dense.times(rounded(centred)) + own.offset
         else:
             eta = x.times(centred, origin) + own.offset
-        deviance, (scores, weights) = loss.deviance(own.y, eta), loss.scoring(own.y, eta)
+        deviance, scores, weights = loss.expansion(own.y, eta)
         if isinstance(own.prior, np.ndarray):
             scores, weights, deviance = scores * own.prior, weights * own.prior, deviance * own.prior
         size = np.abs(np.einsum("kkn,kn->", weights, 1 + eta * eta))
         if whitener is None:
-            products = dense.products(scores, weights)
+            products = dense.gradient(scores), dense.information(weights)
         else:
             z = x.times(whitener, origin)  # (m, rows, rank)
             weighted = np.einsum("jkn,knr->jnr", weights, z)
             products = np.tensordot(scores, z, 2), np.tensordot(z, weighted, ([0, 1], [0, 1]))
         yield float(deviance.sum()), 0.0, float(size), x.rows, *products, 0.0
+
+
+def _cells(stack: Stack) -> int:
+    """About how many numbers a pass holds for each row and linear predictor."""
+    return 4 * max(len(stack.matrices), *(matrix.width for matrix in stack.matrices))
 
 
 class _DenseStack(NamedTuple):
@@ -173,11 +193,10 @@ class _DenseStack(NamedTuple):
     spans: list[slice]
 
     @classmethod
-    def of(cls, stack: Stack, origin: np.ndarray) -> "_DenseStack":
+    def of(cls, stack: Stack, origin: np.ndarray, precision: type = np.float64) -> "_DenseStack":
         runs, spans = stack.runs(), stack.spans
-        return cls(
-            runs, [stack.matrices[run.start].to_array(origin[spans[run.start]]).T for run in runs], spans
-        )
+        arrays = [stack.matrices[run.start].to_array(origin[spans[run.start]]).T for run in runs]
+        return cls(runs, [array.astype(precision, copy=False) for array in arrays], spans)
 
     def span(self, run: range) -> slice:
         return slice(self.spans[run.start].start, self.spans[run.stop - 1].stop)
@@ -186,14 +205,17 @@ class _DenseStack(NamedTuple):
         pairs = zip(self.runs, self.arrays, strict=True)
         return np.vstack([coefficients[self.span(run)].reshape(len(run), len(x)) @ x for run, x in pairs])
 
-    def products(self, scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient, and the information, whose block (j, k) is X_j' diag(weights[j, k]) X_k."""
-        pairs = list(zip(self.runs, self.arrays, strict=True))
-        gradient = np.concatenate([(scores[run.start : run.stop] @ x.T).ravel() for run, x in pairs])
-        lower = np.zeros((len(gradient), len(gradient)))
+    def gradient(self, scores: np.ndarray) -> np.ndarray:
+        pairs = zip(self.runs, self.arrays, strict=True)
+        return np.concatenate([(scores[run.start : run.stop] @ x.T).ravel() for run, x in pairs], dtype=float)
+
+    def information(self, weights: np.ndarray) -> np.ndarray:
+        """Its block (j, k) is X_j' diag(weights[j, k]) X_k."""
+        pairs, width = list(zip(self.runs, self.arrays, strict=True)), self.spans[-1].stop
+        lower = np.zeros((width, width))
         for j, own in ((j, x) for run, x in pairs for j in run):
             for run, x in pairs:
                 if earlier := range(run.start, min(run.stop, j + 1)):
                     weighted = weights[j, earlier.start : earlier.stop, None] * x
                     lower[self.spans[j], self.span(earlier)] = own @ weighted.reshape(-1, x.shape[1]).T
-        return gradient, np.tril(lower) + np.tril(lower, -1).T
+        return np.tril(lower) + np.tril(lower, -1).T
