@@ -83,6 +83,16 @@ def test_a_delta_table_is_read_through_its_log(small_cells, tmp_path, monkeypatc
         ab.read(tmp_path)
 
 
+def test_no_output_replaces_a_part_of_a_delta_table(tmp_path):
+    TABLE.write_delta(tmp_path)
+    fit = ab.lm("y ~ x", tmp_path)
+    for part in [*tmp_path.glob("*.parquet"), *tmp_path.glob("_delta_log/*.json")]:
+        with pytest.raises(ab.AblineError, match="is the data file"):
+            fit.report(part)
+    for _ in range(2):
+        fit.report(tmp_path / "beside.html")
+
+
 @pytest.mark.parametrize(("log", "name"), [(".hoodie/x", "Hudi"), ("metadata/v1.metadata.json", "Iceberg")])
 def test_other_tables_with_a_log_are_refused_by_name(log, name, tmp_path):
     put(tmp_path / "data" / "a.parquet")

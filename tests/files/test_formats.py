@@ -213,6 +213,7 @@ def test_a_named_index_is_no_variable_unless_asked_for(index, label, save, tmp_p
 
 
 SECONDS = [5463.5, 90000, 200000]
+DURATIONS = [timedelta(seconds=s) for s in SECONDS]
 
 
 @pytest.mark.parametrize(
@@ -221,7 +222,7 @@ SECONDS = [5463.5, 90000, 200000]
 def test_durations_do_not_wrap_at_midnight(kind, style, tmp_path):
     write = getattr(pyreadstat, f"write_{kind}")
     write(pd.DataFrame({"T": [*SECONDS, -60, None]}), str(tmp_path / "race"), variable_format={"T": style})
-    assert ab.read(tmp_path / "race")["T"].to_list() == [*SECONDS, -60, None]
+    assert ab.read(tmp_path / "race")["T"].to_list() == [*DURATIONS, timedelta(seconds=-60), None]
 
 
 def workbook(path, *rows, change=lambda sheet: None):
@@ -234,13 +235,33 @@ def workbook(path, *rows, change=lambda sheet: None):
 
 
 @pytest.mark.parametrize("style", ["[h]:mm:ss", "h:mm", "mm:ss.0"])
-def test_a_sheets_durations_are_seconds(style, tmp_path):
+def test_a_sheets_durations_are_kept(style, tmp_path):
     def styled(sheet):
         for cell in sheet["A"]:
             cell.number_format = style
 
-    path = workbook(tmp_path, ["took"], *([timedelta(seconds=s)] for s in SECONDS), change=styled)
-    assert ab.read(path)["took"].to_list() == SECONDS
+    path = workbook(tmp_path, ["took"], *([span] for span in DURATIONS), change=styled)
+    assert ab.read(path)["took"].to_list() == DURATIONS
+
+
+def test_a_date_plus_a_sheets_duration_is_in_days(tmp_path):
+    rows = [[n, date(1970, 1, 1), timedelta(days=n)] for n in (1, 2, 4)]
+    path = workbook(
+        tmp_path, ["y", "came", "stay"], *rows, [3.5, date(1970, 1, 1), "NA"], [1, date(1970, 1, 1), 0]
+    )
+    assert_close(
+        ab.lm("y ~ I(came + stay)", path).coef, ab.lm("y ~ x", {"y": [1, 2, 4, 1], "x": [1, 2, 4, 0]}).coef
+    )
+    assert_close(ab.lm("y ~ stay", path).coef[1] * 86400, ab.lm("y ~ I(came + stay)", path).coef[1])
+
+
+def test_durations_do_not_mix_with_plain_numbers(tmp_path):
+    with pytest.raises(ab.AblineError, match=r"plain number 0\.5 in row 3"):
+        ab.read(workbook(tmp_path, ["took"], [DURATIONS[0]], [0.5]))
+    workbook(tmp_path, ["took"], [DURATIONS[0]]).rename(tmp_path / "a.xlsx")
+    workbook(tmp_path, ["took"], [0.5])
+    with pytest.raises(ab.AblineError, match=r"times in .*a\.xlsx, but plain numbers in .*book\.xlsx"):
+        ab.read(tmp_path / "*.xlsx")
 
 
 @pytest.mark.parametrize("options", [{}, {"decimal": ","}])
@@ -306,9 +327,9 @@ def test_r_columns_keep_their_classes(caplog):
     path = ROOT / "tests/data/trial.rds"
     table = ab.read(path)
     assert table.drop("at").rows() == [
-        ("u", 1.5, 1, True, "é", "b", "lo", date(2024, 1, 1), 3600, -1),
-        ("v", None, None, None, None, None, "hi", None, 7200, 0),
-        ("w", 3, 3, False, "NA", "a", "hi", date(2024, 1, 3), 108000, 1),
+        ("u", 1.5, 1, True, "é", "b", "lo", date(2024, 1, 1), timedelta(hours=1), -1),
+        ("v", None, None, None, None, None, "hi", None, timedelta(hours=2), 0),
+        ("w", 3, 3, False, "NA", "a", "hi", date(2024, 1, 3), timedelta(hours=30), 1),
     ]
     assert table["at"][0].isoformat() == "2024-01-01T10:00:00+09:00"
     assert table["arm"].dtype == pl.Enum(["b", "a"])

@@ -8,6 +8,7 @@ _read: set[str] = set()
 
 
 def remember(path: Path) -> None:
+    """A file, or the folder of a Delta table."""
     _read.add(os.path.realpath(path))
 
 
@@ -15,6 +16,12 @@ def is_input(path: Path) -> bool:
     """By the file's identity, so under any name, link or case of letters."""
     for known in _read.copy():
         with suppress(OSError):
-            if path.samefile(known):
+            files = _parts(Path(known)) if os.path.isdir(known) and path.is_file() else [Path(known)]
+            if any(path.samefile(file) for file in files):
                 return True
     return False
+
+
+def _parts(table: Path) -> list[Path]:
+    """A Delta table's rows and its log, but not a report that was saved beside them."""
+    return [*table.rglob("*.parquet"), *table.glob("_delta_log/*")]

@@ -15,6 +15,7 @@ import polars as pl
 from abline.data.files.columnar import Saved
 from abline.data.files.file import File, explaining
 from abline.data.files.numbers import plain_numbers
+from abline.data.inputs import remember
 from abline.results.errors import require_package
 
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -103,4 +104,5 @@ def read_delta(log: File) -> Saved:
     library = require_package("deltalake", f"Reading the Delta table {log.name}", "delta")
     with explaining(f"The Delta table {log.name}", library.exceptions.DeltaError, ValueError):
         folder = log.path.parents[1]
+        remember(folder)  # its parts, of every version, and its log
         return Saved(log, pl.scan_delta(folder, version=library.DeltaTable(folder).version()))

@@ -31,6 +31,7 @@ class Cells:
     file: str
     line: str = "line"
     stored: Sequence[pl.Series] = ()  # for each column, which cells the file holds as numbers
+    durations: set[int] = field(default_factory=set)  # the columns whose numbers are seconds
     faults: dict[int, str] = field(default_factory=dict)  # why some columns cannot be used
 
     def __len__(self) -> int:

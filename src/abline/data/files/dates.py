@@ -98,3 +98,8 @@ def _day(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     day = pl.when(day.str.len_bytes() <= 2).then(day)
     spelt = pl.concat_str(number + century, month.replace(MONTH_NUMBERS), day, separator="-")
     return spelt.str.to_date("%Y-%m-%d", strict=False)
+
+
+def durations(seconds: pl.Series) -> pl.Series:
+    """To the microsecond. NaN and infinity, which the type cannot hold, are missing."""
+    return (seconds.cast(pl.Float64) * 1e6).round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))

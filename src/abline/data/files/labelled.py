@@ -9,6 +9,7 @@ import polars as pl
 
 from abline.data.convert import level_text
 from abline.data.files.columnar import Columnar, Saved
+from abline.data.files.dates import durations
 from abline.data.files.file import File, explaining
 from abline.data.files.options import Reading, option
 from abline.data.room import require_memory
@@ -36,7 +37,7 @@ def read_labelled(file: File, kind: str, reading: Reading) -> Saved:
         frame, about = read(file.origin(), **options)
         if times := frame.select(pl.col(pl.Time)).columns:  # as times of day, they wrap at 24 hours
             ticks = read(file.origin(), usecols=times, disable_datetime_conversion=True, **options)[0]
-            frame = frame.with_columns(ticks / (1000 if kind == "a Stata file" else 1))
+            frame = frame.with_columns(map(durations, ticks / (1000 if kind == "a Stata file" else 1)))
         labels = about.variable_value_labels
         if "SAS" in kind and (catalog := reading.catalog or _catalog_beside(file)):
             formats = library.read_sas7bcat(catalog, **options)[1].value_labels

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from abline.data.files.columnar import Saved
+from abline.data.files.dates import durations
 from abline.data.files.file import File, explaining
 from abline.data.files.options import Reading, chosen
 from abline.results.errors import AblineError, require_package
@@ -85,4 +86,8 @@ def _series(column: Any) -> pl.Series | None:
     if "POSIXct" in classes:
         zone = str(attributes.get("tzone", [""])[0]) or "UTC"
         return (series * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
-    return series * SECONDS[attributes["units"][0]] if "difftime" in classes else series
+    return (
+        durations(series.cast(pl.Float64) * SECONDS[attributes["units"][0]])
+        if "difftime" in classes
+        else series
+    )

@@ -13,6 +13,7 @@ import polars as pl
 
 from abline.data.files.cells import Cells, require_no_totals
 from abline.data.files.column import Ambiguous, ColumnReader, Habits
+from abline.data.files.dates import durations
 from abline.data.files.delimited import Delimited, Piece
 from abline.data.files.file import File
 from abline.data.files.header import Header
@@ -126,7 +127,8 @@ class Loaded(Typed):
                 raise AblineError(fault)
             stored = [cells.stored[place] for cells, place in found if cells.stored]
             texts = pl.concat([cells.columns[place] for cells, place in found])
-            columns.append(reader.read(texts, self._place, pl.concat(stored) if stored else None))
+            column = reader.read(texts, self._place, pl.concat(stored) if stored else None)
+            columns.append(durations(column) if column.dtype.is_numeric() and _timed(name, found) else column)
         yield Part(columns, self._starts[-1], 1.0)
 
     def _place(self, row: int) -> str:
@@ -210,6 +212,18 @@ class Streamed(Typed):
                 typed = reader.read(column, cells.place)
             columns.append(typed.alias(reader.name))
         return Part(columns, len(cells), (number + piece.done) / len(self._texts))
+
+
+def _timed(name: str, found: Sequence[tuple[Cells, int]]) -> bool:
+    """Whether a column holds durations, which it must then do in every file that has numbers in it."""
+    timed = [cells.file for cells, place in found if place in cells.durations]
+    for cells, place in found if timed else ():
+        if place not in cells.durations and cells.columns[place].cast(pl.Float64, strict=False).abs().sum():
+            raise AblineError(
+                f"Column {name!r} has times in {timed[0]}, but plain numbers in {cells.file}. Give it one "
+                "format in all the files."
+            )
+    return bool(timed)
 
 
 def _repetition(name: str, names: list[str], file: File) -> AblineError:

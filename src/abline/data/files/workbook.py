@@ -60,8 +60,16 @@ def read_sheet(file: File, reading: Reading) -> tuple[Header, Cells]:
     lines = [line for line in lines if line < end]
     if blank := len(set(range(header.lines + 1, max(lines, default=0))) - {*lines, *reading.skip}):
         below.append(f"Skipped {count(blank, 'blank row')}.")
-    columns = [_with_seconds([rows[line][k] for line in lines]) for k in range(len(used))]
-    cells, kept = Cells.of_values(columns, lines, place, "row"), set(lines)
+    columns = [_with_durations([rows[line][k] for line in lines]) for k in range(len(used))]
+    seconds = [[v.total_seconds() if isinstance(v, timedelta) else v for v in column] for column in columns]
+    cells, kept = Cells.of_values(seconds, lines, place, "row"), set(lines)
+    cells.durations.update(k for k, column in enumerate(columns) if timedelta in map(type, column))
+    for k in cells.durations:
+        if plain := [row for row, value in enumerate(columns[k]) if type(value) in (int, float) and value]:
+            cells.faults[k] = (
+                f"A column of times has the plain number {spelt(columns[k][plain[0]])} in "
+                f"{cells.place(plain[0])}, whose unit is unknown. Give all its cells one format."
+            )
     for (row, column), address in reversed(formulas.items()):
         if row + 1 in kept:
             cells.faults[used.index(column)] = (
@@ -115,15 +123,15 @@ def _place(address: str) -> tuple[int, int]:
     return int(address[len(letters) :]) - 1, column - 1
 
 
-def _with_seconds(values: list[Any]) -> list[Any]:
-    """Times and durations are seconds. Under a format such as h:mm, a day or more comes as a date in 1900."""
+def _with_durations(values: list[Any]) -> list[Any]:
+    """Times are durations too. Under a format such as h:mm, a day or more comes as a date in 1900."""
     early = all((value.year, value.month) < (1900, 3) for value in values if isinstance(value, date))
 
-    def seconds(value: Any) -> Any:
+    def duration(value: Any) -> Any:
         if isinstance(value, time):
-            value = datetime.combine(DAY_ZERO, value) - DAY_ZERO
-        elif early and isinstance(value, date):
-            value = datetime.fromisoformat(value.isoformat()) - DAY_ZERO
-        return value.total_seconds() if isinstance(value, timedelta) else value
+            return datetime.combine(DAY_ZERO, value) - DAY_ZERO
+        if early and isinstance(value, date):
+            return datetime.fromisoformat(value.isoformat()) - DAY_ZERO
+        return value
 
-    return list(map(seconds, values))
+    return list(map(duration, values))
