@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from abline.data.columns import Chunk, Labels, Numbers
+from abline.formula.absorbed import Absorbed, sum_of_effects
 from abline.formula.contrasts import UNSEEN, Factor
 from abline.formula.evaluate import Evaluator, Fault, Scope, misused
 from abline.formula.layout import Layout, Numeric
@@ -51,6 +52,7 @@ class Census:
         used: Counts each row as often as it occurred: the n of the statistics.
         repeats: How much of `used` is second and later occurrences.
         missing_repeats: The same for the rows with missing values.
+        uninformative: Rows that absorbed effects fit perfectly.
     """
 
     total: int
@@ -62,6 +64,7 @@ class Census:
     missing_repeats: int = 0
     missing_by_column: Counter[str] = field(default_factory=Counter)
     level_counts: Mapping[str, np.ndarray] = field(default_factory=dict)
+    uninformative: int = 0
 
     @property
     def left_out(self) -> int:
@@ -78,6 +81,7 @@ class Census:
             self.missing_repeats + other.missing_repeats,
             self.missing_by_column + other.missing_by_column,
             {name: counts + other.level_counts[name] for name, counts in self.level_counts.items()},
+            self.uninformative + other.uninformative,
         )
 
     def causes(self) -> str:
@@ -86,8 +90,9 @@ class Census:
             f"with missing values ({columns})": self.missing,
             "with zero weight": self.zero_weight,
             "with zero frequency": self.zero_frequency,
-            "on request": self.left_out - self.missing - self.zero_weight - self.zero_frequency,
+            "that carry no information beside the absorbed effects": self.uninformative,
         }
+        causes["on request"] = self.left_out - sum(causes.values())
         return listing(f"{rows:,} {cause}" for cause, rows in causes.items() if rows)
 
     def notes(self) -> list[str]:
@@ -157,7 +162,20 @@ class Batch:
         return self.matrix(MAIN)
 
     def matrix(self, part: str) -> Matrix:
+        """A model matrix, less its regression on any absorbed effects."""
+        plain, absorbed = self.plain_matrix(part), self.design.absorbed
+        return (
+            absorbed.within.matrix(part, plain, self.effect_codes) if absorbed and absorbed.within else plain
+        )
+
+    def plain_matrix(self, part: str = MAIN) -> Matrix:
+        """A model matrix as the formula gives it."""
         return self.design.layouts[part].matrix(self.values, len(self), self.design.precise)
+
+    @cached_property
+    def effect_codes(self) -> list[np.ndarray]:
+        """For each absorbed effect, each row's place among the levels of them all."""
+        return self.design.absorbed.codes(self.values) if self.design.absorbed else []
 
     @property
     def y(self) -> Any:
@@ -169,13 +187,21 @@ class Batch:
 
     @property
     def offset(self) -> Any:
+        """What the linear predictor has beside `x` times the coefficients: offsets and absorbed effects."""
+        absorbed = self.design.absorbed
+        if absorbed and absorbed.within:
+            return self.plain_offset + sum_of_effects(absorbed.within.effects, self.effect_codes)
+        return self.plain_offset
+
+    @property
+    def plain_offset(self) -> Any:
         """The sum of the formula's offsets, or 0."""
         return sum((self[key] for key in self.design.offsets), start=0.0)
 
     @property
     def target(self) -> np.ndarray:
         """The response less the offset."""
-        return self.y - self.offset if self.design.offsets else self.y
+        return self.y - self.offset if self.design.offsets or self.design.absorbed else self.y
 
 
 @dataclass(frozen=True)
@@ -189,6 +215,7 @@ class Design:
         offsets: The keys of the offsets among `variables`.
         omit: Positions of rows that the user left out.
         precise: Whether derived columns are made in double-double.
+        absorbed: Factors whose effects are fitted but have no columns.
     """
 
     formula: Formula
@@ -199,10 +226,16 @@ class Design:
     scope: Scope
     omit: tuple[int, ...] = ()
     precise: bool = False
+    absorbed: Absorbed | None = None
 
     @property
     def layout(self) -> Layout:
         return self.layouts[MAIN]
+
+    @property
+    def absorbed_rank(self) -> int:
+        """How many parameters the absorbed effects have."""
+        return self.absorbed.rank if self.absorbed else 0
 
     @property
     def response(self) -> str:
@@ -225,7 +258,9 @@ class Design:
     def for_prediction(self, parts: Sequence[str] = (MAIN,), extras: Sequence[str] = ()) -> Design:
         """The same recipe without the response, the weights, or anything else that new data need not have."""
         keys = [*(key for part in parts for key in self.layouts[part].kinds), *self.offsets, *extras]
-        return replace(self, variables={key: self.variables[key] for key in keys}, omit=())
+        absorbed = self.absorbed and replace(self.absorbed, idle=None, separated=None)
+        keys += absorbed.keys if absorbed else []
+        return replace(self, variables={key: self.variables[key] for key in keys}, omit=(), absorbed=absorbed)
 
     def apply(self, chunk: Chunk) -> tuple[Batch, Census]:
         evaluator = Evaluator(chunk, self.scope, self.precise)
@@ -267,7 +302,9 @@ class Design:
         self, chunk: Chunk, gaps: dict[str, np.ndarray], batch: Batch
     ) -> tuple[np.ndarray | None, Census]:
         weights, frequency = batch.weights, batch[FREQUENCY] if FREQUENCY in batch.values else None
-        if not gaps and not self.omit and frequency is None and (weights is None or weights.all()):
+        idle = self.absorbed.leaves_out(batch.values, batch.places) if self.absorbed else None
+        whole = not gaps and not self.omit and idle is None
+        if whole and frequency is None and (weights is None or weights.all()):
             return None, Census(chunk.size, chunk.size)
         wanted = rows_wanted(self.omit, chunk)
         occurring = wanted if frequency is None else wanted & (frequency != 0)
@@ -282,13 +319,15 @@ class Design:
             if unexplained.any():
                 blamed[self.variables[key].text] = unexplained
         by_column = Counter({name: int((rows & weighed).sum()) for name, rows in blamed.items()})
-        kept, heavy, occurred = (int(rows.sum()) for rows in (keep, weighed, occurring))
+        complete, keep = keep, keep if idle is None else keep & ~idle
+        kept, whole_rows, heavy, occurred = (int(rows.sum()) for rows in (keep, complete, weighed, occurring))
         repeats = lost = 0
         if frequency is not None:
             further = np.where((frequency > 1) & (frequency <= MOST_FREQUENCY), frequency - 1, 0)
-            repeats, lost = int(further[keep].sum()), int(further[weighed & ~keep].sum())
-        causes = heavy - kept, occurred - heavy, int(wanted.sum()) - occurred
-        return keep, Census(chunk.size, kept + repeats, *causes, repeats, lost, +by_column)
+            repeats, lost = int(further[keep].sum()), int(further[weighed & ~complete].sum())
+        causes = heavy - whole_rows, occurred - heavy, int(wanted.sum()) - occurred
+        census = Census(chunk.size, kept + repeats, *causes, repeats, lost, +by_column, {}, whole_rows - kept)
+        return keep, census
 
     def _require_sound(
         self, chunk: Chunk, evaluator: Evaluator, batch: Batch, keep: np.ndarray | None

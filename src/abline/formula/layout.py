@@ -6,7 +6,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -55,9 +55,13 @@ class Layout:
     kinds: Mapping[str, Factor | Numeric]
 
     @classmethod
-    def of(cls, expanded: Terms, kinds: Mapping[str, Factor | Numeric]) -> Layout:
-        names = [INTERCEPT] * expanded.intercept
-        monomials: list[Monomial] = [()] * expanded.intercept
+    def of(cls, expanded: Terms, kinds: Mapping[str, Factor | Numeric], absorbed: bool = False) -> Layout:
+        """`absorbed` effects stand for the intercept, and leave no column sparse."""
+        intercept = expanded.intercept and not absorbed
+        if absorbed:
+            expanded = replace(expanded, intercept=True)
+        names = [INTERCEPT] * intercept
+        monomials: list[Monomial] = [()] * intercept
         terms = []
         for variables, full in zip(expanded.terms, _full_codings(expanded, kinds), strict=True):
             parts = [kinds[variable] for variable in variables]
@@ -68,9 +72,15 @@ class Layout:
             width = math.prod(map(len, suffixes))
             if len(names) + width > MOST_COLUMNS:
                 raise _too_wide(variables, parts, width)
-            sparse = width >= SPARSE_FROM and all(
-                whole or kind.contrast == "treatment" if isinstance(kind, Factor) else len(kind.suffixes) == 1
-                for kind, whole in zip(parts, full, strict=True)
+            sparse = (
+                not absorbed
+                and width >= SPARSE_FROM
+                and all(
+                    whole or kind.contrast == "treatment"
+                    if isinstance(kind, Factor)
+                    else len(kind.suffixes) == 1
+                    for kind, whole in zip(parts, full, strict=True)
+                )
             )
             terms.append(Term(variables, full, range(len(names), len(names) + width), sparse))
             labelled = [
@@ -83,7 +93,7 @@ class Layout:
             ]
             monomials += [sum(pieces, ()) for pieces in _combinations(atoms)]
         used = {variable: kinds[variable] for term in terms for variable in term.variables}
-        return cls(expanded.intercept, tuple(terms), _unique(names), tuple(monomials), used)
+        return cls(intercept, tuple(terms), _unique(names), tuple(monomials), used)
 
     @property
     def factors(self) -> dict[str, Factor]:

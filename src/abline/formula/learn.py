@@ -11,6 +11,7 @@ from abline.data.convert import to_column
 from abline.data.room import require_memory
 from abline.data.source import Source
 from abline.formula import factors, stateful, times
+from abline.formula.absorbed import Absorbed
 from abline.formula.contrasts import CONTRASTS, Factor
 from abline.formula.design import FREQUENCY, MAIN, RESPONSE, WEIGHTS, Design, is_frequency, rows_wanted
 from abline.formula.evaluate import (
@@ -44,7 +45,7 @@ class Learner:
         if formula.response is None and specification.response != "optional":
             raise AblineError(f"The formula {formula} has no response. Write it as response ~ predictors.")
         left = {RESPONSE: formula.response} if formula.response else {}
-        taken = set(names_in(*left.values()))
+        taken = set(names_in(*left.values(), *filter(None, [specification.absorb])))
         others = [name for name in source.names if name not in taken and name not in source.added]
         self.parts = {
             name: expand(node, others) for name, node in {MAIN: formula.right, **specification.parts}.items()
@@ -91,7 +92,8 @@ class Learner:
         return self.with_kinds(kinds)
 
     def with_kinds(self, kinds: Mapping[str, Factor | Numeric]) -> Design:
-        layouts = {name: Layout.of(terms, kinds) for name, terms in self.parts.items()}
+        absorb = self.specification.absorb
+        layouts = {name: Layout.of(terms, kinds, absorb is not None) for name, terms in self.parts.items()}
         return Design(
             self.specification.formula,
             self.variables,
@@ -100,6 +102,7 @@ class Learner:
             tuple(self.offsets),
             self.scope,
             self.specification.omit,
+            absorbed=None if absorb is None else Absorbed.of(absorb, kinds),
         )
 
     def _scope(self) -> Scope:

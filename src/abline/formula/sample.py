@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial, reduce
+from operator import add
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -15,12 +16,14 @@ from abline.data.cores import FEW_COLUMNS, sparing_cores
 from abline.data.open import open_new, open_source
 from abline.data.room import require_memory
 from abline.data.source import Source
+from abline.formula.absorbed import Absorbed
 from abline.formula.design import FREQUENCY, WEIGHTS, Batch, Census, Design, RowError, UnseenLevel
 from abline.formula.frequency import copies, gathered, times_drawn, written_out
 from abline.formula.learn import Learner
 from abline.formula.levels import require_usable_levels
 from abline.formula.remarks import numbering_notes, spelling_warnings
 from abline.formula.specification import Specification
+from abline.formula.syntax import Formula, Literal
 from abline.formula.values import Columns
 from abline.numerics.accumulator import Accumulator
 from abline.numerics.double_double import DoubleDouble, extended
@@ -263,7 +266,46 @@ class Sample(Rows):
 
     def relearn(self, **changes: Any) -> Sample:
         """The same data under a Specification with these changes."""
+        if self.design.absorbed and changes.keys() == {"groups"}:
+            return self.with_groups(changes["groups"])
         return Sample.learn(replace(self.specification, **changes), self.source)
+
+    def with_groups(self, groups: Mapping[str, Any]) -> Sample:
+        """With further factors by role, and nothing else learned again. Rows that lack one are left out."""
+        old, given = self.design, self.specification
+        new = {role: value for role, value in groups.items() if value is not given.groups.get(role)}
+        alone = Specification(
+            Formula(None, Literal(1.0)), functions=given.functions, groups=new, response="optional"
+        )
+        learner = Learner(alone, self.source)
+        twins = {node: old.kinds[key] for key, node in old.variables.items() if key in given.groups}
+        if all(isinstance(value, str) and learner.variables[role] in twins for role, value in new.items()):
+            kinds = {role: twins[node] for role, node in learner.variables.items()}
+        else:
+            kinds = dict(learner.design().kinds)
+        design = replace(old, variables={**old.variables, **learner.variables}, kinds={**old.kinds, **kinds})
+        census = Rows(design, learner.source)._survey(len, add, count_levels=True).census
+        for role in new if census.used else ():
+            factor, used = design.factor(role), np.flatnonzero(census.level_counts[role]).tolist()
+            if len(used) < len(factor.levels):
+                kinds[role] = replace(factor, levels=tuple(factor.levels[k] for k in used))
+        specification = replace(given, groups={**given.groups, **learner.variables})
+        return Sample(replace(design, kinds={**old.kinds, **kinds}), learner.source, specification, census)
+
+    def absorbing(self, absorbed: Absorbed) -> Sample:
+        """With this in place of what its design knows of the absorbed effects."""
+        old, design = self.design.absorbed, replace(self.design, absorbed=absorbed)
+        same_rows = old is not None and old.idle is absorbed.idle and old.separated is absorbed.separated
+        if not same_rows and not self.is_drawn:
+            return self.under(design)
+        held = self.held and [Batch(design, batch.values, batch.places) for batch in self.held]
+        if same_rows or not held:
+            return replace(self, design=design, held=held)
+        batch = joined(held)
+        idle = absorbed.leaves_out(batch.values, batch.places)
+        return replace(self, design=design).holding(
+            batch if idle is None else batch.take(np.flatnonzero(~idle))
+        )
 
     def under(self, design: Design) -> Sample:
         """The same data under a design that uses other rows, with nothing learned again."""
@@ -295,8 +337,8 @@ class Sample(Rows):
             raise AblineError(error.about(names[min(error.column, len(names) - 1)])) from None
 
     def precisely(self) -> Sample:
-        """With derived columns in double-double."""
-        if self.design.precise or self.is_drawn:
+        """With derived columns in double-double, which columns taken within absorbed effects cannot be."""
+        if self.design.precise or self.is_drawn or self.design.absorbed:
             return self
         return replace(self.released(), design=replace(self.design, precise=True))
 

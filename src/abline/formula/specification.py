@@ -22,6 +22,7 @@ class Specification:
         response: With `any`, a factor or `cbind` on the left is passed on as Labels or Columns;
             with `optional`, there may be no left side.
         omit: Positions of rows to leave out.
+        absorb: The absorbed effects, whose variables must be among `groups`.
     """
 
     formula: Formula
@@ -34,3 +35,4 @@ class Specification:
     response: Literal["numeric", "any", "optional"] = "numeric"
     omit: tuple[int, ...] = ()
     frequency: Any = None
+    absorb: Node | None = None

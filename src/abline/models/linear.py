@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from abline.data.source import Source
-from abline.formula.design import Batch
+from abline.formula.design import WEIGHTS, Batch
 from abline.formula.sample import Sample, ordinary
 from abline.inference.anova import TITLES, comparisons
 from abline.inference.covariance import Vcov
 from abline.inference.estimates import Estimates
 from abline.models import testing
 from abline.models.abilities import LeastSquares
+from abline.models.absorbed.fit import AbsorbingFit, column_remarks
+from abline.models.absorbed.model import AbsorbingModel
+from abline.models.absorbed.projection import within_effects
+from abline.models.absorbed.rows import informative
 from abline.models.estimation import Estimation, Likelihood
-from abline.models.fit import ResponseFit
-from abline.models.model import Functions, Model
+from abline.models.model import Functions
 from abline.models.predictor import Predictor
 from abline.models.record import Statistics
-from abline.models.remarks import basis_warnings, exact_fit
+from abline.models.remarks import exact_fit
 from abline.models.testing import deviance_test
 from abline.numerics import tails
 from abline.numerics.accumulator import Accumulator
+from abline.numerics.matrix import Matrix
 from abline.numerics.precise_solve import solve_precisely
 from abline.numerics.solution import Solution
 from abline.results.errors import AblineError, warn
@@ -34,6 +38,8 @@ from abline.results.hypothesis_test import Test
 from abline.results.remark import Remark
 from abline.results.table import Table
 from abline.results.wording import count
+
+WITHIN_TOLERANCE = 1e-11  # columns less their effects have no more digits than this
 
 
 class FirstPass(NamedTuple):
@@ -45,6 +51,7 @@ def lm(
     formula: str,
     data: Any,
     *,
+    absorb: str | None = None,
     weights: Any = None,
     frequency: Any = None,
     vcov: Vcov = "classical",
@@ -56,8 +63,10 @@ def lm(
     """Fit a linear model by least squares.
 
     Args:
-        formula: An R formula, such as `weight ~ height * sex`.
+        formula: An R formula, such as `weight ~ height * sex`. Factors after a bar, as in
+            `y ~ x | firm + year`, are absorbed: their effects are fitted, but not shown.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
+        absorb: Factors to absorb, such as `firm + year`, in place of the bar.
         weights: A column, or an array, of weights inversely proportional to the variances.
         frequency: A column, or an array, of how many times each row occurred.
         vcov: The covariance of the coefficients.
@@ -70,34 +79,68 @@ def lm(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LinearModel(Model["LinearFit"]):
+class LinearModel(AbsorbingModel["LinearFit"]):
     verb = "lm"
     kind = "Linear model"
     cluster_kind = "HC1"
 
     def fit_to(self, source: Source, omit: tuple[int, ...] = ()) -> LinearFit:
         """The pass that counts the rows also takes their cross-products."""
+        if self.absorb:
+            sample = Sample.learn(self.whole_specification(source, omit), source, hold=True)
+            return self.bound_to(sample).fit(sample)
         sample, first = Sample.learn_while(
             self.whole_specification(source, omit), source, _first_pass, _merged
         )
         return self.bound_to(sample)._solved(sample, *first)
 
     def fit(self, sample: Sample, start: LinearFit | None = None) -> LinearFit:
+        if sample.design.absorbed:
+            return self._within_effects(sample)
         return self._solved(sample, *sample.gather(_first_pass, _merged))
 
     def _solved(self, sample: Sample, sums: Accumulator, log_weights: float) -> LinearFit:
-        solution, rows = sample.least_squares(first=sums), sample.census.used
+        return self._fit_of(sample, sample.least_squares(first=sums), log_weights)
+
+    def _within_effects(self, sample: Sample) -> LinearFit:
+        """By the theorem of Frisch, Waugh and Lovell."""
+        sample, remarks = informative(sample)
+        sample, projection = within_effects(
+            sample, lambda batch: (batch.y - batch.plain_offset, batch.weights)
+        )
+        of_response = projection.monomials()[-1]
+
+        def problem(batch: Batch) -> tuple[Matrix, np.ndarray | None]:
+            return replace(
+                batch.x.beside(batch.target), monomials=[*batch.x.monomials, of_response]
+            ), batch.weights
+
+        solution = sample.least_squares(problem, tolerance=WITHIN_TOLERANCE)
+        log_weights = sample.total(_log_weights) if WEIGHTS in sample.design.variables else 0.0
+        between = max(float(projection.total[-1] - projection.within[-1]), 0.0)
+        return self._fit_of(sample, solution, log_weights, between, remarks)
+
+    def _fit_of(
+        self,
+        sample: Sample,
+        solution: Solution,
+        log_weights: float,
+        between: float = 0.0,
+        remarks: Sequence[Remark] = (),
+    ) -> LinearFit:
+        rows = sample.census.used
         names, basis, rss = sample.design.layout.names, solution.basis, solution.rss
-        df = rows - basis.rank
+        rank = basis.rank + sample.design.absorbed_rank
+        df = rows - rank
         variance = rss / df if df else math.nan
         estimates = Estimates.of_solution(names, solution, math.sqrt(variance), df)
         estimation = Estimation(
             estimates,
             df,
-            (*basis_warnings(names, basis), *_exactness(sample, solution, df)),
+            (*remarks, *column_remarks(sample, names, basis), *_exactness(sample, solution, df, between)),
             dispersion=variance,
             deviance=rss,
-            likelihood=Likelihood.of_least_squares(rss, rows, basis.rank, log_weights),
+            likelihood=Likelihood.of_least_squares(rss, rows, rank, log_weights),
             compared_by="deviance",
         )
         sample = sample.precisely() if basis.precise else sample
@@ -108,6 +151,7 @@ class LinearModel(Model["LinearFit"]):
             predictor=Predictor(sample.design, estimates, variance),
             solution=solution,
             log_weights=log_weights,
+            between=between,
         )
 
 
@@ -117,15 +161,18 @@ def fit_linear(sample: Sample) -> LinearFit:
 
 
 def _first_pass(batch: Batch) -> FirstPass:
-    log_weights = 0.0 if batch.weights is None else float(np.log(batch.weights).sum())
-    return FirstPass(Accumulator.of(*ordinary(batch)), log_weights)
+    return FirstPass(Accumulator.of(*ordinary(batch)), _log_weights(batch))
+
+
+def _log_weights(batch: Batch) -> float:
+    return 0.0 if batch.weights is None else float(np.log(batch.weights).sum())
 
 
 def _merged(a: FirstPass, b: FirstPass) -> FirstPass:
     return FirstPass(a.sums.merge(b.sums), a.log_weights + b.log_weights)
 
 
-def _exactness(sample: Sample, solution: Solution, df: int) -> list[Remark]:
+def _exactness(sample: Sample, solution: Solution, df: int, between: float) -> list[Remark]:
     response = sample.design.response
     if not df:
         rows = count(sample.census.used, "row")
@@ -136,19 +183,29 @@ def _exactness(sample: Sample, solution: Solution, df: int) -> list[Remark]:
         return [Remark.warning("saturated", text)]
     if not solution.exact[0]:
         return []
-    return [exact_fit(response, constant=not solution.effects[sample.design.layout.intercept :].any())]
+    varies = between > 0 or solution.effects[sample.design.layout.intercept :].any()
+    return [exact_fit(response, constant=not varies)]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LinearFit(ResponseFit, LeastSquares):
-    least_squares = True
+class LinearFit(AbsorbingFit, LeastSquares):
+    """
+    Attributes:
+        solution: Within the absorbed effects, if there are any.
+        between: The sum of squares that those explain by themselves.
+    """
 
     solution: Solution
     log_weights: float
+    between: float = 0.0
+
+    @property
+    def least_squares(self) -> bool:  # type: ignore[override]
+        return self.sample.design.absorbed is None
 
     @property
     def df_residual(self) -> int:
-        return self.sample.census.used - self.solution.basis.rank
+        return int(self.estimation.df_residual)
 
     def residual(self, batch: Batch) -> np.ndarray:
         return self.solution.residuals(batch.x, batch.target)
@@ -156,16 +213,19 @@ class LinearFit(ResponseFit, LeastSquares):
     def statistics(self) -> Statistics:
         rows, rss, rank = self.sample.census.used, self.solution.rss, self.solution.basis.rank
         intercept, overall = self.sample.design.layout.intercept, self.overall_test
-        total = self._explained + rss
-        r2 = self._explained / total if total else math.nan
-
+        total, within = self.total_squares, self._explained + rss
+        r2 = (self.between + self._explained) / total if total else math.nan
+        absorbed = self.sample.design.absorbed is not None
+        df_total = rows - (intercept or absorbed)
+        of_effects = {"r2_within": self._explained / within if within else math.nan} if absorbed else {}
         return {
             "nobs": rows,
             "df_residual": self.df_residual,
             "sigma": math.sqrt(self.dispersion),
             "sigma_ml": math.sqrt(rss / rows),
             "r2": r2,
-            "adj_r2": 1 - self.dispersion * (rows - intercept) / total if total and rank > intercept else r2,
+            "adj_r2": 1 - self.dispersion * df_total / total if total and df_total > self.df_residual else r2,
+            **of_effects,
             "statistic": overall.statistic,
             "df": rank - intercept,
             "p_value": overall.p_value,
@@ -202,6 +262,11 @@ class LinearFit(ResponseFit, LeastSquares):
         headers = {"term": "", "df": "Df", "sum_sq": "Sum Sq", "statistic": "F value", "p_value": "Pr(>F)"}
         title = f"Analysis of variance of {self.sample.design.response} ({TITLES[type]})"
         return Table(columns, title=title, headers=headers, notes=notes, stars=True, blank="")
+
+    @property
+    def total_squares(self) -> float:
+        """Of the response about its mean or, without an intercept, about zero."""
+        return self.between + self._explained + self.solution.rss
 
     @property
     def _explained(self) -> float:

@@ -62,7 +62,7 @@ class Predictor:
         eta = self.estimates.times(x)
         if beta is not None:
             eta += x @ self.departure(beta)
-        return eta + batch.offset if batch.design.offsets else eta
+        return eta + batch.offset if batch.design.offsets or batch.design.absorbed else eta
 
     def departure(self, beta: np.ndarray) -> np.ndarray:
         """β less the estimates; zero for a coefficient that has no finite value in either."""
@@ -84,7 +84,8 @@ class Predictor:
 
     def estimable(self, batch: Batch) -> np.ndarray:
         """Which rows obey the dependences among aliased columns, so that the data determine them."""
-        return self.estimates.basis.estimable(self.matrix(batch))
+        obeys, absorbed = self.estimates.basis.estimable(self.matrix(batch)), batch.design.absorbed
+        return obeys & absorbed.estimable(batch.effect_codes) if absorbed else obeys
 
     def noise(self, batch: Batch) -> np.ndarray | float:
         """The variance of a new row of weight 1 about its mean."""
@@ -94,6 +95,8 @@ class Predictor:
         self, batch: Batch, estimates: Estimates, noise: np.ndarray | float = 0.0
     ) -> tuple[np.ndarray, np.ndarray | float]:
         """That of the error in each η plus `noise`, and its degrees of freedom."""
+        if (absorbed := batch.design.absorbed) and absorbed.within:
+            noise = noise + self.dispersion * absorbed.within.dummies.variances(batch.effect_codes)
         return estimates.variances(self.matrix(batch)) + noise, float(np.min(estimates.df))
 
     def bounds(self, eta: np.ndarray, half_width: np.ndarray) -> np.ndarray:

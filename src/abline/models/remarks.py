@@ -1,6 +1,6 @@
 """What many families say about their fits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,11 +12,19 @@ MOST_ALIASES_NAMED = 6
 DOUBTFUL_CONDITION = 1e12
 
 
-def basis_warnings(names: Sequence[str], basis: Basis) -> list[Remark]:
-    """Aliased columns, and columns so nearly aliased that even double-double runs short of digits."""
+def basis_warnings(
+    names: Sequence[str], basis: Basis, effects: Mapping[int, Sequence[str]] | None = None
+) -> list[Remark]:
+    """Aliased columns, and columns so nearly aliased that even double-double runs short of digits.
+
+    `effects` are the absorbed effects that an aliased column depends on.
+    """
     warnings = []
     if basis.aliases:
-        causes = "; ".join(_cause(names, alias) for alias in basis.aliases[:MOST_ALIASES_NAMED])
+        named = basis.aliases[:MOST_ALIASES_NAMED]
+        causes = "; ".join(
+            _cause(names, alias, None if effects is None else effects[alias.column]) for alias in named
+        )
         rest = [names[alias.column] for alias in basis.aliases[MOST_ALIASES_NAMED:]]
         causes += f"; likewise {listing(rest)}" if rest else ""
         outcome = "Its coefficient is" if len(basis.aliases) == 1 else "Their coefficients are"
@@ -34,8 +42,13 @@ def basis_warnings(names: Sequence[str], basis: Basis) -> list[Remark]:
     return warnings
 
 
-def _cause(names: Sequence[str], alias: Alias) -> str:
+def _cause(names: Sequence[str], alias: Alias, effects: Sequence[str] | None) -> str:
     parents = [names[parent] for parent in alias.parents]
+    if effects:
+        causes = listing([*parents, f"the effects of {listing(effects)}"])
+        return f"{names[alias.column]} is determined by {causes}"
+    if effects is not None and not parents:
+        return f"{names[alias.column]} is constant in every usable row"
     if parents in ([], ["(Intercept)"]):
         return f"{names[alias.column]} is {'constant' if parents else 'zero'} in every usable row"
     return (

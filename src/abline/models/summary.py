@@ -7,6 +7,7 @@ import numpy as np
 from abline.formula.design import WEIGHTS, Batch
 from abline.formula.sample import Sample
 from abline.models.abilities import Response
+from abline.models.absorbed.fit import absorbed_lines
 from abline.models.fit import Fit
 from abline.models.linear import LinearFit
 from abline.results.chart import Chart
@@ -30,16 +31,20 @@ def no_words(fit: Fit) -> None:
 
 def linear_blocks(fit: LinearFit) -> list[Block]:
     found, test = fit.statistics(), fit.overall_test
-    lines = [residual_error(found["sigma"], fit.df_residual)]
+    design = fit.sample.design
+    lines = [*absorbed_lines(fit.sample), residual_error(found["sigma"], fit.df_residual)]
+    if found["df"] or design.absorbed:
+        more = "" if design.layout.intercept else " (about zero, as there is no intercept)"
+        if design.absorbed:
+            more = f",  Within R-squared: {number(found['r2_within'])}"
+        lines.append(
+            f"Multiple R-squared: {number(found['r2'])},  Adjusted R-squared: {number(found['adj_r2'])}{more}"
+        )
     if found["df"]:
-        about = "" if fit.sample.design.layout.intercept else " (about zero, as there is no intercept)"
         p_value = "< 2.2e-16" if test.p_value < 2.2e-16 else number(test.p_value)
-        lines += [
-            f"Multiple R-squared: {number(found['r2'])},  Adjusted R-squared: "
-            f"{number(found['adj_r2'])}{about}",
-            f"F-statistic: {number(test.statistic)} on {found['df']} and {fit.estimates.df} DF,  "
-            f"p-value: {p_value}",
-        ]
+        name = "F-statistic within the effects" if design.absorbed else "F-statistic"
+        degrees = f"{found['df']} and {fit.estimates.df} DF"
+        lines.append(f"{name}: {number(test.statistic)} on {degrees},  p-value: {p_value}")
     return [*weighted_residuals(fit), *blocks(fit), Text("\n".join(lines))]
 
 

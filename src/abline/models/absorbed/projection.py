@@ -1,0 +1,117 @@
+"""Regressing columns on the absorbed effects. One effect takes a pass; several hold the columns in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from abline.formula.absorbed import Within, sum_of_effects
+from abline.formula.design import Batch
+from abline.formula.sample import Sample
+from abline.models.absorbed.rows import absorbed_of, held_columns
+from abline.numerics.double_double import rounded
+from abline.numerics.dummies import Dummies, Means
+from abline.numerics.matrix import INPUT_ROUNDING, Atom, Monomial
+
+# A bound on the relative error of what is left of a column, when several effects are solved for.
+DIRECT_ERROR, ITERATED_ERROR = 1e-9, 1e-7
+
+# Some columns of a batch, and its weights.
+Columns = Callable[[Batch], tuple[Sequence[np.ndarray], np.ndarray | None]]
+
+
+class Projection(NamedTuple):
+    """For each column:
+
+    Attributes:
+        tables: Its coefficients, (columns, levels).
+        within, total: Its weighted squares about the effects, and about its mean.
+        noise: The length of what rounding and the solver may have left of it.
+    """
+
+    tables: np.ndarray
+    within: np.ndarray
+    total: np.ndarray
+    noise: np.ndarray
+    dummies: Dummies
+
+    def monomials(self) -> list[Monomial]:
+        """By these the solver finds a column aliased if no more than noise is left of it."""
+        lengths = np.sqrt(self.within)
+        shares = np.divide(self.noise, lengths, out=np.ones(len(lengths)), where=lengths > self.noise)
+        # Far more than 1 for a column of mere noise, as its length depends on the weights.
+        shares[shares == 1] = 10.0
+        return [(Atom(f"within {place}", share),) for place, share in enumerate(shares.tolist())]
+
+
+def project(sample: Sample, columns: Columns, width: int) -> Projection:
+    spans = absorbed_of(sample).spans
+    size = spans[-1].stop
+
+    def weighted(batch: Batch) -> tuple[Sequence[np.ndarray], np.ndarray | None]:
+        values, weights = columns(batch)
+        if (frequency := batch.frequency) is not None:
+            weights = frequency * (1.0 if weights is None else weights)
+        return values, weights
+
+    if len(spans) == 1:
+        means = sample.reduce_distinct(
+            lambda batch: Means.of(batch.effect_codes[0], size, *weighted(batch)), Means.merge
+        )
+        return _projection(means, means.means, means.squares, 0.0, Dummies(spans, means.totals))
+
+    def arrays(batch: Batch) -> list[np.ndarray]:
+        values, weights = weighted(batch)
+        return [*batch.effect_codes, *values, *([] if weights is None else [weights])]
+
+    held = held_columns(sample, arrays, width + len(spans))
+    codes, values = held[: len(spans)], held[len(spans) : len(spans) + width]
+    dummies = Dummies.of(spans, codes, held[-1] if len(held) > len(spans) + width else None)
+    main = codes[dummies.largest]
+    means = Means.of(main, size, values, dummies.weights)
+    left = np.empty((width, len(main)))
+    for own, column, table in zip(left, values, means.means, strict=True):
+        np.subtract(column, table[main], out=own)
+    del held, values
+    tables, squares = dummies.solve(left), np.empty(width)
+    for place, (own, table) in enumerate(zip(left, tables, strict=True)):
+        own -= sum_of_effects(table, codes)
+        squares[place] = own @ (own if dummies.weights is None else own * dummies.weights)
+    error = DIRECT_ERROR if dummies.is_direct else ITERATED_ERROR
+    return _projection(means, means.means + tables, squares, error, dummies)
+
+
+def _projection(
+    means: Means, tables: np.ndarray, within: np.ndarray, error: float, dummies: Dummies
+) -> Projection:
+    noise = 2 * INPUT_ROUNDING * np.sqrt(means.total_squares(centred=False)) + error * np.sqrt(means.squares)
+    return Projection(tables, within, means.total_squares(centred=True), noise, dummies)
+
+
+def within_effects(
+    sample: Sample, response: Callable[[Batch], tuple[np.ndarray, np.ndarray | None]]
+) -> tuple[Sample, Projection]:
+    """The sample with every model matrix, and the `response`, taken within the effects under its weights.
+
+    The response is the projection's last column.
+    """
+    layouts = sample.design.layouts
+
+    def columns(batch: Batch) -> tuple[list[np.ndarray], np.ndarray | None]:
+        y, weights = response(batch)
+        return [*(rounded(c) for part in layouts for c in batch.plain_matrix(part).dense), y], weights
+
+    ends = np.cumsum([0, *(len(layout.names) for layout in layouts.values())]).tolist()
+    projection = project(sample, columns, ends[-1] + 1)
+    tables, monomials = projection.tables, projection.monomials()
+    places = {part: slice(ends[k], ends[k + 1]) for k, part in enumerate(layouts)}
+    within = Within(
+        {part: tables[place] for part, place in places.items()},
+        {part: monomials[place] for part, place in places.items()},
+        np.where(projection.dummies.totals > 0, tables[-1], np.nan),
+        projection.dummies,
+    )
+    return sample.absorbing(replace(absorbed_of(sample), within=within)), projection
