@@ -46,9 +46,7 @@ def covariance_agrees(fit, data):
 
 def one_coefficient_is_tested_as_in_tidy(fit, data):
     row = next(row for row in fit.tidy().to_dict()[1:] if fit.se[row["term"]] > 0)
-    assert_close(
-        fit.test(f"{row['term']} = 0").statistic, (row["estimate"] / row["std_error"]) ** 2, rtol=1e-6
-    )
+    assert_close(fit.test(f"{row['term']} = 0").statistic, row["statistic"] ** 2, rtol=1e-6)
 
 
 def residuals_have_a_place_for_each_row(fit, data):

@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_ind
 from support import assert_close, data_path, dataset, run
 
 import abline as ab
@@ -90,6 +91,26 @@ def test_standard_deviations_a_million_times_apart():
     assert_close([fit.coef, fit.se], [quiet.coef, quiet.se], rtol=1e-4)
 
 
+def test_few_groups_are_tested_as_their_means_would_be():
+    random, g = np.random.default_rng(0), np.repeat(np.arange(4), 10)
+    data = pd.DataFrame({"x": g % 2, "g": g, "y": random.normal(size=4)[g] + random.normal(size=40)})
+    fit, means = (
+        ab.gls("y ~ x", data, correlation="exchangeable", group="g"),
+        ab.lm("y ~ x", data.groupby("g").mean()),
+    )
+    assert_close(fit.tidy()["df"], [2, 2], rtol=1e-4)
+    assert_close(fit.anova()["p_value"], means.tidy()["p_value"][1], rtol=1e-4)
+    assert_close(fit.interval({"x": [1]})["upper"], means.interval({"x": [1]})["upper"], rtol=1e-4)
+
+
+def test_two_variances_give_welchs_test():
+    random = np.random.default_rng(0)
+    a, b = random.normal(size=5) * 3, random.normal(size=30)
+    fit = ab.gls("y ~ g", {"y": [*a, *b], "g": ["a"] * 5 + ["b"] * 30}, variance="g")
+    want = ttest_ind(b, a, equal_var=False)
+    assert_close([fit.tidy()["df"][1], fit.tidy()["p_value"][1]], [want.df, want.pvalue], rtol=1e-4)
+
+
 def test_prediction_intervals_follow_the_variance():
     by_level = ab.gls("series ~ x", DATA, variance="a")
     table = by_level.interval({"x": [0.0, 0.0], "a": ["q", "r"]}, "prediction")
@@ -100,7 +121,7 @@ def test_prediction_intervals_follow_the_variance():
         fit.glance(),
         (fit.interval({"t": [15]}, kind) for kind in ("prediction", "confidence")),
     )
-    critical = (fit.tidy()["conf_high"][0] - fit.coef["(Intercept)"]) / fit.se["(Intercept)"]
+    critical = (mean["upper"] - mean["estimate"]) / np.sqrt([1, 15] @ fit.vcov @ [1, 15])
     extra = np.sqrt((row["upper"] - row["estimate"]) ** 2 - (mean["upper"] - mean["estimate"]) ** 2)
     assert_close(extra, critical * found["sigma"] * row["estimate"] ** found["power"])
 

@@ -12,19 +12,19 @@ from abline.formula.parser import parse_formula
 from abline.models.quantile.model import QuantileModel
 from abline.numerics import quantile_simplex
 
-CASES = {name: case for name, case in reference("quantile").items() if name != "path"}
+CASES = {name: case for name, case in reference("quantile").items() if "formula" in case}
 PATH = reference("quantile")["path"]
 
 
 @pytest.fixture(scope="module")
 def path():
-    return ab.quantile("prestige ~ education + income", dataset("Prestige"), [0.77, 0.23, 0.51])
+    return ab.quantile("prestige ~ education + income", dataset("Prestige"), [0.77, 0.23, 0.51], tests="wald")
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_rq(name):
     case = CASES[name]
-    fit = ab.quantile(case["formula"], dataset(case["data"]), **case["options"])
+    fit = ab.quantile(case["formula"], dataset(case["data"]), **case["options"], tests="wald")
     assert_close(fit.coef, case["coef"], rtol=1e-11)
     assert_close(fit.se, case["se"], rtol=1e-6)
     assert_close(fit.tidy()["p_value"], case["p_value"], rtol=1e-5, atol=1e-14)
@@ -43,6 +43,44 @@ def awkward(seed, size):
     return data | (
         {"g": np.minimum(random.zipf(1.5, size), 15).astype(str)} if size > 100 and seed % 3 else {}
     )
+
+
+def test_rank_scores_agree_with_rq_under_one_density():
+    want = reference("quantile")["ranks"]
+    own = ab.quantile("prestige ~ education + income + women", dataset("Prestige"), 0.87).estimates
+    own = replace(own, scores=replace(own.scores, hessian=np.eye(4)))
+    tidy, ends = own.tidy(), np.array(want["ends"])
+    assert_close([tidy["conf_low"], tidy["conf_high"]], [ends[:, 1], ends[:, 4]])
+    assert_close(tidy["p_value"][3], want["one"][0]["pvalue"], rtol=1e-4)
+    assert_close(own.test("", np.eye(4)[2:]).statistic, want["two"][0]["Tn"], rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::abline.AblineWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_an_interval_holds_the_values_that_the_test_accepts(seed):
+    fit = ab.quantile("y ~ .", awkward(seed, (25, 120, 400)[seed % 3]), (0.5, 0.9)[seed % 5 % 2])
+    for level in (0.6, 0.95):
+        tidy = fit.tidy(level)
+        holds_zero = (tidy["conf_low"] <= 0) & (tidy["conf_high"] >= 0)
+        assert list(holds_zero) == list(tidy["p_value"] > 1 - level)
+    own = fit.test("x0 = 0")
+    assert_close(
+        [own.conf_low, own.conf_high, own.p_value], [tidy[c][1] for c in ("conf_low", "conf_high", "p_value")]
+    )
+    for end, side in ((own.conf_low, -1), (own.conf_high, 1)):
+        if np.isfinite(end):
+            assert fit.test(f"x0 = {end!r}").p_value > 0.05 > fit.test(f"x0 = {end + side * 1e-4!r}").p_value
+
+
+def test_a_tail_with_too_few_rows_has_no_upper_end():
+    with pytest.warns(ab.AblineWarning, match="lie beyond"):
+        tidy = ab.quantile("y ~ 1", {"y": np.arange(30.0)}, 0.98).tidy()
+    assert tidy["conf_low"][0] == 27 and tidy["conf_high"][0] == np.inf
+
+
+def test_a_sandwich_has_walds_intervals():
+    fit = ab.quantile("foodexp ~ income", dataset("engel"), vcov="HC0")
+    assert_close(fit.tidy()["conf_low"], fit.update(tests="wald").tidy()["conf_low"])
 
 
 def assert_optimal(data, tau):

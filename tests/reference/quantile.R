@@ -30,6 +30,10 @@ fits <- lapply(taus, function(tau) rq(prestige ~ education + income, tau, d))
 each <- anova(fits[[1]], fits[[2]], fits[[3]], joint = FALSE)$table
 nested <- anova(fits[[2]], rq(prestige ~ education, 0.51, d))$table
 new <- data.frame(education = c(8, 15), income = c(3000, 20000))
+full <- rq(prestige ~ education + income + women, 0.87, d, ci = TRUE, alpha = 0.05, interp = FALSE)
+rank_test <- function(smaller) anova(rq(formula(full), 0.87, d), rq(smaller, 0.87, d), test = "rank", score = "tau")$table
+values$ranks <- list(ends = unname(coef(full)), one = rank_test(prestige ~ education + income),
+  two = rank_test(prestige ~ education))
 write_reference("quantile", c(values, list(path = list(
   slopes = rbind(each, anova(fits[[1]], fits[[2]], fits[[3]])$table), nested = nested,
   interval = unname(predict(fits[[2]], new, interval = "confidence", se = "nid")),

@@ -155,6 +155,13 @@ class Estimates:
         statistic = self.wald_statistic(contrasts, targets, given)
         return wald_test(method, statistic, len(tested), self.denominator_df(tested))
 
+    def interval(self, contrast: np.ndarray, level: float) -> tuple[float, float]:
+        """The values of one contrast, (p,), that `test` accepts."""
+        value = float(contrast @ np.where(np.isnan(self.values), 0.0, self.values))
+        se = np.linalg.norm(self.mixed(contrast[None] @ self.basis.root))
+        half_width = float(tails.critical(level, self.denominator_df(contrast[None])) * se)
+        return value - half_width, value + half_width
+
     def overall_test(self, intercepts: Sequence[int]) -> Test:
         """The Wald test that every other coefficient is zero."""
         test = self.test(

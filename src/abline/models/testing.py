@@ -12,7 +12,6 @@ from abline.inference.wald import wald_test
 from abline.models.estimation import Estimation
 from abline.models.model import Member
 from abline.models.record import Record
-from abline.numerics import tails
 from abline.results.errors import AblineError, require_choice
 from abline.results.hypothesis_test import Test
 from abline.results.table import Table
@@ -44,11 +43,8 @@ def linear_hypotheses(fit: Record, given: Sequence[str | Sequence[str]]) -> Test
     if len(contrasts) > 1:
         return replace(test, notes=notes)
     value = float(contrasts[0] @ np.where(np.isnan(estimates.values), 0.0, estimates.values))
-    se = np.linalg.norm(estimates.mixed(contrasts @ estimates.basis.root))
-    half_width = float(tails.critical(0.95, estimates.denominator_df(contrasts)) * se)
-    return replace(
-        test, estimate=value, conf_low=value - half_width, conf_high=value + half_width, notes=notes
-    )
+    low, high = estimates.interval(contrasts[0], 0.95)
+    return replace(test, estimate=value, conf_low=low, conf_high=high, notes=notes)
 
 
 def codings_for_anova(fit: Record, type: int) -> dict[str, str] | None:

@@ -23,6 +23,7 @@ class Vertex:
     coordinates: np.ndarray
     rows: np.ndarray  # those that it passes through
     unique: bool  # false if some edge from it is level
+    scores: np.ndarray  # the dual solution: τ above the fit, τ − 1 below it, and between for rows on it
 
 
 def quantile_fit(rows: Block, lengths: np.ndarray, tau: float, guess: np.ndarray | None = None) -> Vertex:
@@ -37,8 +38,26 @@ def quantile_fit(rows: Block, lengths: np.ndarray, tau: float, guess: np.ndarray
     residuals = rows.y - (0.0 if guess is None else rows.times(guess))
     basis = _independent(rows, np.abs(residuals) / lengths, rank)
     basis, residuals = _untied(rows, lengths, tau, basis)
-    unique = _pivot(rows, lengths, tau, basis, residuals)
-    return Vertex(_through(rows, basis), basis, unique)
+    scores, edges = _pivot(rows, lengths, tau, basis, residuals)
+    unique = not any(_is_level(rows, lengths, tau, residuals, edge) for edge in edges[:20])
+    return Vertex(_through(rows, basis), basis, unique, scores)
+
+
+def tilted_fit(
+    rows: Block, lengths: np.ndarray, tau: float, start: Vertex, tilt: np.ndarray
+) -> np.ndarray | None:
+    """The c that minimises Σ ρ(y − z'c) − tilt'c, or None if that falls without bound."""
+    lengths = np.maximum(lengths, 1e-30 * lengths.max())
+    basis, residuals = _untied(rows, lengths, tau, start.rows.copy())
+    try:
+        _pivot(rows, lengths, tau, basis, residuals, tilt)
+    except _Unbounded:
+        return None
+    return _through(rows, basis)
+
+
+class _Unbounded(Exception):
+    """The tilt is steeper than the loss along some edge."""
 
 
 def _just_below(tau: float, by: float) -> float:
@@ -94,8 +113,15 @@ def _untied(rows: Block, lengths: np.ndarray, tau: float, basis: np.ndarray) -> 
     return places[among], residuals
 
 
-def _pivot(rows: Block, lengths: np.ndarray, tau: float, basis: np.ndarray, residuals: np.ndarray) -> bool:
-    """Change `basis` and `residuals` until they are optimal, and say whether the optimum is unique."""
+def _pivot(
+    rows: Block,
+    lengths: np.ndarray,
+    tau: float,
+    basis: np.ndarray,
+    residuals: np.ndarray,
+    tilt: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Change `basis` and `residuals` until they are optimal. Return the scores and nearly level edges."""
     size, rank = len(residuals), len(basis)
     random, unit = np.random.default_rng(1), INFINITESIMAL * (typical(rows.y) or 1.0)
     lowered = _just_below(tau, 1e-7 * rank / size)
@@ -107,16 +133,19 @@ def _pivot(rows: Block, lengths: np.ndarray, tau: float, basis: np.ndarray, resi
         sizes = np.linalg.norm(edges, axis=1)
         scores = lowered - (residuals < 0)
         scores[basis] = 0.0
-        pull = edges @ rows.sums(scores)
+        pull = edges @ (rows.sums(scores) if tilt is None else rows.sums(scores) + tilt)
         slopes = np.minimum(1 - lowered - pull, lowered + pull)
         slack = 1e-10 + EPSILON * np.linalg.norm(lengths) * np.sqrt(size / rank) * sizes
         if (slopes >= -slack).all():
-            level = np.flatnonzero(slopes < 1e-4)
-            return not any(_is_level(rows, lengths, tau, residuals, edges[k]) for k in level[:20])
+            scores[basis] = -pull
+            return scores, edges[slopes < 1e-4]
         edge = int(np.argmin((slopes + slack) / sizes))
         change = rows.times(edges[edge] * (1.0 if pull[edge] > 0.5 - lowered else -1.0))
         change[np.abs(change) < 1e-12 * sizes[edge] * lengths] = 0.0
-        entering = _lowest_point(residuals, change, -slopes[edge] - slack[edge] / 2)
+        descent = -slopes[edge] - slack[edge] / 2
+        if tilt is not None and np.abs(change) @ (np.sign(residuals) * change > 0) < descent:
+            raise _Unbounded
+        entering = _lowest_point(residuals, change, descent)
         before = np.abs(residuals)
         residuals -= residuals[entering] / change[entering] * change
         residuals[np.abs(residuals) < 8 * EPSILON * before] = 0.0

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from abline.formula.design import MAIN, Batch, Design
+from abline.inference.estimates import Estimates
 from abline.inference.working import Working
 from abline.models.correlated.fit import CorrelatedFit
 from abline.models.correlated.groups import Groups, lies_within, same_groups
@@ -39,6 +40,14 @@ class GlsPredictor(Predictor):
 
     def targeting(self, population: bool, new_row: bool) -> Self:
         return replace(self, new_row=True) if new_row else self
+
+    def variance(
+        self, batch: Batch, estimates: Estimates, noise: np.ndarray | float = 0.0
+    ) -> tuple[np.ndarray, np.ndarray | float]:
+        """A new row's variance rests on the same parameters as its mean's, so it takes the same df."""
+        variance, least = super().variance(batch, estimates, noise)
+        df = estimates.df_of(estimates.basis.whiten(batch.x))
+        return variance, np.where(np.isnan(df), least, df)
 
     def noise(self, batch: Batch) -> np.ndarray | float:
         if self.variances is None:

@@ -20,6 +20,7 @@ from abline.models.gls.fit import GlsFit, GlsPredictor
 from abline.models.gls.rows import RowResults
 from abline.models.gls.structure import GROUP, STRATUM, TIME, Arrangement, Structure, name_of
 from abline.models.gls.variances import Power, Strata, learn_strata, ratio_columns
+from abline.models.mixed.satterthwaite import SatterthwaiteEstimates
 from abline.models.model import Functions, Model
 from abline.models.remarks import basis_warnings
 from abline.numerics.covariance.correlations import Exchangeable, Serial
@@ -123,6 +124,9 @@ class GlsModel(CorrelatedModel[GlsFit]):
             *outcome.warnings,
         ]
         df, parameters = len(batch) - rank, 1 + len(errors.point)
+        if len(errors.point):
+            derivatives = search.error_model(coordinates, outcome.log_scales).derivatives(errors, df)
+            estimates = SatterthwaiteEstimates.of(estimates, derivatives)
         likelihood = Likelihood(
             coordinates.loglik(errors.profile, reml), rank + parameters, df if reml else len(batch)
         )
@@ -148,6 +152,7 @@ class GlsModel(CorrelatedModel[GlsFit]):
 class _Outcome:
     coordinates: Coordinates
     errors: Errors
+    log_scales: Matrix
     variances: Strata | Power | None = None
     warnings: Sequence[Remark] = ()
 
@@ -197,15 +202,13 @@ class _Search:
             "family='gamma'."
         )
 
+    def error_model(self, coordinates: Coordinates, log_scales: Matrix) -> ErrorModel:
+        columns = coordinates.columns.take(self.arrangement.order, axis=1)
+        return ErrorModel(columns, self.arrangement.family, log_scales, self.reml)
+
     def _given(self, coordinates: Coordinates, log_scales: Matrix, point: np.ndarray) -> _Outcome:
-        order, family = self.arrangement.order, self.arrangement.family
-
-        def search(within: Coordinates) -> Errors:
-            return ErrorModel(within.columns.take(order, axis=1), family, log_scales, self.reml).estimate(
-                point
-            )
-
-        return _Outcome(*coordinates.searched(search))
+        found = coordinates.searched(lambda within: self.error_model(within, log_scales).estimate(point))
+        return _Outcome(*found, log_scales)
 
     def _means(self, outcome: _Outcome) -> np.ndarray:
         batch = self.start.batch

@@ -21,7 +21,10 @@ def blocks(fit: GlsFit) -> list[Block]:
         likelihood_line(fit, "Restricted log-likelihood" if fit.reml else "Log-likelihood"),
     )
     residuals = residual_summary(fit.sample, fit.standardised, "Normalised residuals")
-    return [*residuals, *_errors(fit), fit.estimates.summary_table(), Text("\n".join(lines))]
+    title = "Coefficients"
+    if len(fit.point) and not fit.covariance.robust:
+        title += ", with Satterthwaite’s degrees of freedom"
+    return [*residuals, *_errors(fit), fit.estimates.summary_table(title), Text("\n".join(lines))]
 
 
 def _errors(fit: GlsFit) -> list[Block]:

@@ -16,6 +16,7 @@ from abline.inference.estimates import Estimates, square_root
 from abline.models.estimation import Estimation, Likelihood
 from abline.models.model import Functions, Member, Model
 from abline.models.predictor import Predictor
+from abline.models.quantile import ranks
 from abline.models.quantile.density import Density, Kernel, Quotient, bandwidth
 from abline.models.quantile.fit import QuantileFit
 from abline.models.quantile.path import QuantilePath
@@ -31,6 +32,7 @@ from abline.results.wording import count, listing, number
 
 MOST_QUANTILES = 1000
 CROSSING = 0.1  # the share of rows without a density beyond which the standard errors are doubtful
+TAMED = 3.0  # the most that a density may differ from the usual one, as a ratio, in a rank test
 THIN_TAIL = 5  # rows needed beyond the quantile, besides one for each coefficient
 
 
@@ -40,6 +42,7 @@ def quantile(
     tau: float | Sequence[float] = 0.5,
     *,
     se: Literal["nid", "ker"] = "nid",
+    tests: Literal["rank", "wald"] | None = None,
     weights: Any = None,
     frequency: Any = None,
     vcov: Vcov = "classical",
@@ -56,6 +59,8 @@ def quantile(
         tau: The quantile, between 0 and 1, or several of them.
         se: How the standard errors estimate the density: `nid` from fits of nearby quantiles, `ker` by a
             kernel on the residuals. Both allow for unequal variances.
+        tests: Whether tests and the coefficients' intervals are by `rank` scores, or are `wald`'s, from the
+            standard errors. The default is `rank` when few rows lie beyond the quantile.
         weights: A column, or an array, of weights that multiply the rows' losses.
         frequency: A column, or an array, of how many times each row occurred.
         vcov: The covariance of the coefficients.
@@ -82,6 +87,7 @@ def quantile(
         functions=functions,
         tau=first,
         se=se,
+        tests=tests,
     )
     covariance = Covariance.of(vcov, cluster, lags)
     if not several:
@@ -103,11 +109,13 @@ class QuantileModel(Model[QuantileFit]):
 
     tau: float = 0.5
     se: str = "nid"
+    tests: str | None = None
     density: bool = True
 
     def __post_init__(self) -> None:
         require_fraction("tau", self.tau)
         require_choice("se", self.se, ("nid", "ker"))
+        require_choice("tests", self.tests, (None, "rank", "wald"))
 
     @property
     def title(self) -> str:
@@ -161,10 +169,15 @@ class _Problem:
                 )
             )
         if not model.density:
-            estimates, density = frame.estimates(vertex.coordinates, basis, np.nan), Kernel(0.0)
+            plain = estimates = frame.estimates(vertex.coordinates, basis, np.nan)
+            density = Kernel(0.0)
         else:
             density, heights = self._density(tau, se, vertex, residuals)
-            estimates = self._estimates(tau, vertex, heights)
+            plain = estimates = self._estimates(tau, vertex, heights)
+            by_ranks = model.tests == "rank" if model.tests else ranks.suit(len(residuals), basis.rank, tau)
+            if by_ranks and residuals.any():
+                scores = ranks.RankScores(rows.take(slice(None)), tau, vertex, self._gram(_tamed(heights)))
+                estimates = ranks.RankEstimates.of(plain, scores, basis.root)
             remarks += _remarks(tau, estimates, heights, residuals, se)
         loss, used = check_loss(residuals, tau), len(residuals)
         spread = loss / used / (tau * (1 - tau))  # the scale of an asymmetric Laplace distribution
@@ -177,7 +190,7 @@ class _Problem:
                 estimates, used - basis.rank, tuple(remarks), deviance=loss, likelihood=likelihood
             ),
             predictor=Predictor(
-                frame.sample.design, estimates, estimand="median" if tau == 0.5 else f"{tau:g} quantile"
+                frame.sample.design, plain, estimand="median" if tau == 0.5 else f"{tau:g} quantile"
             ),
             tau=tau,
             density=density,
@@ -230,6 +243,12 @@ class _Problem:
         if self.frame.sample.design.layout.intercept:
             y = y - np.quantile(y, tau, method="inverted_cdf", weights=weights)
         return check_loss(y if weights is None else y * weights, tau)
+
+
+def _tamed(heights: np.ndarray) -> np.ndarray:
+    """Relative densities, kept near their median: in small samples the extremes are mostly noise."""
+    usual = typical(heights)
+    return np.clip(np.where(heights > 0, heights / (usual or 1.0), TAMED), 1 / TAMED, TAMED)
 
 
 def _remarks(

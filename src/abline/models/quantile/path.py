@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
@@ -79,7 +79,7 @@ class QuantilePath(Result):
 
     def tidy(self, level: float = 0.95) -> Table:
         """A row for each coefficient at each `tau`."""
-        return self._stacked([fit.tidy(level) for fit in self.fits], self._gathered("warnings"))
+        return self._stacked([fit.tidy(level) for fit in self.fits], self._warnings())
 
     def glance(self) -> Table:
         """A row for each quantile."""
@@ -154,32 +154,37 @@ class QuantilePath(Result):
         first, tidy = self.fits[0], self.tidy()
         order = np.arange(len(tidy)).reshape(len(self), -1).T.ravel()
         headers = {"term": "", "tau": "tau", "estimate": "Estimate", "std_error": "Std. Error"}
-        headers |= {"statistic": "t value", "p_value": "Pr(>|t|)"}
+        headers |= {"conf_low": "2.5 %", "conf_high": "97.5 %", "p_value": "p-value"}
         columns = {name: tidy[name][order] for name in headers}
         columns["term"] = np.where(columns["tau"] == first.tau, columns["term"], "")
         columns["tau"] = np.array([f"{tau:g}" for tau in columns["tau"]])
-        title = first.estimates.summary_table().title
-        blocks: list[Block] = [Table(columns, title=title, headers=headers, stars=True)]
-        blocks += remarks(self._gathered("notes"), self._gathered("warnings"))
+        blocks: list[Block] = [Table(columns, title="Coefficients", headers=headers, stars=True)]
+        blocks += remarks(self._notes(), self._warnings())
         return Document(f"{first.model.kind}: {first.formula}", blocks)
 
     def main_table(self) -> Table:
         return self.tidy()
 
     def to_dict(self) -> dict[str, Any]:
-        notes = [*self._gathered("notes"), *self._gathered("warnings")]
+        notes = [*self._notes(), *self._warnings()]
         return {"coefficients": self.tidy().to_dict(), "fit": self.glance().to_dict(), "notes": notes}
 
     def announced(self) -> QuantilePath:
         """Raise each warning once."""
-        warn(*self._gathered("warnings"))
+        warn(*self._warnings())
         return self
 
-    def _gathered(self, kind: str) -> list[str]:
+    def _notes(self) -> list[str]:
+        return self._once(lambda fit: [*fit.estimates.covariance_notes, *fit.notes])
+
+    def _warnings(self) -> list[str]:
+        return self._once(lambda fit: fit.warnings)
+
+    def _once(self, texts: Callable[[QuantileFit], Sequence[str]]) -> list[str]:
         """Each note or warning once, with the quantiles that it is about unless that is all of them."""
         about: dict[str, list[str]] = {}
         for fit in self.fits:
-            for text in getattr(fit, kind):
+            for text in texts(fit):
                 about.setdefault(text, []).append(f"{fit.tau:g}")
         return [
             text if len(taus) == len(self) else f"At tau = {listing(taus)}: {text}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from abline.numerics.covariance.correlations import Correlation, Exchangeable, Independence, Serial
-from abline.numerics.covariance.descent import minimise
+from abline.numerics.covariance.descent import DIFFERENCE, FLAT, minimise
 from abline.numerics.covariance.profile import Profile
 from abline.numerics.matrix import Matrix
 
@@ -41,6 +41,26 @@ class ErrorModel:
         found = minimise(lambda point: (self._objective, point), start)
         correlation, scales, _, _, profile = self._whitened(found.point)
         return Errors(found.point, found.hessian, correlation, scales, profile, found.converged)
+
+    def derivatives(self, errors: Errors, df: int) -> np.ndarray:
+        """Satterthwaite's matrices, as `Components` describes them, when σ² has `df` degrees of freedom."""
+        best = errors.profile
+
+        def precision(point: np.ndarray) -> np.ndarray:
+            profile = self._whitened(point)[-1]
+            factor = np.linalg.solve(profile.root, best.root)
+            return factor.T @ factor * (best.variance / profile.variance)
+
+        # Along the Hessian's axes the parameters' errors are independent, and so is that of σ given them.
+        curvatures, axes = np.linalg.eigh(errors.hessian)
+        known = np.flatnonzero(curvatures > 100 * FLAT * curvatures.max(initial=1.0))
+        derivatives = np.empty((len(known) + 1, *best.root.shape))
+        for derivative, k in zip(derivatives, known, strict=False):
+            step = DIFFERENCE * axes[:, k]
+            slope = (precision(errors.point - step) - precision(errors.point + step)) / (2 * DIFFERENCE)
+            derivative[:] = slope * np.sqrt(2 / curvatures[k])
+        derivatives[-1] = np.eye(len(best.root)) * np.sqrt(2 / df)
+        return derivatives
 
     def _whitened(self, point: np.ndarray) -> tuple[Correlation, np.ndarray, np.ndarray, np.ndarray, Profile]:
         correlation = self.family.at(point[0]) if self.family else Independence()
