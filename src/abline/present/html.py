@@ -2,9 +2,9 @@
 
 from html import escape
 
-from abline.present.cells import PREFIXES, cells
+from abline.present.cells import PREFIXES, at_point, cells
 from abline.results.document import Block, Document, Heading
-from abline.results.table import Table
+from abline.results.table import Numeral, Table
 
 
 def to_html(document: Document, abridged: bool = False) -> str:
@@ -28,15 +28,29 @@ def block_html(block: Block, abridged: bool = False) -> str:
 def _table(table: Table, abridged: bool) -> str:
     laid = cells(table, abridged)
 
-    def row(tag: str, texts: list[str]) -> str:
-        sides = ("right" if right else "left" for right in laid.numeric)
-        pairs = zip(texts, sides, strict=True)
-        return (
-            "<tr>" + "".join(f'<{tag} style="text-align:{s}">{escape(t)}</{tag}>' for t, s in pairs) + "</tr>"
+    widths = [laid.widths(place) for place in range(len(laid.header))]
+    pairs = zip(laid.ragged, laid.numeric, strict=True)
+    sides = ["center" if ragged else "right" if numeric else "left" for ragged, numeric in pairs]
+
+    def content(place: int, text: str) -> str:
+        if not (laid.ragged[place] and isinstance(text, Numeral)):
+            return escape(text)
+        return "".join(map(_box, at_point(text), widths[place], ("right", "left")))
+
+    def row(tag: str, texts: list[str], ruled: bool = False) -> str:
+        rule = ";border-top:1px solid" if ruled else ""
+        items = (
+            f'<{tag} style="text-align:{sides[place]}{rule}">{content(place, text)}</{tag}>'
+            for place, text in enumerate(texts)
         )
+        return f"<tr>{''.join(items)}</tr>"
 
     caption = f"<caption>{escape(table.title)}</caption>" if table.title else ""
-    body = "\n".join(row("td", texts) for texts in laid.rows)
+    body = "\n".join(row("td", texts, place in laid.rules) for place, texts in enumerate(laid.rows))
     notes = "".join(f'\n<p class="aside">{escape(note)}</p>' for note in laid.notes)
     grid = f"<table>{caption}\n<thead>{row('th', laid.header)}</thead>\n<tbody>\n{body}\n</tbody></table>"
     return f'<div style="overflow-x:auto">{grid}</div>{notes}'
+
+
+def _box(text: str, width: int, side: str) -> str:
+    return f'<span style="display:inline-block;min-width:{width}ch;text-align:{side}">{escape(text)}</span>'

@@ -4,10 +4,10 @@ import re
 import textwrap
 import unicodedata
 
-from abline.present.cells import PREFIXES, cells
+from abline.present.cells import PREFIXES, Cells, at_point, cells
 from abline.present.spelling import backslashed, spelt_out
 from abline.results.document import Block, Document, Heading, Text
-from abline.results.table import Table
+from abline.results.table import Numeral, Table
 
 WIDTH = 100
 # Control and bidirectional characters in users' text could rewrite the terminal.
@@ -53,10 +53,13 @@ def _wrapped(text: str) -> str:
 
 def _table(table: Table) -> str:
     laid = cells(table, abridged=True)
-    rows = [[_shown(cell).replace("\n", "\\n") for cell in row] for row in [laid.header, *laid.rows]]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    columns = [_column(laid, place) for place in range(len(laid.header))]
+    rows = list(zip(*columns, strict=True))
+    widths = [max(map(_width, column)) for column in columns]
     lines = [f"{_shown(table.title)}:"] if table.title else []
-    for row in rows:
+    for place, row in enumerate(rows, start=-1):
+        if place in laid.rules:
+            lines.append("-" * (sum(widths) + 2 * (len(widths) - 1)))
         padded = [
             " " * (width - _width(cell)) + cell if right else cell + " " * (width - _width(cell))
             for cell, width, right in zip(row, widths, laid.numeric, strict=True)
@@ -65,6 +68,21 @@ def _table(table: Table) -> str:
     if laid.notes:
         lines += ["---", *map(_wrapped, laid.notes)]
     return "\n".join(lines)
+
+
+def _column(laid: Cells, place: int) -> list[str]:
+    """The heading and the cells. In a ragged column, words are centred and decimal points line up."""
+    given = [laid.header[place], *laid.column(place)]
+    texts = [_shown(cell).replace("\n", "\\n") for cell in given]
+    if not laid.ragged[place]:
+        return texts
+    before, after = laid.widths(place)
+    for row, cell in enumerate(given):
+        if isinstance(cell, Numeral):
+            whole, rest = at_point(cell)
+            texts[row] = whole.rjust(before) + rest.ljust(after)
+    width = max(map(_width, texts))
+    return [text + " " * ((width - _width(text)) // 2) for text in texts]
 
 
 def _width(text: str) -> int:

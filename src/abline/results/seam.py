@@ -16,6 +16,7 @@ UPWARD = {
     "to_html": "present.html",
     "to_csv": "present.exchange",
     "to_json": "present.exchange",
+    "save_table": "present.table_files",
     "draw": "present.figure",
     "write_page": "present.page",
     "write_explorer": "present.explorer",

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from abline.results.chart import Chart
 from abline.results.document import Document
 from abline.results.errors import AblineError, require_package, suggestion
 from abline.results.result import Result
+from abline.results.seam import reach
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +25,18 @@ class UnknownName(AblineError, KeyError):
     """A failed lookup by name, which `except KeyError` and `Mapping.get` also catch."""
 
     __str__ = AblineError.__str__
+
+
+class Numeral(str):
+    """A number as a table writes it, such as `-0.0682***` or `(0.0101)`. A spreadsheet gets its `value`."""
+
+    value: float
+
+    @classmethod
+    def of(cls, value: float, text: str) -> Numeral:
+        numeral = cls(text)
+        numeral.value = value
+        return numeral
 
 
 class Table(Result):
@@ -36,6 +51,7 @@ class Table(Result):
         stars: Whether display marks the `p_value` column as R does.
         blank: How display writes NaN.
         decimals: How many display gives every column; by default each gets what it needs.
+        rules: The rows that have a line above them, from 0.
         chart: Makes the table's picture. It must pickle, so use a function or a `partial` of one.
     """
 
@@ -50,6 +66,7 @@ class Table(Result):
         stars: bool = False,
         blank: str = "NaN",
         decimals: int | None = None,
+        rules: Sequence[int] = (),
         chart: Callable[..., Chart] | None = None,
     ) -> None:
         self._columns = {name: _as_column(values) for name, values in columns.items()}
@@ -63,6 +80,7 @@ class Table(Result):
         self.stars = stars
         self.blank = blank
         self.decimals = decimals
+        self.rules = tuple(rules)
         self._chart = chart
 
     @property
@@ -102,6 +120,10 @@ class Table(Result):
 
     def has_chart(self) -> bool:
         return self._chart is not None
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write the table in the format that the name ends in: `.tex .md .html .csv .docx` or `.xlsx`."""
+        return reach("save_table")(self, path)
 
     def to_dict(self) -> list[dict[str, Any]]:
         """A mapping a row."""
