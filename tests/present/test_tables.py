@@ -28,7 +28,11 @@ def terms(table):
 
 
 def test_rows_are_chosen_by_name_term_or_pattern():
-    assert terms(ab.table(LARGE, keep=["factor(cyl)", "wt"], stats=[])) == ["factor(cyl)6", "factor(cyl)8", "wt"]
+    assert terms(ab.table(LARGE, keep=["factor(cyl)", "wt"], stats=[])) == [
+        "factor(cyl)6",
+        "factor(cyl)8",
+        "wt",
+    ]
     assert terms(ab.table(SMALL, LARGE, drop=[re.compile("cyl|:"), "(Intercept)"], stats=[])) == ["hp", "wt"]
     assert terms(ab.table(LARGE, keep="wt:hp", labels={"wt": "Mass"}, stats=[])) == ["Mass × hp"]
 
@@ -135,7 +139,7 @@ def test_html_and_markdown_escape_labels(tmp_path):
 def test_latex_compiles_alone_and_in_a_paper(tmp_path):
     assert r"$-$0&.0682$^{***}$" in TABLE.save(tmp_path / "t.tex").read_text(encoding="utf-8")
     ab.Table({"k": np.arange(100)}).save(tmp_path / "long.tex")
-    body = r"\begin{table}\input{t}\end{table}\input{long}\typeout{still here}"
+    body = r"\begin{table}\small\input{t}\end{table}\input{long}\typeout{still here}"
     (tmp_path / "paper.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs,longtable}}\begin{{document}}{body}\end{{document}}"
     )

@@ -165,7 +165,7 @@ def _star_levels(stars: object) -> list[float]:
 def _of_fit(fit: Fit, wanted: Sequence[str] | None) -> Column:
     rows, reported = fit.tidy().to_dict(), set(fit.reported())
     estimates = {row["term"]: _estimate(row) for row in rows if row["term"] in reported}
-    terms = {}
+    terms: dict[str, str] = {}
     if Member.TERMS not in fit.model.lacks:
         for term in fit.sample.design.layout.terms:
             terms |= {fit.estimates.names[k]: term.label for k in fit.estimates.of_columns(term.columns)}
@@ -179,7 +179,10 @@ def _of_fit(fit: Fit, wanted: Sequence[str] | None) -> Column:
 
 def _design_statistics(fit: Fit, count_clusters: bool) -> dict[str, Any]:
     """The rows `absorb`, `vcov` and `clusters`, with None where the fit has none."""
-    covariance, model = fit.covariance, getattr(fit.model, "inner", fit.model)  # a pooled fit has an inner one
+    covariance, model = (
+        fit.covariance,
+        getattr(fit.model, "inner", fit.model),
+    )  # a pooled fit has an inner one
     found = {"absorb": getattr(model, "absorb", None), "vcov": None, "clusters": None}
     if Member.STANDARD_ERRORS not in fit.model.lacks:
         found["vcov"] = covariance.name
@@ -190,7 +193,7 @@ def _design_statistics(fit: Fit, count_clusters: bool) -> dict[str, Any]:
         sizes = [len(design.factor(role).levels) for role in roles]
         found["clusters"] = sizes[0] if len(sizes) == 1 else " and ".join(map(str, sizes))
         if all(isinstance(by, str) for by in groupings):
-            found["vcov"] = f"clustered by {' and '.join(groupings)}"
+            found["vcov"] = f"clustered by {' and '.join(map(str, groupings))}"
     return found
 
 
@@ -220,7 +223,9 @@ def _of_effects(effects: Table, dummies: Mapping[tuple[str, str], str]) -> Colum
         where = [f"{key} = {row[key]}" for key in keys if key not in ("term", "contrast")]
         name = ", ".join(filter(None, [name, *where]))
         if name in estimates:
-            raise AblineError(f"A table of estimates has two rows for {name}, so it cannot be joined by term.")
+            raise AblineError(
+                f"A table of estimates has two rows for {name}, so it cannot be joined by term."
+            )
         estimates[name], terms[name] = _estimate(row), term
     return Column(f"{effects.title or 'Estimates'}.", estimates, terms, effects.notes)
 
@@ -243,7 +248,9 @@ def _chosen(columns: Sequence[Column], keep: Terms | None, drop: Terms | None) -
             else:
                 own = [name for name in aliases if str(item) in aliases[name]]
             if not own:
-                raise AblineError(f"{option} has {item!r}, which is no row. {suggestion(str(item), aliases, 'rows')}")
+                raise AblineError(
+                    f"{option} has {item!r}, which is no row. {suggestion(str(item), aliases, 'rows')}"
+                )
             found += own
         return dict.fromkeys(found)
 
@@ -278,7 +285,7 @@ def _foot(
         if key != "absorb":
             rows.append((key, str(labels.get(key, STATISTICS.get(key, key))), [own.get(key) for own in each]))
             continue
-        absorbed = [own["absorb"].split(" + ") if own.get("absorb") else [] for own in each]
+        absorbed = [str(own["absorb"]).split(" + ") if own.get("absorb") else [] for own in each]
         for factor in dict.fromkeys(factor for own in absorbed for factor in own):
             values = [factor in factors if own else None for own, factors in zip(each, absorbed, strict=True)]
             rows.append((key, f"{_label(factor, labels)} effects", values))

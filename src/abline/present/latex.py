@@ -61,7 +61,12 @@ def _title(table: Table) -> list[str]:
 def _grid(laid: Cells, environment: str) -> str:
     columns = [_column(laid, place) for place in range(len(laid.header))]
     header, *rows = [" & ".join(row) + r" \\" for row in zip(*(c[1] for c in columns), strict=True)] or [""]
-    lines = [rf"\begin{{{environment}}}{{{''.join(c[0] for c in columns)}}}", r"\toprule", header, r"\midrule"]
+    lines = [
+        rf"\begin{{{environment}}}{{{''.join(c[0] for c in columns)}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+    ]
     if environment == "longtable":
         lines.append(r"\endhead")
     for place, row in enumerate(rows):

@@ -69,7 +69,7 @@ def word_file(table: Table) -> bytes:
 
 
 def excel_file(table: Table) -> bytes:
-    """The headings are the first row. Each number has all its digits, and a format that shows it as printed."""
+    """Headings come first. Each number has all its digits, and a format that shows it as printed."""
     xlsxwriter = require_package("xlsxwriter", "An Excel file", "office")
     if len(table) + len(table.notes) + 4 > EXCEL_ROWS or len(table.columns) + 2 > EXCEL_COLUMNS:
         raise AblineError(

@@ -36,7 +36,9 @@ FORMATS: dict[str, Callable[[Table], str | bytes]] = {
 def save_table(table: Table, path: str | PathLike[str]) -> Path:
     ending = output_path(path).suffix.lower()
     if ending not in FORMATS:
-        raise AblineError(f"The name of a table's file must end in {listing(FORMATS, last='or')}: {str(path)!r}.")
+        raise AblineError(
+            f"The name of a table's file must end in {listing(FORMATS, last='or')}: {str(path)!r}."
+        )
     if not table.columns:
         raise AblineError("The table has no columns, so there is nothing to save.")
     content = FORMATS[ending](table)
