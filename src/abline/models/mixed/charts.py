@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from abline.models.correlated import charts as shared
-from abline.models.mixed.fit import MixedFit
+from abline.models.mixed.grouped import GroupedFit
 from abline.results.chart import Axis, Band, Chart, Line, Mark, Panel, Points, Rule, Segments
 
 MOST_NAMED, MOST_DRAWN = 50, 400
 REACH = 1.96
 
 
-def caterpillar(fit: MixedFit, by: str | None = None) -> Chart:
+def caterpillar(fit: GroupedFit, by: str | None = None) -> Chart:
     """`by` is a grouping factor; the default is all of them."""
     panels, tallest = [], 0
     for place in _places(fit, by):
@@ -45,7 +45,7 @@ def _intervals(mode: np.ndarray, sd: np.ndarray) -> list[Mark]:
     return [Rule(x=0.0), bars, Points(mode, ranks, size=0.5 if thin else 1.0)]
 
 
-def normal_plot(fit: MixedFit, by: str | None = None) -> Chart:
+def normal_plot(fit: GroupedFit, by: str | None = None) -> Chart:
     from scipy.special import betaincinv, ndtri
 
     panels = []
@@ -68,11 +68,11 @@ def normal_plot(fit: MixedFit, by: str | None = None) -> Chart:
     )
 
 
-def _places(fit: MixedFit, by: str | None) -> list[int]:
+def _places(fit: GroupedFit, by: str | None) -> list[int]:
     return list(range(len(fit.groupings))) if by is None else [fit.effects.place_of(by)]
 
 
-def kinds(fit: MixedFit) -> dict[str, Callable[..., Chart]]:
+def kinds(fit: GroupedFit) -> dict[str, Callable[..., Chart]]:
     return {
         **shared.kinds(fit),
         "caterpillar": partial(caterpillar, fit),

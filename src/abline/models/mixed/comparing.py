@@ -10,21 +10,30 @@ import numpy as np
 
 from abline.formula.layout import Layout
 from abline.formula.parser import parse_expression
-from abline.models.correlated.coordinates import Coordinates
 from abline.models.correlated.groups import same_groups
 from abline.models.mixed.terms import RandomTerm
 from abline.numerics import tails
-from abline.numerics.covariance.profile import Profile
 from abline.results.errors import AblineError
 from abline.results.table import Table
+from abline.results.wording import listing
 
 if TYPE_CHECKING:
-    from abline.models.mixed.fit import MixedFit
+    from abline.models.mixed.grouped import GroupedFit
 
 BOUNDARY = "A variance cannot be negative, so the p-value of a test of one is too large, up to about twice."
 
 
-def require_random_terms_within(smaller: MixedFit, larger: MixedFit) -> None:
+def require_family_within(smaller: GroupedFit, larger: GroupedFit) -> None:
+    """The Poisson is a negative binomial."""
+    inner, outer = (fit.model.distribution for fit in (smaller, larger))  # type: ignore[attr-defined]
+    if inner.link.name != outer.link.name or not isinstance(outer, type(inner)):
+        kinds = listing(f"{own.name} ({own.link.name})" for own in (inner, outer))
+        raise AblineError(
+            f"The fits have different families or links, {kinds}, so they are not nested. Compare them by AIC."
+        )
+
+
+def require_random_terms_within(smaller: GroupedFit, larger: GroupedFit) -> None:
     """Each set of correlated effects must lie in the span of one of the larger's, on the same groups."""
     others = list(_blocks(larger))
     for term, numbers, columns in _blocks(smaller):
@@ -35,7 +44,7 @@ def require_random_terms_within(smaller: MixedFit, larger: MixedFit) -> None:
             )
 
 
-def _blocks(fit: MixedFit) -> Iterator[tuple[RandomTerm, np.ndarray, np.ndarray]]:
+def _blocks(fit: GroupedFit) -> Iterator[tuple[RandomTerm, np.ndarray, np.ndarray]]:
     batch = fit.sample.collect("Comparing fits")
     for factor in fit.effects.factors:
         numbers, columns = factor.groups.numbers(batch), factor.columns(batch)
@@ -47,7 +56,7 @@ def _spans(wider: np.ndarray, columns: np.ndarray) -> bool:
     return bool(np.linalg.norm(left) < 1e-7 * np.linalg.norm(columns))
 
 
-def random_tests(fit: MixedFit) -> Table:
+def random_tests(fit: GroupedFit) -> Table:
     labels, found = [], []
     for term in fit.parts.terms:
         others = [other for other in fit.parts.terms if other != term]
@@ -79,12 +88,10 @@ def _reductions(term: RandomTerm, layout: Layout) -> Iterator[tuple[str, list[Ra
             yield f"{slope.label} in {term.text}", [replace(term, effects=parse_expression(" + ".join(kept)))]
 
 
-def _refitted(fit: MixedFit, terms: tuple[RandomTerm, ...]) -> tuple[int, float]:
+def _refitted(fit: GroupedFit, terms: tuple[RandomTerm, ...]) -> tuple[int, float]:
     """The covariance parameters and log-likelihood with these random terms, on the same rows."""
     if not terms:
-        plain = Coordinates.of(fit.sample, fit.sample.collect("A mixed model"))
-        profile = Profile.of(plain.columns @ plain.columns.T, 0.0, len(plain.batch), fit.reml)
-        return 1, plain.loglik(profile, fit.reml)
+        return fit.without_random_terms()
     parts = {**fit.sample.specification.parts, **{term.text: term.effects for term in terms}}
     formula = " + ".join([str(fit.parts.fixed), *(term.text for term in terms)])
     reduced = replace(fit.model, formula=formula).fit(fit.sample.relearn(parts=parts))

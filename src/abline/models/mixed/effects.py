@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +63,7 @@ class RandomEffects:
         modes: u given the data, for each factor: k × levels.
         slopes: How u falls as the fixed effects rise, in the basis's coordinates: k × p × levels.
         residual_df: The residual sum of squares over σ², which estimates what the effects leave of the rows.
+            It is infinite in a generalised model, where σ is 1.
     """
 
     factors: Sequence[RandomFactor]
@@ -143,6 +146,17 @@ class RandomEffects:
             [z.times(modes) for z, modes in zip(self.known(batch), self.modes, strict=True)], axis=0
         )
 
+    def drawn_error(self, batch: Batch) -> np.ndarray:
+        """The error of `predict`, in one fixed draw of the effects given the data."""
+        return self.sigma * np.sum(
+            [z.times(own) for z, own in zip(self.known(batch), self._draw, strict=True)], axis=0
+        )
+
+    @cached_property
+    def _draw(self) -> list[np.ndarray]:
+        random = np.random.default_rng(0)
+        return self.posterior.coloured([random.normal(size=own.shape) for own in self.modes])
+
     def uncertainty(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """For `predict`: its variance over σ² given β, and how it falls as β rises (rows × p)."""
         known = self.known(batch)
@@ -155,7 +169,9 @@ class RandomEffects:
             for component in self.components()
             for place, name in enumerate(component.block.names)
         ]
-        groups, terms, sds, earlier = zip(*rows, ("Residual", "", self.sigma, ()), strict=True)
+        if math.isfinite(self.residual_df):
+            rows.append(("Residual", "", self.sigma, np.zeros(0)))
+        groups, terms, sds, earlier = zip(*rows, strict=True)
         columns = {"group": groups, "term": terms, "sd": sds}
         for place in range(max(1, *map(len, earlier))):
             values = [own[place] if place < len(own) else np.nan for own in earlier]

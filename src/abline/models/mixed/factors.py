@@ -61,24 +61,31 @@ class RandomFactor:
         return out * math.sqrt(len(self.groups))
 
 
-def learn_factors(terms: Sequence[RandomTerm], batch: Batch) -> tuple[list[RandomFactor], list[Grouping]]:
-    """The factors, those with most levels first, and their weighted parts of Z."""
+def learn_factors(
+    terms: Sequence[RandomTerm], batch: Batch, single_rows: bool = False
+) -> tuple[list[RandomFactor], list[Grouping]]:
+    """The factors, those with most levels first, and their weighted parts of Z.
+
+    `single_rows` allows a level for each row.
+    """
     _require_few_parameters(terms, batch)
     shared: dict[frozenset[str], list[RandomTerm]] = {}
     for term in terms:
         shared.setdefault(frozenset(term.roles), []).append(term)
-    found = sorted((_learn(own, batch) for own in shared.values()), key=lambda pair: -pair[1].levels)
+    found = sorted(
+        (_learn(own, batch, single_rows) for own in shared.values()), key=lambda pair: -pair[1].levels
+    )
     return [factor for factor, _ in found], [grouping for _, grouping in found]
 
 
-def _learn(terms: Sequence[RandomTerm], batch: Batch) -> tuple[RandomFactor, Grouping]:
+def _learn(terms: Sequence[RandomTerm], batch: Batch, single_rows: bool) -> tuple[RandomFactor, Grouping]:
     groups, codes = Groups.learn(terms[0].group, list(terms[0].roles), batch)
     if len(groups) < 2:
         raise AblineError(
             f"The grouping factor {groups.name} has only one level in the usable rows, so its variance "
             f"cannot be estimated. Remove {terms[0].text}."
         )
-    if len(groups) == len(batch):
+    if len(groups) == len(batch) and not single_rows:
         raise AblineError(
             f"The grouping factor {groups.name} has a level for each of the {len(batch):,} rows, so its "
             f"effects cannot be told from the residuals. Remove {terms[0].text}, or group by another column."

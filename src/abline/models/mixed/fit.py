@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,65 +12,29 @@ from abline.formula.design import Batch
 from abline.inference.anova import TITLES
 from abline.inference.working import Working
 from abline.models import prediction
-from abline.models.correlated.fit import CorrelatedFit
-from abline.models.correlated.groups import Groups
-from abline.models.mixed import comparing, satterthwaite
-from abline.models.mixed.effects import RandomEffects
+from abline.models.correlated.coordinates import Coordinates
+from abline.models.mixed import satterthwaite
+from abline.models.mixed.grouped import GroupedFit
 from abline.models.mixed.predictor import MixedPredictor
-from abline.models.mixed.terms import MixedFormula
 from abline.models.record import Statistics
 from abline.numerics import tails
+from abline.numerics.covariance.profile import Profile
 from abline.numerics.matrix import Matrix
 from abline.numerics.solution import Basis
-from abline.results.hypothesis_test import Test
 from abline.results.table import Table
 
 QUADRATURE_POINTS = 9
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MixedFit(CorrelatedFit):
-    """`fitted` and `residuals` include the groups' effects.
-
+class MixedFit(GroupedFit):
+    """
     Attributes:
         ordinary: The basis of least squares.
     """
 
-    glance_at_once: ClassVar[bool] = True
-
     predictor: MixedPredictor
-    parts: MixedFormula
-    effects: RandomEffects
     ordinary: Basis
-
-    def variance_components(self) -> Table:
-        """`group term sd corr`, with `Residual` last.
-
-        `corr` is the correlation with the first effect of the same random term, `corr2` with the second, and
-        so on.
-        """
-        return self.effects.table()
-
-    def random_effects(self, group: str | None = None, *, se: bool = False) -> Table:
-        """Each level's departure from the fixed effects: `level`, and a column for each effect.
-
-        Args:
-            group: The grouping factor, if there are several.
-            se: Add a column `se_<effect>` for each: its standard deviation given the data and the estimates.
-        """
-        place = self.effects.place_of(group)
-        groups, (names, modes, sds) = self.groupings[place], self.effects.of_levels(place)
-        columns: dict[str, Any] = {"level": groups.levels(self.sample.design)}
-        columns |= {
-            "level.1" if name == "level" else name: own for name, own in zip(names, modes, strict=True)
-        }
-        if se:
-            columns |= {f"se_{name}": own for name, own in zip(names, sds, strict=True)}
-        return Table(columns, chart=partial(self.chart, "caterpillar", by=groups.name))
-
-    def random_tests(self) -> Table:
-        """A likelihood ratio test of each random slope, and of each term that has none."""
-        return comparing.random_tests(self)
 
     def row_statistics(self, batch: Batch) -> dict[str, np.ndarray]:
         """As for lm, with the variance components held. `cooks_d` and `dffits` are for the fixed effects.
@@ -124,18 +86,8 @@ class MixedFit(CorrelatedFit):
         headers |= {"statistic": "F value", "p_value": "Pr(>F)"}
         return Table(columns, title=title, headers=headers, notes=notes, stars=True, blank="")
 
-    @property
-    def groupings(self) -> Sequence[Groups]:
-        return [factor.groups for factor in self.effects.factors]
-
-    def statistics(self) -> Statistics:
-        return super().statistics() | {"singular": any(own.singular for own in self.effects.components())}
-
     def costly_statistics(self) -> Statistics:
         return self._shares
-
-    def tables(self) -> dict[str, Table]:
-        return {"variance_components": self.variance_components()}
 
     def normalised_residual(self, batch: Batch) -> np.ndarray:
         """Residuals over √(1 − leverage), since the groups' effects shrink those of small groups most."""
@@ -153,13 +105,10 @@ class MixedFit(CorrelatedFit):
         matrix = Matrix.of((self.estimates.basis.whiten(batch.x) - slopes) / room[:, None])
         return Working(matrix, weights * room, self._score(batch))
 
-    def require_covariance_within(self, larger: Self) -> None:
-        comparing.require_random_terms_within(self, larger)
-
-    def test_against(self, smaller: Self, largest: Self) -> Test:
-        test = super().test_against(smaller, largest)
-        more_variances = len(self.effects.table()) > len(smaller.effects.table())
-        return replace(test, notes=[*test.notes, comparing.BOUNDARY]) if more_variances else test
+    def without_random_terms(self) -> tuple[int, float]:
+        plain = Coordinates.of(self.sample, self.sample.collect("A mixed model"))
+        profile = Profile.of(plain.columns @ plain.columns.T, 0.0, len(plain.batch), self.reml)
+        return 1, plain.loglik(profile, self.reml)
 
     def _leverage(self, batch: Batch) -> np.ndarray:
         working = self.given_others(batch)

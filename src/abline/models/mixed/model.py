@@ -1,63 +1,62 @@
-"""Fitting a linear mixed model."""
+"""The function `mixed`, and its options."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-import numpy as np
+from typing import Any, Literal, Self, TypeAlias
 
 from abline.data.source import Source
 from abline.formula.sample import Sample
 from abline.formula.specification import Specification
-from abline.models.correlated.coordinates import Coordinates
-from abline.models.correlated.model import CorrelatedModel, correlated_estimation
-from abline.models.estimation import Likelihood
-from abline.models.mixed.effects import RandomEffects
-from abline.models.mixed.factors import RandomFactor, learn_factors
-from abline.models.mixed.fit import MixedFit
-from abline.models.mixed.predictor import MixedPredictor
-from abline.models.mixed.satterthwaite import SatterthwaiteEstimates
+from abline.likelihood.families import Binomial, Distribution, LinkName, distribution
+from abline.models.correlated.model import CorrelatedModel
+from abline.models.glm.response import learn_sample
+from abline.models.mixed.grouped import GroupedFit
+from abline.models.mixed.linear import fit_linear
 from abline.models.mixed.terms import MixedFormula
-from abline.models.model import Functions
-from abline.models.remarks import basis_warnings
-from abline.numerics.covariance.components import Block, Components, confounded, estimate
-from abline.numerics.covariance.effects import Grouping, System
-from abline.numerics.covariance.one_factor import OneFactor
-from abline.results.errors import AblineError
-from abline.results.remark import Remark
-from abline.results.wording import listing
+from abline.models.model import Functions, Member
+from abline.results.errors import AblineError, require_choice, require_count
 
-FEW_LEVELS = 12
-LEAST_RESIDUAL_DF = 1e-3
-ABSORBED = 1 - 1e-10
-RIDGE = (
-    "Other variance components are just as likely, and give the fixed effects other standard errors, so the "
-    "tests are arbitrary. The groups are too few for these random terms: simplify them."
-)
+MixedFamily: TypeAlias = Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
+FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma")
+MOST_POINTS = 251
+INSTEAD = {
+    "quasipoisson": "family='negative_binomial'",
+    "quasibinomial": "family='binomial' with a random effect for each row",
+}
 
 
 def mixed(
     formula: str,
     data: Any,
     *,
+    family: MixedFamily = "gaussian",
+    link: LinkName | None = None,
+    quadrature: int | None = None,
     reml: bool = True,
     weights: Any = None,
     frequency: Any = None,
     cluster: Any = None,
     contrasts: Mapping[str, str] | None = None,
     functions: Functions | None = None,
-) -> MixedFit:
-    """Fit a linear mixed model, with Satterthwaite's degrees of freedom for its tests.
+) -> GroupedFit:
+    """Fit a linear or generalised linear mixed model.
 
     Args:
         formula: A formula with lme4's random terms, such as `y ~ x + (x | g) + (1 | h)`. `(x || g)` has no
             correlation, and `(1 | a/b)` nests b in a.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
-        reml: Estimate the variances by restricted maximum likelihood, rather than by maximum likelihood.
-        weights: A column, or an array, of weights inversely proportional to the residual variances.
+        family: The distribution of the response, given the random effects. It is written as for `glm`.
+        link: The function of the mean that is linear: by default logit for binomial, and log for the
+            counts and gamma.
+        quadrature: The points of adaptive quadrature; 1 is Laplace's method. By default one scalar effect
+            gets as many as change the estimates, and other models get Laplace's method.
+        reml: Estimate a linear model's variances by restricted maximum likelihood. The other families are
+            always fitted by maximum likelihood.
+        weights: A column, or an array, of weights inversely proportional to the residual variances; for a
+            proportion, the numbers of trials.
         frequency: A column, or an array, of how many times each row occurred.
         cluster: A column, or an array, of clusters of whole groups, for robust standard errors.
         contrasts: The coding of factors, by name: treatment, sum, helmert or poly.
@@ -67,9 +66,75 @@ def mixed(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class MixedModel(CorrelatedModel[MixedFit]):
+class MixedModel(CorrelatedModel[GroupedFit]):
     verb = "mixed"
     kind = "Linear mixed model"
+
+    family: str = "gaussian"
+    link: str | None = None
+    quadrature: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.family, str) and self.family in INSTEAD:
+            raise AblineError(
+                f"A mixed model needs a likelihood, which {self.family} lacks. Use {INSTEAD[self.family]}."
+            )
+        require_choice("family", "gamma" if self.family == "Gamma" else self.family, FAMILIES)
+        if self.distribution.name == "gaussian":
+            if self.link not in (None, "identity"):
+                raise AblineError(
+                    "A gaussian mixed model has the identity link. Transform the response, or give family=."
+                )
+            if self.quadrature is not None:
+                raise AblineError("A gaussian mixed model is exact, and needs no quadrature. Give family=.")
+        elif self.quadrature is not None:
+            require_count("quadrature", self.quadrature)
+            if self.quadrature > MOST_POINTS:
+                raise AblineError(f"quadrature can be at most {MOST_POINTS}, not {self.quadrature}.")
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        """Normal effects would take the gamma's inverse link across its pole, so its default is the log."""
+        return distribution(self.family, self.link or ("log" if self.family.lower() == "gamma" else None))
+
+    @property
+    def generalised(self) -> bool:
+        return self.family != "gaussian"
+
+    @property
+    def title(self) -> str:
+        if not self.generalised:
+            return super().title
+        family = self.distribution
+        return f"Generalised linear mixed model ({family.name}, {family.link.name} link): {self.text}"
+
+    @property
+    def lacks(self) -> Mapping[Member, str]:
+        if not self.generalised:
+            return {}
+        lacks = {
+            Member.ORIGINAL_SCALE: "smearing needs additive errors. Use a link instead",
+            Member.SCORES: "its likelihood is an integral over each group. Use bootstrap(), or glm with cluster=",
+        }
+        if isinstance(self.distribution, Binomial):
+            lacks[Member.PREDICTION_INTERVALS] = (
+                "the response is binomial. Use kind='confidence' for its probability"
+            )
+        return lacks
+
+    def changed(self, formula: str | None, options: Mapping[str, Any]) -> Self:
+        """A link goes with its family."""
+        if options.get("family", self.family) != self.family:
+            options = {"link": None, **options}
+        if options.get("family") == "gaussian":
+            options = {"quadrature": None, **options}
+        return super().changed(formula, options)
+
+    def learn(self, source: Source, omit: tuple[int, ...] = ()) -> Sample:
+        if not self.generalised:
+            return super().learn(source, omit)
+        return learn_sample(self.whole_specification(source, omit), source, self.distribution)
 
     @cached_property
     def parts(self) -> MixedFormula:
@@ -82,119 +147,9 @@ class MixedModel(CorrelatedModel[MixedFit]):
     def with_fixed_terms(self, plain: str) -> str:
         return " + ".join([plain, *(term.text for term in self.parts.terms)])
 
-    def fit(self, sample: Sample, start: MixedFit | None = None) -> MixedFit:
-        parts, reml = self.parts, bool(self.reml)
-        batch = sample.collect("A mixed model", copies=6)
-        factors, groupings = learn_factors(parts.terms, batch)
-        coordinates, warnings = Coordinates.of(sample, batch), list[Remark]()
-        _require_free_of_fixed(factors, groupings, coordinates.columns[:-1])
-        blocks = [Block(place, own.columns) for place, factor in enumerate(factors) for own in factor.blocks]
+    def fit(self, sample: Sample, start: GroupedFit | None = None) -> GroupedFit:
+        if not self.generalised:
+            return fit_linear(self, sample)
+        from abline.models.glmm.fitting import fit_generalised
 
-        def search(within: Coordinates) -> Components:
-            system = _system(groupings, within.columns)
-            warnings[:] = _identification(factors, *confounded(system.overlaps, blocks, len(batch)))
-            return estimate(system, blocks, len(batch), reml, _starts(groupings))
-
-        coordinates, found = coordinates.searched(search)
-        sigma = coordinates.sigma(found.profile)
-        effects = RandomEffects.of(factors, found, sigma)
-        _require_convergence(found, effects, parts, coordinates.rounding)
-        if found.ridge:
-            warnings.append(Remark.warning("not_identified", RIDGE))
-        warnings += [Remark.warning("singular", text) for text in effects.boundary_warnings()]
-        estimates = SatterthwaiteEstimates.of(coordinates.estimates(found.profile, sigma), found.derivatives)
-        remarks = [
-            *_factor_notes(parts, sample),
-            *basis_warnings(estimates.names, estimates.basis),
-            *warnings,
-        ]
-        variances = 1 + sum(block.width * (block.width + 1) // 2 for block in blocks)
-        parameters = estimates.basis.rank + variances
-        likelihood = Likelihood(coordinates.loglik(found.profile, reml), parameters, len(batch))
-        sample = sample.precisely() if estimates.basis.precise else sample
-        return MixedFit(
-            model=self,
-            sample=sample,
-            estimation=correlated_estimation(estimates, len(batch) - parameters, remarks, sigma, likelihood),
-            predictor=MixedPredictor(sample.design, estimates, sigma**2, parts=parts, effects=effects),
-            reml=reml,
-            sigma=sigma,
-            covariance_parameters=variances,
-            parts=parts,
-            effects=effects,
-            ordinary=coordinates.ordinary.basis,
-        )
-
-
-def _system(groupings: Sequence[Grouping], columns: np.ndarray) -> System:
-    if len(groupings) == 1:
-        return OneFactor(groupings[0], columns)
-    from abline.numerics.covariance.several_factors import SeveralFactors
-
-    return SeveralFactors(groupings, columns)
-
-
-def _starts(groupings: Sequence[Grouping]) -> tuple[float, ...]:
-    """A likelihood from few groups may have a second peak."""
-    return (2.0, 0.2, 12.0) if max(grouping.levels for grouping in groupings) <= FEW_LEVELS else (2.0,)
-
-
-def _require_free_of_fixed(
-    factors: Sequence[RandomFactor], groupings: Sequence[Grouping], fixed: np.ndarray
-) -> None:
-    """`fixed` is orthonormal. Effects that lie in its span leave no trace in the residuals."""
-    for factor, grouping in zip(factors, groupings, strict=True):
-        if grouping.levels > len(fixed):
-            continue
-        shares = np.square(grouping.sums(fixed)).sum(axis=(1, 2)) / np.square(grouping.columns).sum(axis=1)
-        for block in factor.blocks:
-            if (shares[block.columns] > ABSORBED).any():
-                raise AblineError(
-                    f"The fixed effects already fit each level of {factor.groups.name}, which leaves nothing "
-                    f"for {block.term.text}. Keep {factor.groups.name} as either a fixed or a random effect."
-                )
-
-
-def _identification(factors: Sequence[RandomFactor], places: Sequence[int], residual: bool) -> list[Remark]:
-    terms = [block.term.text for factor in factors for block in factor.blocks]
-    named = listing(dict.fromkeys(terms[place] for place in places))
-    if residual:
-        raise AblineError(
-            f"The variances of {named} cannot be told from the residual variance: the groups have too few "
-            "rows for so many effects. Remove a random slope."
-        )
-    text = (
-        f"The variance components of {named} are not identified: other values fit exactly as well. Two terms "
-        "may describe the same groups, or a random slope's variable may not vary within its groups. The "
-        "fixed effects are the same for all such values."
-    )
-    return [Remark.warning("not_identified", text)] if places else []
-
-
-def _require_convergence(
-    found: Components, effects: RandomEffects, model: MixedFormula, rounding: float
-) -> None:
-    if effects.residual_df < LEAST_RESIDUAL_DF or effects.sigma < rounding:
-        raise AblineError(
-            f"The random effects of {model.written} fit the response exactly, so the residual variance tends "
-            "to zero. If the response is constant within groups, use lm on a row for each; else remove a "
-            "random term."
-        )
-    if not found.converged:
-        raise AblineError(
-            f"The search for the variances of {model.written} did not converge. The residual variance may be "
-            "tiny beside the others, or the random terms too rich for the data: simplify them."
-        )
-
-
-def _factor_notes(model: MixedFormula, sample: Sample) -> list[Remark]:
-    return [
-        Remark.note(
-            "factor_coding",
-            f"In {term.text} every column has its own independent effect, so the model depends on the "
-            "coding of "
-            f"{listing(factors)}. lme4 would let a factor's columns correlate.",
-        )
-        for term in model.terms
-        if not term.correlated and (factors := sample.design.layouts[term.text].factors)
-    ]
+        return fit_generalised(self, sample)

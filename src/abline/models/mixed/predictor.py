@@ -28,7 +28,7 @@ class MixedPredictor(Predictor):
 
     @cached_property
     def needs(self) -> Design:
-        if self.scope == "mean":
+        if self.scope == "mean" and self.link.name == "identity":
             return self.design.for_prediction()
         parts = [MAIN, *(term.text for term in self.parts.terms)]
         roles = list(self.parts.roles) if self.scope == "own" else []
@@ -51,13 +51,14 @@ class MixedPredictor(Predictor):
         if self.scope == "own":
             known, slopes = self.effects.uncertainty(batch)
             coordinates = coordinates - slopes
-            parts = [(noise + self.dispersion * known, residual_df)]
+            parts = [(noise + self.effects.sigma**2 * known, residual_df)]
             between = self.effects.of_new_groups(batch)
         elif self.scope == "new":
             between = self.effects.variances(batch)
         groupings = [factor.groups for factor in self.effects.factors]
         parts += [
-            (self.dispersion * own, len(groups) - 1) for own, groups in zip(between, groupings, strict=False)
+            (self.effects.sigma**2 * own, len(groups) - 1)
+            for own, groups in zip(between, groupings, strict=False)
         ]
         df = estimates.df_of(coordinates)
         parts.append((np.square(estimates.mixed(coordinates)).sum(axis=1), df))

@@ -45,7 +45,8 @@ class MixedFormula:
 
     @classmethod
     def of(cls, formula: Formula) -> MixedFormula:
-        if _is_bar(formula.right):
+        if _is_bar(formula.right) and formula.right.children[0] != Literal(1.0):
+            # Here y ~ x | g could mean a random slope or, as in lm, only an intercept for each group.
             raise AblineError(f"Put each random term of {formula} in parentheses, as in y ~ x + (1 | g).")
         fixed, terms = list[tuple[str, Node]](), list[RandomTerm]()
         for sign, node in _summands(formula.right):

@@ -100,6 +100,17 @@ class Cholesky:
         backward(pattern.starts, pattern.rows, self.cells, out)
         return out
 
+    def coloured(self, right: np.ndarray) -> np.ndarray:
+        """A root of the inverse, times `right`."""
+        pattern, first, out = self.pattern, self.pattern.first_dense, np.array(right, order="C")
+        out[first:] = lapack.dtrtrs(self._dense, out[first:], lower=True, trans=1)[0]
+        if first:
+            from abline.numerics.covariance.kernels import backward
+
+            out[:first] /= np.sqrt(self.cells[pattern.starts[:-1], None])
+            backward(pattern.starts, pattern.rows, self.cells, out)
+        return out
+
     def inverse(self) -> np.ndarray:
         """The inverse's entries, in the pattern's cells."""
         pattern, out = self.pattern, self.cells.copy()

@@ -1,38 +1,19 @@
-"""Estimating the covariance matrices of random effects, on the boundary as accurately as inside it.
-
-Each matrix is Q T T'Q', with Q the eigenvectors at the last point visited and T lower triangular. No entry
-of T is bounded: a variance of zero is then a smooth minimum, which Newton's method finds as it does any
-other, and a false zero is a saddle. T's diagonal is sinh of the parameters, so large variances are in effect
-on the log scale. Z should be scaled so that an average level's cross-products are the identity.
-"""
+"""Estimating the covariance matrices of a linear mixed model's random effects."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
+from abline.numerics.covariance.charts import Block, Charts, unit_covariances
 from abline.numerics.covariance.descent import FLAT, Minimum, Objective, minimise
 from abline.numerics.covariance.effects import Overlap, Solved, System
 from abline.numerics.covariance.profile import Profile
 
-ZERO = 1e-4  # a standard deviation that is so small a share of a level's standard error is none
 DEPENDENT = 1e-10
 LEVEL, VISIBLE_CHANGE = 1e-5, 0.01  # a curvature of the deviance, and a relative slope of a variance
-
-
-class Block(NamedTuple):
-    """Some of a factor's columns, whose effects are correlated with each other and with no others."""
-
-    factor: int
-    columns: slice
-
-    @property
-    def width(self) -> int:
-        return self.columns.stop - self.columns.start
 
 
 @dataclass(frozen=True)
@@ -54,50 +35,14 @@ class Components:
     ridge: bool = False
 
 
-@cache
-def _lower(width: int) -> tuple[np.ndarray, ...]:
-    return np.tril_indices(width)
-
-
-class _Chart:
-    """Coordinates for one block, about the root given."""
-
-    def __init__(self, root: np.ndarray) -> None:
-        self.axes, sds, _ = np.linalg.svd(root)
-        self.at = _lower(len(sds))
-        sds[sds < ZERO] = 0.0
-        self.centre, scales = np.diag(np.arcsinh(sds))[self.at], np.hypot(1.0, sds)
-        self.scales = np.tril(scales[:, None] / scales, -1)
-
-    def root(self, point: np.ndarray) -> np.ndarray:
-        below, angles = self._parts(point)
-        return self.axes @ (below * np.cosh(angles) + np.diag(np.sinh(angles)))
-
-    def pull(self, point: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        """From derivatives with respect to the root, in the last two axes, to those for the parameters."""
-        (below, angles), turned = self._parts(point), self.axes.T @ gradient
-        out, every = turned * self.scales * np.cosh(angles), range(len(angles))
-        out[..., every, every] = (turned * (below * np.sinh(angles) + np.diag(np.cosh(angles)))).sum(axis=-2)
-        return out[..., self.at[0], self.at[1]]
-
-    def _parts(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        square = np.zeros_like(self.scales)
-        square[self.at] = point
-        return square * self.scales, square.diagonal()
-
-
 class _Search:
     def __init__(self, system: System, blocks: Sequence[Block], rows: int, reml: bool, start: float) -> None:
         self.system, self.blocks, self.rows, self.reml = system, blocks, rows, reml
-        self.widths = [overlap.blocks.shape[1] for overlap in _own(system.overlaps)]
-        self.charts = [_Chart(start * np.eye(block.width)) for block in blocks]
-        ends = np.cumsum([len(chart.centre) for chart in self.charts])
-        self.parts = [
-            slice(end - len(chart.centre), end) for chart, end in zip(self.charts, ends, strict=True)
-        ]
+        widths = [overlap.blocks.shape[1] for overlap in _own(system.overlaps)]
+        self.charts = Charts(blocks, [start * np.eye(width) for width in widths])
 
     def run(self) -> Minimum:
-        return minimise(self._recentre, self._centre())
+        return minimise(self._recentre, self.charts.centre)
 
     def finish(self, minimum: Minimum) -> Components:
         roots, solved, profile = self._solve(minimum.point)
@@ -112,17 +57,12 @@ class _Search:
         ridge = bool(np.abs(changes[curvatures < LEVEL]).max(initial=0) > VISIBLE_CHANGE)
         return Components(roots, solved, profile, np.concatenate([derivatives, [of_sigma]]), True, ridge)
 
-    def _centre(self) -> np.ndarray:
-        return np.concatenate([np.zeros(0), *(chart.centre for chart in self.charts)])
-
     def _recentre(self, point: np.ndarray) -> tuple[Objective, np.ndarray]:
-        self.charts = [_Chart(c.root(point[part])) for c, part in zip(self.charts, self.parts, strict=True)]
-        return self._objective, self._centre()
+        self.charts = Charts(self.blocks, self.charts.roots(point))
+        return self._objective, self.charts.centre
 
     def _solve(self, point: np.ndarray) -> tuple[list[np.ndarray], Solved, Profile]:
-        roots = [np.zeros((width, width)) for width in self.widths]
-        for (factor, own), chart, part in zip(self.blocks, self.charts, self.parts, strict=True):
-            roots[factor][own, own] = chart.root(point[part])
+        roots = self.charts.roots(point)
         solved = self.system.solve(roots)
         return roots, solved, Profile.of(solved.products, solved.log_determinant, self.rows, self.reml)
 
@@ -132,12 +72,7 @@ class _Search:
         for root, scores, trace in zip(roots, solved.scores, solved.traces, strict=True):
             flat = (weighed @ scores).reshape(len(root), -1)
             halves.append(trace - flat @ flat.T @ root)
-        return profile.deviance, 2 * self._pull(point, halves)
-
-    def _pull(self, point: np.ndarray, gradients: Sequence[np.ndarray]) -> np.ndarray:
-        pieces = zip(self.blocks, self.charts, self.parts, strict=True)
-        pulled = [chart.pull(point[part], gradients[f][..., own, own]) for (f, own), chart, part in pieces]
-        return np.concatenate([np.zeros((*gradients[0].shape[:-2], 0)), *pulled], axis=-1)
+        return profile.deviance, 2 * self.charts.pull(point, halves)
 
     def _covariance_slopes(
         self, point: np.ndarray, roots: Sequence[np.ndarray], solved: Solved, profile: Profile
@@ -148,7 +83,7 @@ class _Search:
             flat = (profile.whitener.T @ scores).reshape(len(root) * (p + 1), -1)
             sums = (flat @ flat.T).reshape(len(root), p + 1, len(root), p + 1).transpose(1, 3, 0, 2)
             gradients.append((sums + sums.swapaxes(2, 3)) @ root)
-        changes = self._pull(point, gradients).transpose(2, 0, 1)
+        changes = self.charts.pull(point, gradients).transpose(2, 0, 1)
         return changes[:, :p, :p] - changes[:, p:, p:] * np.eye(p)
 
 
@@ -168,19 +103,18 @@ def estimate(
     return best[0].finish(best[1])
 
 
-def confounded(overlaps: Sequence[Overlap], blocks: Sequence[Block], rows: int) -> tuple[list[int], bool]:
-    """The blocks with a parameter that V does not determine, and whether σ is among those.
+def confounded(
+    overlaps: Sequence[Overlap], blocks: Sequence[Block], rows: int, residual: bool = True
+) -> tuple[list[int], bool]:
+    """The blocks with a parameter that V does not determine, and whether σ, if it has one, is among those.
 
     V is linear in the variances and covariances, so they are identified if its derivatives are independent.
     """
     own = _own(overlaps)
     owners, units = [], [[] for _ in own]  # type: ignore[var-annotated]
-    for place, (factor, columns) in enumerate(blocks):
-        for row, column in np.transpose(_lower(blocks[place].width)) + columns.start:
-            unit = np.zeros(own[factor].blocks.shape[1:])
-            unit[row, column] = unit[column, row] = 1.0
-            units[factor].append((len(owners), unit))
-            owners.append(place)
+    for place, factor, unit in unit_covariances(blocks, [overlap.blocks.shape[1] for overlap in own]):
+        units[factor].append((len(owners), unit))
+        owners.append(place)
     gram = np.full((len(owners) + 1,) * 2, float(rows))
     for overlap in overlaps:
         (a, first), (b, second) = (map(np.array, zip(*units[f], strict=True)) for f in overlap.factors)
@@ -192,6 +126,8 @@ def confounded(overlaps: Sequence[Overlap], blocks: Sequence[Block], rows: int) 
         gram[np.ix_(b, a)] = gram[np.ix_(a, b)].T
         if overlap.factors[0] == overlap.factors[1]:
             gram[a, -1] = gram[-1, a] = np.tensordot(first, overlap.blocks.sum(axis=0))
+    if not residual:
+        gram[-1, :-1] = gram[:-1, -1] = 0.0
     scales = np.sqrt(np.maximum(gram.diagonal(), DEPENDENT * rows))
     values, vectors = np.linalg.eigh(gram / np.outer(scales, scales))
     involved = np.linalg.norm(vectors[:, values < DEPENDENT], axis=1) > 1e-4

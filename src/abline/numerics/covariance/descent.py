@@ -6,6 +6,7 @@ and shows no way down from a saddle. Parameters should be on scales on which a s
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,21 @@ FLAT = 1e-10  # curvature, relative to the greatest, that differences cannot tel
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 # Gives new coordinates about a point: their objective, and the point in them.
 Recentre = Callable[[np.ndarray], tuple[Objective, np.ndarray]]
+# A cheap stand-in for the Hessian, from the point that was last evaluated and its gradient.
+Guess = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The gain at which BFGS stops, that which counts as none, and how the Hessian is differenced."""
+
+    aim: float = AIM
+    converged: float = CONVERGED
+    difference: float = DIFFERENCE
+    central: bool = True
+
+
+THOROUGH = Effort()
 
 
 @dataclass(frozen=True)
@@ -50,38 +66,64 @@ class _Place:
         return cls(point, value if np.isfinite(value + gradient.sum()) else math.inf, gradient)
 
 
-def minimise(recentre: Recentre, start: np.ndarray) -> Minimum:
+def minimise(
+    recentre: Recentre, start: np.ndarray, effort: Effort = THOROUGH, guess: Guess | None = None
+) -> Minimum:
     point, previous, stalls = start, math.inf, 0
     for turn in range(MOST_ROUNDS):
         objective, point = recentre(point)
         here = _Place.at(objective, point)
-        hessian = _hessian(objective, here, central=turn > 0)
+        if guess and not turn:
+            hessian = _guessed(guess, here)
+        else:
+            hessian = _hessian(objective, here, effort.difference, effort.central and turn > 0)
         if not np.isfinite(here.value + hessian.sum()):
             break
         curvatures, axes = np.linalg.eigh(hessian)
-        least = FLAT * np.abs(curvatures).max(initial=1.0)
-        inverse = axes / np.maximum(np.abs(curvatures), least) @ axes.T
+        inverse = _inverse(curvatures, axes)
         stalls += turn > 1 and previous - here.value < CONVERGED_IN_NOISE
         gain = here.gradient @ inverse @ here.gradient / 2
         previous = here.value
-        if turn and gain < (CONVERGED_IN_NOISE if stalls else CONVERGED):
+        if turn and gain < (CONVERGED_IN_NOISE if stalls else effort.converged):
             lower = _escape(objective, here, axes[:, curvatures < 0])
             if lower is None:
                 return Minimum(point, here.value, hessian, True)
             here = lower
         elif stalls > MOST_STALLS:
             break
-        point = _bfgs(objective, here, inverse).point
+        point = _bfgs(objective, here, inverse, effort.aim).point
     return Minimum(point, previous, hessian, False)
 
 
-def _hessian(objective: Objective, here: _Place, central: bool) -> np.ndarray:
+def approach(recentre: Recentre, start: np.ndarray, guess: Guess, aim: float) -> np.ndarray:
+    """A point from which BFGS expects no more gain than `aim`, with no check that it is a minimum."""
+    objective, point = recentre(start)
+    here = _Place.at(objective, point)
+    hessian = _guessed(guess, here)
+    if not np.isfinite(hessian).all():
+        return point
+    return _bfgs(objective, here, _inverse(*np.linalg.eigh(hessian)), aim).point
+
+
+def _inverse(curvatures: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Of the Hessian with its curvatures made positive."""
+    return axes / np.maximum(np.abs(curvatures), FLAT * np.abs(curvatures).max(initial=1.0)) @ axes.T
+
+
+def _guessed(guess: Guess, here: _Place) -> np.ndarray:
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        if math.isfinite(here.value):
+            return guess(here.point, here.gradient)
+    return np.full((len(here.point),) * 2, np.nan)
+
+
+def _hessian(objective: Objective, here: _Place, difference: float, central: bool) -> np.ndarray:
     size = len(here.point)
     rows = np.empty((size, size))
-    for row, step in zip(rows, DIFFERENCE * np.eye(size), strict=True):
+    for row, step in zip(rows, difference * np.eye(size), strict=True):
         behind = _Place.at(objective, here.point - step) if central else here
         row[:] = _Place.at(objective, here.point + step).gradient - behind.gradient
-    return (rows + rows.T) / (2 * DIFFERENCE * (1 + central))
+    return (rows + rows.T) / (2 * difference * (1 + central))
 
 
 def _escape(objective: Objective, here: _Place, downhill: np.ndarray) -> _Place | None:
@@ -94,10 +136,10 @@ def _escape(objective: Objective, here: _Place, downhill: np.ndarray) -> _Place 
     return None
 
 
-def _bfgs(objective: Objective, here: _Place, inverse: np.ndarray) -> _Place:
+def _bfgs(objective: Objective, here: _Place, inverse: np.ndarray, aim: float) -> _Place:
     for _ in range(MOST_STEPS + len(here.point)):
         direction = -inverse @ here.gradient
-        if -here.gradient @ direction < 2 * AIM:
+        if -here.gradient @ direction < 2 * aim:
             break
         there = _step(objective, here, direction * min(1.0, LONGEST_STEP / np.abs(direction).max()))
         if there is None or (there.point == here.point).all():

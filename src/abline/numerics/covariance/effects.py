@@ -28,9 +28,10 @@ class Grouping:
 
     def times(self, effects: np.ndarray) -> np.ndarray:
         """Z @ effects, for effects of shape k × any × levels; any × rows."""
-        return np.sum(
-            [part.take(self.codes, axis=-1) * z for part, z in zip(effects, self.columns, strict=True)], 0
+        first, *others = (
+            part.take(self.codes, axis=-1) * z for part, z in zip(effects, self.columns, strict=True)
         )
+        return sum(others, first)
 
     def sums(self, columns: np.ndarray) -> np.ndarray:
         """Z' @ columns.T, as k × columns × levels."""
@@ -92,6 +93,9 @@ class Posterior(Protocol):
 
     def form(self, parts: Sequence[np.ndarray]) -> float:
         """v'A⁻¹v, for a vector given as k × levels for each factor."""
+
+    def coloured(self, parts: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """A root of A⁻¹ times such a vector, which turns standard normal values into a draw."""
 
     def variances(self, groupings: Sequence[Grouping]) -> np.ndarray:
         """z'A⁻¹z for each row z of these groupings."""

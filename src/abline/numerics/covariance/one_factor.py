@@ -8,7 +8,6 @@ are the last axis of every array, so that each step is done for all of them at o
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -53,13 +52,11 @@ class OneFactor:
         return Solved(log_determinant, self.within + products[k:, k:], [scores], [trace], _Blocks(spread))
 
 
-@dataclass(frozen=True)
-class _Blocks:
-    spread: np.ndarray
+class LevelBlocks:
+    """A block diagonal A⁻¹: levels × k × k."""
 
-    @cached_property
-    def _inverses(self) -> np.ndarray:
-        return np.linalg.inv(np.einsum("ial,ibl->lab", self.spread, self.spread) + np.eye(len(self.spread)))
+    def __init__(self, inverses: np.ndarray) -> None:
+        self._inverses = inverses
 
     def blocks(self, factor: int) -> np.ndarray:
         return self._inverses
@@ -67,6 +64,20 @@ class _Blocks:
     def form(self, parts: Sequence[np.ndarray]) -> float:
         return float(np.einsum("al,lab,bl->", parts[0], self._inverses, parts[0]))
 
+    def coloured(self, parts: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [np.einsum("lab,bl->al", np.linalg.cholesky(self.blocks(0)), parts[0])]
+
     def variances(self, groupings: Sequence[Grouping]) -> np.ndarray:
         (own,) = groupings
         return np.einsum("ai,ai->i", own.times(self._inverses.transpose(1, 2, 0)), own.columns)
+
+
+class _Blocks(LevelBlocks):
+    """The same, inverted only if it is asked for."""
+
+    def __init__(self, spread: np.ndarray) -> None:
+        self.spread = spread
+
+    @cached_property
+    def _inverses(self) -> np.ndarray:  # type: ignore[override]
+        return np.linalg.inv(np.einsum("ial,ibl->lab", self.spread, self.spread) + np.eye(len(self.spread)))

@@ -23,7 +23,7 @@ class SeveralFactors:
     def __init__(self, groupings: Sequence[Grouping], columns: np.ndarray) -> None:
         """`columns` is [X y], transposed."""
         self.overlaps: Sequence[Overlap] = overlaps(groupings)
-        self.numbers, self.pattern = _arranged(groupings, self.overlaps)
+        self.numbers, self.pattern = arranged(groupings, self.overlaps)
         self.places = [self.pattern.places(*_entries(self.numbers, overlap)) for overlap in self.overlaps]
         self.diagonal = self.pattern.places(*[np.arange(self.pattern.size)] * 2)
         self.z = _assembled(self.numbers, groupings)
@@ -55,7 +55,7 @@ class SeveralFactors:
             products,
             [scores[own].transpose(1, 2, 0) for own in self.numbers],
             self._traces(roots, inverse),
-            _Selected(self.numbers, factor, inverse),
+            Selected(self.numbers, factor, inverse),
         )
 
     def _times(self, roots: Sequence[np.ndarray], right: np.ndarray) -> np.ndarray:
@@ -78,7 +78,7 @@ class SeveralFactors:
 
 
 @dataclass(frozen=True)
-class _Selected:
+class Selected:
     numbers: Sequence[np.ndarray]
     factor: Cholesky
     inverse: np.ndarray
@@ -88,10 +88,18 @@ class _Selected:
         return self.inverse[self.factor.pattern.places(own[:, :, None], own[:, None, :])]
 
     def form(self, parts: Sequence[np.ndarray]) -> float:
+        right = self._joined(parts)
+        return float(np.vdot(right, self.factor.solve(right)))
+
+    def coloured(self, parts: Sequence[np.ndarray]) -> list[np.ndarray]:
+        drawn = self.factor.coloured(self._joined(parts))
+        return [drawn[own.T, 0] for own in self.numbers]
+
+    def _joined(self, parts: Sequence[np.ndarray]) -> np.ndarray:
         right = np.empty((self.factor.pattern.size, 1))
         for own, part in zip(self.numbers, parts, strict=True):
             right[own.T, 0] = part
-        return float(np.vdot(right, self.factor.solve(right)))
+        return right
 
     def variances(self, groupings: Sequence[Grouping]) -> np.ndarray:
         z, pattern = _assembled(self.numbers, groupings), self.factor.pattern
@@ -115,7 +123,7 @@ def _inner(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return blas.dgemm(1.0, b.T, a.T, trans_b=True).T
 
 
-def _arranged(groupings: Sequence[Grouping], pairs: Sequence[Overlap]) -> tuple[list[np.ndarray], Pattern]:
+def arranged(groupings: Sequence[Grouping], pairs: Sequence[Overlap]) -> tuple[list[np.ndarray], Pattern]:
     """The column of A for each level's effects (levels × k), in an order that keeps L sparse.
 
     Factors with more levels go first, so that nested factors cause no fill at all.

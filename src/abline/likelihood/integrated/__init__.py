@@ -1,0 +1,1 @@
+"""Likelihoods in which normal random effects are integrated out."""

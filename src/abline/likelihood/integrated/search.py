@@ -1,0 +1,206 @@
+"""The maximum of an integrated likelihood over the coefficients, the covariances and any spread, jointly."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from abline.likelihood.families import Gamma
+from abline.likelihood.integrated.density import Density
+from abline.likelihood.integrated.integral import Mode, find_mode, integrate
+from abline.numerics.covariance.charts import ZERO, Block, Charts
+from abline.numerics.covariance.descent import Effort, Minimum, Objective, approach, minimise
+from abline.numerics.covariance.effects import Grouping
+from abline.numerics.covariance.penalised import Factorise, factoriser, sums, times
+
+EFFORT = Effort(aim=1e-11, converged=1e-9, difference=1e-5, central=False)
+ROUGH = 1e-2  # a gain in deviance
+RULES = (7, 11, 17, 25, 41, 65, 101, 161, 251)
+AGREEMENT = 1e-3  # in standard errors, between the estimates under one rule and the next
+DIFFERENCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """η = `base` + γ'`columns` + ZΛu.
+
+    The columns, of X and of Z, are scaled so that a coefficient of 1 is about one standard error: of a single
+    row for X, and of an average level for Z.
+    """
+
+    density: Density
+    base: np.ndarray
+    columns: np.ndarray
+    groupings: Sequence[Grouping]
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """`spread` is the coefficient of μ² in a row's variance, if the family has one to estimate."""
+
+    coefficients: np.ndarray
+    roots: Sequence[np.ndarray]
+    spread: float | None = None
+
+
+@dataclass(frozen=True)
+class Peak:
+    """
+    Attributes:
+        hessian: Of the deviance, in the coefficients, the `charts`' parameters, and that of any spread.
+        points: Of the quadrature; 1 is Laplace's method.
+        accurate: False if even the longest rule disagreed with the one before.
+    """
+
+    parameters: Parameters
+    density: Density
+    mode: Mode
+    loglik: float
+    hessian: np.ndarray
+    charts: Charts
+    factorise: Factorise
+    points: int
+    converged: bool
+    accurate: bool = True
+
+
+class Search:
+    """The parameter of the gamma's spread is its logarithm. That of 1/θ, which may be zero, is like a root's."""
+
+    def __init__(self, problem: Grouped, start: Parameters) -> None:
+        self.problem, self.points, self.factorise = problem, 1, factoriser(problem.groupings)
+        self.free, self.logarithmic = start.spread is not None, isinstance(problem.density.family, Gamma)
+        self.unit = 1 / max(float(problem.density.outcome.y.mean()), 1.0)
+        self.mode: Mode | None = None
+        self.roots, self.curvatures = start.roots, np.ones(1)
+        self.point = self._centred(start)
+
+    def peak(self, points: int | None) -> Peak:
+        """With so many points or, for None, with as many as change the estimates."""
+        self.points, rules = points or 1, iter(RULES)
+        if points is None:
+            self.point = approach(self._recentre, self.point, self._guess, ROUGH)
+            self.points = next(rules)
+        while True:
+            longer = None if points else next(rules, None)
+            if longer:
+                self.point = approach(self._recentre, self.point, self._guess, ROUGH)
+                if not self._agrees(longer):
+                    self.points = longer
+                    continue
+            found = minimise(self._recentre, self.point, EFFORT, self._guess)
+            return self._finished(found, accurate=bool(points or longer))
+
+    def _agrees(self, longer: int) -> bool:
+        own = self.points
+        try:
+            with np.errstate(all="ignore"):
+                value, gradient = self._objective(self.point)
+                self.points = longer
+                other, slope = self._objective(self.point)
+                gap = slope - gradient
+                distance = np.sum(gap**2 / (2 * np.maximum(np.abs(self.curvatures), 1.0))) ** 0.5
+        except np.linalg.LinAlgError:
+            return True  # the search will report it
+        finally:
+            self.points = own
+        size = len(self.problem.base)
+        return bool(distance < AGREEMENT and abs(other - value) < AGREEMENT * max(1.0, size / 1000))
+
+    def _finished(self, found: Minimum, accurate: bool) -> Peak:
+        parameters = self._parameters(found.point)
+        with np.errstate(all="ignore"):
+            density, mode = self._mode(parameters)
+        return Peak(
+            parameters,
+            density,
+            mode,
+            -found.value / 2,
+            found.hessian,
+            self.charts,
+            self.factorise,
+            self.points,
+            found.converged,
+            accurate,
+        )
+
+    def _centred(self, at: Parameters) -> np.ndarray:
+        self.charts, last = Charts(self.problem.blocks, at.roots), []
+        if at.spread is not None:
+            root = math.sqrt(at.spread / self.unit)
+            last = [math.log(at.spread) if self.logarithmic else math.asinh(root) if root > ZERO else 0.0]
+        return np.concatenate([at.coefficients, self.charts.centre, last])
+
+    def _recentre(self, point: np.ndarray) -> tuple[Objective, np.ndarray]:
+        return self._objective, self._centred(self._parameters(point))
+
+    def _spread(self, parameter: float) -> float:
+        return math.exp(parameter) if self.logarithmic else self.unit * math.sinh(parameter) ** 2
+
+    def _parameters(self, point: np.ndarray) -> Parameters:
+        p = len(self.problem.columns)
+        roots = self.charts.roots(point[p : p + len(self.charts.centre)])
+        return Parameters(point[:p], roots, self._spread(point[-1]) if self.free else None)
+
+    def _mode(self, at: Parameters) -> tuple[Density, Mode]:
+        problem, last = self.problem, self.mode
+        density = problem.density if at.spread is None else problem.density.with_spread(at.spread)
+        fixed = problem.base + at.coefficients @ problem.columns
+        z = [
+            replace(own, columns=root.T @ own.columns)
+            for own, root in zip(problem.groupings, at.roots, strict=True)
+        ]
+        mode = None
+        if last is not None:
+            # One step on the last mode's quadratic model, which needs no pass through the link.
+            try:
+                score = last.score - last.curvature * (fixed - last.eta)
+                if all(
+                    np.allclose(a, b, rtol=0.01, atol=1e-3) for a, b in zip(at.roots, self.roots, strict=True)
+                ):
+                    score -= last.curvature * times(z, last.effects)
+                    pulls = [total - own for total, own in zip(sums(z, score), last.effects, strict=True)]
+                    start = [a + b for a, b in zip(last.effects, last.penalised.solve(pulls), strict=True)]
+                else:
+                    start = self.factorise(z, last.curvature).solve(sums(z, score))
+                mode = find_mode(density, fixed, z, self.factorise, start)
+            except np.linalg.LinAlgError:
+                pass
+        if mode is None:
+            mode = find_mode(density, fixed, z, self.factorise, [np.zeros((o.width, o.levels)) for o in z])
+        self.mode, self.roots = mode, at.roots
+        return density, mode
+
+    def _objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        (density, mode), change = self._mode(self._parameters(point)), None
+        if self.free:
+            below, above = (
+                density.with_spread(self._spread(point[-1] + h)) for h in (-DIFFERENCE, DIFFERENCE)
+            )
+            change = below, above
+        found = integrate(density, mode, self.problem.groupings, self.points, change)
+        p = len(self.problem.columns)
+        gradient = [
+            self.problem.columns @ found.of_eta,
+            self.charts.pull(point[p : p + len(self.charts.centre)], found.of_roots),
+            [found.of_change / (2 * DIFFERENCE)] if self.free else [],
+        ]
+        return 2 * found.value, 2 * np.concatenate(gradient)
+
+    def _guess(self, point: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """The working linear model's Hessian in the coefficients, and differences for the other parameters."""
+        assert self.mode is not None
+        mode, x, p = self.mode, self.problem.columns, len(self.problem.columns)
+        hessian, weighed = np.empty((len(point),) * 2), x * mode.curvature
+        totals = [own.sums(weighed) for own in mode.z]
+        pairs = zip(totals, mode.penalised.solve(totals), strict=True)
+        hessian[:p, :p] = 2 * (weighed @ x.T - sum(np.tensordot(a, b, ([0, 2], [0, 2])) for a, b in pairs))
+        for place in range(p, len(point)):
+            moved = self._objective(point + EFFORT.difference * np.eye(len(point))[place])[1]
+            hessian[place] = hessian[:, place] = (moved - gradient) / EFFORT.difference
+        self.curvatures = hessian.diagonal()
+        return hessian

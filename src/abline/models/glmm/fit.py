@@ -1,0 +1,166 @@
+"""GlmmFit: a fitted generalised linear mixed model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from abline.formula.design import Batch
+from abline.inference.working import Working
+from abline.likelihood.families import Binomial, Distribution, Gamma, NegativeBinomial, Poisson
+from abline.likelihood.integrated.density import Density
+from abline.likelihood.quantiles import quantile_residuals
+from abline.models.glm.model import GlmModel
+from abline.models.glm.response import outcome
+from abline.models.glmm.predictor import GlmmPredictor
+from abline.models.maximum_likelihood import ratio_table
+from abline.models.mixed import comparing
+from abline.models.mixed.grouped import GroupedFit
+from abline.models.record import Statistics
+from abline.models.testing import likelihood_ratio
+from abline.numerics.matrix import Matrix
+from abline.numerics.scatter import scatter
+from abline.results.hypothesis_test import Test
+from abline.results.table import Table
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GlmmFit(GroupedFit):
+    """Fitted values, residuals and predictions are on the response's scale.
+
+    Attributes:
+        points: Of the quadrature; 1 is Laplace's method.
+        binary: Whether each row is one success or one failure.
+    """
+
+    predictor: GlmmPredictor
+    points: int
+    binary: bool
+
+    @property
+    def distribution(self) -> Distribution:
+        """With θ at its estimate."""
+        return self.predictor.family
+
+    @property
+    def ratio_name(self) -> str:
+        """What a coefficient is the logarithm of a ratio of, if anything."""
+        family = self.distribution
+        if isinstance(family, Binomial):
+            return {"logit": "odds", "log": "risk", "cloglog": "hazard"}.get(family.link.name, "")
+        if family.link.name != "log":
+            return ""
+        return "rate" if isinstance(family, Poisson) else "mean"
+
+    def ratios(self, level: float = 0.95) -> Table:
+        """Odds, rate, risk or hazard ratios, between rows with the same random effects."""
+        if not self.ratio_name:
+            self.refuse("ratios under this link", "they need the logit, log or cloglog link")
+        return ratio_table(self, f"{self.ratio_name.capitalize()} ratios, given the random effects", level)
+
+    def statistics(self) -> Statistics:
+        found, family = super().statistics(), self.distribution
+        del found["sigma"]
+        found |= {
+            "dispersion": self.dispersion,
+            "quadrature": self.points,
+            "converged": self.estimation.converged,
+        }
+        return found | ({"theta": family.theta} if isinstance(family, NegativeBinomial) else {})
+
+    def observed(self, batch: Batch) -> np.ndarray:
+        return outcome(batch).y
+
+    def density(self, batch: Batch) -> Density:
+        return Density(self.distribution, outcome(batch), self.dispersion)
+
+    def working(self, batch: Batch) -> Working:
+        """Given the groups' effects. Separated rows have no weight."""
+        eta, density = self.predictor.linear(batch), self.density(batch)
+        with np.errstate(all="ignore"):
+            weights, scores = np.where(np.isfinite(eta), [density.information(eta), density.score(eta)], 0.0)
+        return Working(batch.x, weights, scores)
+
+    def working_residual(self, batch: Batch) -> np.ndarray:
+        working = self.working(batch)
+        assert working.weights is not None
+        return working.scores / np.where(working.weights > 0, working.weights, np.nan)
+
+    def given_others(self, batch: Batch) -> Working:
+        working, (variance, slopes) = self.working(batch), self.effects.uncertainty(batch)
+        assert working.weights is not None
+        room = np.maximum(1 - working.weights * variance, 1e-3)
+        matrix = Matrix.of((self.estimates.basis.whiten(batch.x) - slopes) / room[:, None])
+        return Working(matrix, working.weights * room, working.scores)
+
+    @property
+    def unit_residuals(self) -> bool:
+        return True
+
+    def normalised_residual(self, batch: Batch) -> np.ndarray:
+        """Quantile residuals, given one draw of the effects from their distribution given the data.
+
+        At the modes they would be too small, since each group's effect is fitted to its rows.
+        """
+        response, family = outcome(batch), self.distribution
+        y, size = response.y, response.prior / self.dispersion
+        if isinstance(family, Binomial):
+            size = (
+                1.0
+                if self.binary
+                else np.rint(response.prior if response.trials is None else response.trials)
+            )
+            y = y * size
+        with np.errstate(all="ignore"):
+            mean = family.link.inverse(self.predictor.linear(batch) + self.effects.drawn_error(batch))
+            counts = np.rint(y) if family.discrete else y
+            return quantile_residuals(family, counts, mean, size, scatter(batch.serials, 0))
+
+    def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
+        """One step in the working linear model, with the variance components held."""
+        working, weights = self.given_others(batch), self.working(batch).weights
+        assert working.weights is not None
+        fixed = np.minimum(working.leverage(self.own_coordinates), 1.0)
+        left = working.weights * (1 - fixed)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            residual = working.scores / np.sqrt(np.where(left > 0, left, np.nan))
+            dffits = residual * np.sqrt(fixed / (1 - fixed))
+            return {
+                "leverage": 1 - left / weights,
+                "std_residual": residual,
+                "student_residual": residual,
+                "cooks_d": dffits**2 / self.estimates.basis.rank,
+                "dffits": dffits,
+            }
+
+    def deletion_changes(self, batch: Batch) -> np.ndarray:
+        working, root = self.given_others(batch), self.estimates.basis.root
+        with np.errstate(divide="ignore", invalid="ignore"):
+            sizes = working.scores / (1 - working.leverage(self.own_coordinates))
+            return working.matrix.to_array() @ root.T * sizes[:, None] / self.estimates.se
+
+    def without_random_terms(self) -> tuple[int, float]:
+        family = self.distribution
+        plain = GlmModel(formula=str(self.parts.fixed), family=family.name, link=family.link.name).fit(
+            self.sample
+        )
+        return int(isinstance(family, Gamma | NegativeBinomial)), plain.estimation.criteria()["loglik"]
+
+    @property
+    def parameters(self) -> int:
+        return int(self.estimates.basis.kept.sum()) + self.covariance_parameters
+
+    def test_against(self, smaller: Self, largest: Self) -> Test:
+        """Both likelihoods must be found one way, or the error of Laplace's method would count as evidence."""
+        larger, notes = self, []
+        if (self.points == 1) != (smaller.points == 1):
+            larger, smaller = self.by_laplace(), smaller.by_laplace()
+            notes.append("The test compares both models as fitted by Laplace's method.")
+        if self.covariance_parameters > smaller.covariance_parameters:
+            notes.append(comparing.BOUNDARY)
+        return replace(likelihood_ratio(larger, smaller, self.parameters - smaller.parameters), notes=notes)
+
+    def by_laplace(self) -> Self:
+        return self if self.points == 1 else self.model.changed(None, {"quadrature": 1}).fit(self.sample)

@@ -1,0 +1,96 @@
+"""A generalised mixed model's predictions: in known groups, and averaged over unknown ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from abline.formula.design import Batch
+from abline.inference.estimates import Estimates
+from abline.models.glm.predictor import GlmPredictor
+from abline.models.mixed.predictor import MixedPredictor
+from abline.numerics import tails
+
+REACH = 7.0  # standard deviations
+POLE_REACH = 4.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GlmmPredictor(MixedPredictor, GlmPredictor):
+    """μ is link⁻¹(η) averaged over the effects that are not known: all for the population, or a new level's.
+
+    Attributes:
+        root_errors: For each factor, errors × k × k: how its root moves with each independent error in the
+            estimates. The first errors are the coefficients', in the basis's coordinates.
+    """
+
+    root_errors: tuple[np.ndarray, ...]
+
+    def unknown_sd(self, batch: Batch) -> np.ndarray:
+        """The standard deviation of the effects that each row's mean is averaged over."""
+        effects = self.effects
+        return np.sqrt(sum(effects.of_new_groups(batch) if self.scope == "own" else effects.variances(batch)))
+
+    def predict(self, batch: Batch, beta: np.ndarray | None = None) -> np.ndarray:
+        return self._averaged(self.link.inverse, self.linear(batch, beta), self.unknown_sd(batch))[:, None]
+
+    def pullback(self, batch: Batch, weights: np.ndarray, beta: np.ndarray | None = None) -> np.ndarray:
+        """With the variance components held."""
+        eta = self.linear(batch, beta)
+        slopes = np.where(np.isfinite(eta), self._averaged(self.link.slope, eta, self.unknown_sd(batch)), 0.0)
+        return self.matrix(batch, beta).transpose_times(weights[:, 0] * slopes)
+
+    def interval(
+        self, batch: Batch, estimates: Estimates, level: float, weight: np.ndarray | float | None = None
+    ) -> np.ndarray:
+        if self.scope != "mean":
+            found = super().interval(batch, estimates, level, weight)
+            return np.column_stack([self.predict(batch), found[:, 1:]])
+        # The delta method, with the variances' error expressed as the change in η that has the same effect.
+        eta, sd, link = self.linear(batch), self.unknown_sd(batch), self.link
+        coordinates = estimates.basis.whiten(batch.x)
+        of_variance = self._averaged(lambda at: link.slope(at) * link.bend(at), eta, sd) / 2
+        with np.errstate(divide="ignore", invalid="ignore"):
+            exchange = np.nan_to_num(of_variance / self._averaged(link.slope, eta, sd))
+        errors = exchange[:, None] * self._variance_errors(batch)
+        errors[:, : coordinates.shape[1]] += estimates.mixed(coordinates)
+        half_width = tails.critical(level, estimates.df_of(coordinates)) * np.linalg.norm(errors, axis=1)
+        half_width[~np.isfinite(eta)] = np.nan
+        ends = [self._averaged(link.inverse, eta + side * half_width, sd) for side in (-1, 1)]
+        centre = self._averaged(link.inverse, eta, sd)
+        return np.column_stack([centre, np.minimum(*ends), np.maximum(*ends)])
+
+    def _variance_errors(self, batch: Batch) -> np.ndarray:
+        """How the variance of each row's effects moves with each independent error: rows × errors."""
+        parts = zip(self.effects.factors, self.effects.loadings(batch), self.root_errors, strict=True)
+        return 2 * np.sum(
+            [np.einsum("ai,eab,bi->ie", factor.columns(batch), errors, own) for factor, own, errors in parts],
+            0,
+        )
+
+    def _averaged(
+        self, function: Callable[[np.ndarray], np.ndarray], eta: np.ndarray, sd: np.ndarray
+    ) -> np.ndarray:
+        """The mean of the inverse link, or of a derivative of it, at η + sd × a standard normal."""
+        name, widest = self.link.name, float(np.nanmax(sd, initial=0.0))
+        with np.errstate(all="ignore"):
+            if not widest or name == "identity":
+                return function(eta)
+            if name == "log":
+                return function(eta + sd**2 / 2)
+            if (
+                name == "inverse"
+            ):  # no mean exists, so this is that of the effects which stay clear of the pole
+                nodes, sd = (
+                    np.linspace(-POLE_REACH, POLE_REACH, 33),
+                    np.where(eta > POLE_REACH * sd, sd, np.nan),
+                )
+            else:  # the trapezoidal rule converges geometrically once its step resolves the link
+                step = 0.5 / max(1.0, 1.0 if name == "sqrt" else widest)
+                nodes = step * np.arange(-(half := math.ceil((REACH + min(widest, 8.0)) / step)), half + 1)
+            shares = np.exp(-(nodes**2) / 2)
+            total = sum(share * function(eta + node * sd) for node, share in zip(nodes, shares, strict=True))
+            return total / shares.sum()

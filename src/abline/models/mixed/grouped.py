@@ -1,0 +1,82 @@
+"""GroupedFit: what linear and generalised mixed models share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+from abline.models.correlated.fit import CorrelatedFit
+from abline.models.correlated.groups import Groups
+from abline.models.mixed import comparing
+from abline.models.mixed.effects import RandomEffects
+from abline.models.mixed.terms import MixedFormula
+from abline.models.record import Statistics
+from abline.results.hypothesis_test import Test
+from abline.results.table import Table
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GroupedFit(CorrelatedFit):
+    """`fitted` and `residuals` include the groups' effects."""
+
+    glance_at_once: ClassVar[bool] = True
+
+    parts: MixedFormula
+    effects: RandomEffects
+
+    def variance_components(self) -> Table:
+        """`group term sd corr`, with `Residual` last in a linear model.
+
+        `corr` is the correlation with the first effect of the same random term, `corr2` with the second, and
+        so on.
+        """
+        return self.effects.table()
+
+    def random_effects(self, group: str | None = None, *, se: bool = False) -> Table:
+        """Each level's departure from the fixed effects: `level`, and a column for each effect.
+
+        Args:
+            group: The grouping factor, if there are several.
+            se: Add a column `se_<effect>` for each: its standard deviation given the data and the estimates.
+        """
+        place = self.effects.place_of(group)
+        groups, (names, modes, sds) = self.groupings[place], self.effects.of_levels(place)
+        columns: dict[str, Any] = {"level": groups.levels(self.sample.design)}
+        columns |= {
+            "level.1" if name == "level" else name: own for name, own in zip(names, modes, strict=True)
+        }
+        if se:
+            columns |= {f"se_{name}": own for name, own in zip(names, sds, strict=True)}
+        return Table(columns, chart=partial(self.chart, "caterpillar", by=groups.name))
+
+    def random_tests(self) -> Table:
+        """A likelihood ratio test of each random slope, and of each term that has none."""
+        return comparing.random_tests(self)
+
+    @property
+    def groupings(self) -> Sequence[Groups]:
+        return [factor.groups for factor in self.effects.factors]
+
+    def statistics(self) -> Statistics:
+        return super().statistics() | {"singular": any(own.singular for own in self.effects.components())}
+
+    def tables(self) -> dict[str, Table]:
+        return {"variance_components": self.variance_components()}
+
+    def without_random_terms(self) -> tuple[int, float]:
+        """The covariance parameters and log-likelihood of the fixed effects alone."""
+        raise NotImplementedError
+
+    def require_within(self, larger: Self) -> None:
+        comparing.require_family_within(self, larger)
+        super().require_within(larger)
+
+    def require_covariance_within(self, larger: Self) -> None:
+        comparing.require_random_terms_within(self, larger)
+
+    def test_against(self, smaller: Self, largest: Self) -> Test:
+        test = super().test_against(smaller, largest)
+        more_variances = len(self.effects.table()) > len(smaller.effects.table())
+        return replace(test, notes=[*test.notes, comparing.BOUNDARY]) if more_variances else test
