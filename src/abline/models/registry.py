@@ -65,7 +65,7 @@ FAMILIES = {
     "ridge": _family("ridge", "Ridge regression.", words=False, default_chart="path"),
     "nls": _family("nls", "Nonlinear least squares.", charts=False),
     "gls": _family("gls", "Generalised least squares: correlated errors or unequal variances.", words=False),
-    "mixed": _family("mixed", "Linear mixed model.", words=False),
+    "mixed": _family("mixed", "Mixed model: linear, logistic, Poisson and others, for rows in groups."),
     "system": _family("system", "Several equations: SUR, 2SLS or 3SLS."),
     "sem": _family(
         "sem", "Structural equation model.", page="models.sem.charts:page", default_chart="diagram"

@@ -1,5 +1,6 @@
 """The checks of a mixed model: the usual ones on its residuals, and those of its groups."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from abline.formula.syntax import Name
 from abline.models.mixed import scores
 from abline.models.mixed.effects import Component
 from abline.models.mixed.fit import MixedFit
+from abline.models.mixed.grouped import GroupedFit
 from abline.numerics import tails
 from abline.numerics.shapiro_wilk import MOST_VALUES, shapiro_wilk
 from abline.results.finding import Finding, Mend
@@ -25,7 +27,11 @@ FAR_GROUP = 4.0  # robust standard deviations
 SHIFT = 1.0  # standard errors
 
 
-def findings(fit: MixedFit) -> list[Finding]:
+def findings(fit: GroupedFit) -> list[Finding]:
+    if not isinstance(fit, MixedFit):
+        from abline.diagnose.families import glmm
+
+        return glmm.findings(fit)  # type: ignore[arg-type]
     found, cleaned = usual_findings(fit, {"autocorrelation": ""}, fit.groupings[0].numbers)
     batch = cleaned.sample.collect("The checks")
     found["autocorrelation"] = allowed_for(_serial_correlation(cleaned, batch), fit)
@@ -37,33 +43,42 @@ def findings(fit: MixedFit) -> list[Finding]:
         found["heteroscedasticity"] = replace(
             found["heteroscedasticity"], remedy=advice, mend=call or 'fit.plot("residuals")'
         )
-    own = [_between_within(cleaned, batch), _effects(cleaned, batch), _few_groups(fit), _singular(fit)]
+    shape = shape_of_effects(cleaned, batch, cleaned.effects.standardised)
+    own = [_between_within(cleaned, batch), shape, few_groups(fit), singular(fit)]
     return sorted([*found.values(), *own], key=lambda finding: finding.status != "concern")
 
 
-def _singular(fit: MixedFit) -> Finding:
+def singular(fit: GroupedFit) -> Finding:
     method, threshold = "rank of each covariance matrix", "a variance is zero or a correlation is ±1"
-    singular = [own for own in fit.effects.components() if own.singular]
-    if not singular:
+    flat = [own for own in fit.effects.components() if own.singular]
+    if not flat:
         return Finding(
             "singular", "clear", method, "Every variance component is inside its range.", threshold
         )
-    simpler = _simpler_formula(fit, singular[0])
+    simpler = _simpler_formula(fit, flat[0])
     return Finding(
         "singular",
         "concern",
         method,
         "The random effects are richer than the data can support: "
-        f"{listing(own.boundary for own in singular)}. The tests take that as known, so they may be a "
+        f"{listing(own.boundary for own in flat)}. The tests take that as known, so they may be a "
         "little too sure.",
         threshold,
-        terms=list(dict.fromkeys(own.block.term.text for own in singular)),
+        terms=list(dict.fromkeys(own.block.term.text for own in flat)),
         remedy="Keep the term if the design calls for it. Otherwise simplify:",
-        mend=refit(fit, simpler) if "|" in simpler else refit(fit, simpler, "lm"),
+        mend=refit(fit, simpler) if "|" in simpler else _ungrouped(fit, simpler),
     )
 
 
-def _simpler_formula(fit: MixedFit, component: Component) -> str:
+def _ungrouped(fit: GroupedFit, formula: str) -> Mend:
+    if isinstance(fit, MixedFit):
+        return refit(fit, formula, "lm")
+    family = fit.model.distribution  # type: ignore[attr-defined]
+    link = None if family.link.name == family.links[0] else family.link.name
+    return refit(fit, formula, "glm", family=family.name, link=link)
+
+
+def _simpler_formula(fit: GroupedFit, component: Component) -> str:
     """Without the correlations of a singular term, or else without its slopes, or else without the term."""
     term = component.block.term
     layout, others = (
@@ -85,7 +100,7 @@ def _simpler_formula(fit: MixedFit, component: Component) -> str:
     return spelt(fit, add=" + ".join(others))
 
 
-def _few_groups(fit: MixedFit) -> Finding:
+def few_groups(fit: GroupedFit) -> Finding:
     fewest = min(fit.groupings, key=len)
     evidence = f"there are fewer than {LEAST_LEVELS}", float(len(fewest))
     if len(fewest) >= LEAST_LEVELS:
@@ -103,11 +118,11 @@ def _few_groups(fit: MixedFit) -> Finding:
         *evidence,
         terms=[fewest.name],
         remedy="Unless you must generalise to other levels, make it a fixed effect:",
-        mend=refit(fit, formula, None if others else "lm"),
+        mend=refit(fit, formula) if others else _ungrouped(fit, formula),
     )
 
 
-def _as_fixed(fit: MixedFit, roles: tuple[str, ...]) -> str:
+def _as_fixed(fit: GroupedFit, roles: tuple[str, ...]) -> str:
     return ":".join(f"factor({fit.parts.roles[role].text})" for role in roles)
 
 
@@ -141,10 +156,12 @@ def _between_within(fit: MixedFit, batch: Batch) -> Finding:
     return replace(clear, status="concern", message=message, terms=[name], remedy=advice, mend=call)
 
 
-def _effects(fit: MixedFit, batch: Batch) -> Finding:
+def shape_of_effects(
+    fit: GroupedFit, batch: Batch, standardised: Callable[[int], dict[str, np.ndarray]]
+) -> Finding:
     tried = []
     for place in range(len(fit.groupings)):
-        for name, values in fit.effects.standardised(place).items():
+        for name, values in standardised(place).items():
             known = values[np.isfinite(values)]
             if len(known) >= LEAST_FOR_SHAPE and np.ptp(known) > 0:
                 tried.append((*shapiro_wilk(known[:: -(-len(known) // MOST_VALUES)]), place, name, values))

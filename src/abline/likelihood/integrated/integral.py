@@ -13,8 +13,8 @@ from functools import cache
 import numpy as np
 
 from abline.likelihood.integrated.density import Density
-from abline.numerics.covariance.effects import Grouping
-from abline.numerics.covariance.penalised import Factorise, Penalised, sums, times
+from abline.numerics.covariance.effects import Grouping, sums, times
+from abline.numerics.covariance.penalised import Factorise, Penalised
 
 MOST_STEPS, MOST_HALVINGS = 100, 40
 # Lengths of a step in u, under A. The last leaves an error of its square.

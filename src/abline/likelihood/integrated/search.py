@@ -13,8 +13,8 @@ from abline.likelihood.integrated.density import Density
 from abline.likelihood.integrated.integral import Mode, find_mode, integrate
 from abline.numerics.covariance.charts import ZERO, Block, Charts
 from abline.numerics.covariance.descent import Effort, Minimum, Objective, approach, minimise
-from abline.numerics.covariance.effects import Grouping
-from abline.numerics.covariance.penalised import Factorise, factoriser, sums, times
+from abline.numerics.covariance.effects import Grouping, sums, times
+from abline.numerics.covariance.penalised import Factorise, factoriser
 
 EFFORT = Effort(aim=1e-11, converged=1e-9, difference=1e-5, central=False)
 ROUGH = 1e-2  # a gain in deviance
@@ -69,7 +69,7 @@ class Peak:
 
 
 class Search:
-    """The parameter of the gamma's spread is its logarithm. That of 1/θ, which may be zero, is like a root's."""
+    """The gamma's spread is searched on the log scale, and 1/θ, which may be zero, as a variance is."""
 
     def __init__(self, problem: Grouped, start: Parameters) -> None:
         self.problem, self.points, self.factorise = problem, 1, factoriser(problem.groupings)
@@ -192,7 +192,7 @@ class Search:
         return 2 * found.value, 2 * np.concatenate(gradient)
 
     def _guess(self, point: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        """The working linear model's Hessian in the coefficients, and differences for the other parameters."""
+        """The working linear model's Hessian in the coefficients, and differences for the rest."""
         assert self.mode is not None
         mode, x, p = self.mode, self.problem.columns, len(self.problem.columns)
         hessian, weighed = np.empty((len(point),) * 2), x * mode.curvature

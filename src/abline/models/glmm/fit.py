@@ -95,6 +95,13 @@ class GlmmFit(GroupedFit):
         matrix = Matrix.of((self.estimates.basis.whiten(batch.x) - slopes) / room[:, None])
         return Working(matrix, working.weights * room, working.scores)
 
+    def drawn_mean(self, batch: Batch) -> np.ndarray:
+        return self.distribution.link.inverse(self.predictor.linear(batch) + self.effects.drawn_error(batch))
+
+    def separated(self, batch: Batch) -> np.ndarray:
+        """Which rows have an outcome that the fit rules out."""
+        return np.isinf(self.predictor.linear(batch))
+
     @property
     def unit_residuals(self) -> bool:
         return True
@@ -114,13 +121,12 @@ class GlmmFit(GroupedFit):
             )
             y = y * size
         with np.errstate(all="ignore"):
-            mean = family.link.inverse(self.predictor.linear(batch) + self.effects.drawn_error(batch))
             counts = np.rint(y) if family.discrete else y
-            return quantile_residuals(family, counts, mean, size, scatter(batch.serials, 0))
+            return quantile_residuals(family, counts, self.drawn_mean(batch), size, scatter(batch.serials, 0))
 
     def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
-        """One step in the working linear model, with the variance components held."""
-        working, weights = self.given_others(batch), self.working(batch).weights
+        """For the fixed effects: one step in the working linear model, with the variances held."""
+        working = self.given_others(batch)
         assert working.weights is not None
         fixed = np.minimum(working.leverage(self.own_coordinates), 1.0)
         left = working.weights * (1 - fixed)
@@ -128,7 +134,7 @@ class GlmmFit(GroupedFit):
             residual = working.scores / np.sqrt(np.where(left > 0, left, np.nan))
             dffits = residual * np.sqrt(fixed / (1 - fixed))
             return {
-                "leverage": 1 - left / weights,
+                "leverage": fixed,
                 "std_residual": residual,
                 "student_residual": residual,
                 "cooks_d": dffits**2 / self.estimates.basis.rank,
@@ -153,7 +159,7 @@ class GlmmFit(GroupedFit):
         return int(self.estimates.basis.kept.sum()) + self.covariance_parameters
 
     def test_against(self, smaller: Self, largest: Self) -> Test:
-        """Both likelihoods must be found one way, or the error of Laplace's method would count as evidence."""
+        """Both likelihoods must be found one way, or Laplace's error would count as evidence."""
         larger, notes = self, []
         if (self.points == 1) != (smaller.points == 1):
             larger, smaller = self.by_laplace(), smaller.by_laplace()

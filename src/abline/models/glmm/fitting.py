@@ -1,4 +1,4 @@
-"""Fitting a generalised mixed model. The GLM without its random terms gives the start, rank and separation."""
+"""Fitting a generalised mixed model. The GLM of its fixed terms gives the start, rank and separation."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ def fit_generalised(model: MixedModel, sample: Sample) -> GlmmFit:
         *factor_notes(model.parts, sample),
         *basis_warnings(estimates.names, plain.frame),
         *(
-            replace(own, text=own.values["story"] + " Merge rare levels, or gather more rows.")
+            replace(own, text=f"{own.values['story']} Merge rare levels, or gather more rows.")
             for own in separated
         ),
         *identification(factors, *confusion),

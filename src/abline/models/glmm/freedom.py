@@ -18,8 +18,8 @@ from scipy import special
 from abline.inference.estimates import Estimates
 from abline.models.mixed.satterthwaite import single_df
 from abline.numerics.covariance.charts import Block, unit_covariances
-from abline.numerics.covariance.effects import Grouping
-from abline.numerics.covariance.penalised import Penalised, times
+from abline.numerics.covariance.effects import Grouping, times
+from abline.numerics.covariance.penalised import Penalised
 
 LEVEL = 0.95
 LEAST_DF, MOST_DF = 0.5, 1e6

@@ -10,7 +10,8 @@ import numpy as np
 
 from abline.formula.design import Batch
 from abline.inference.estimates import Estimates
-from abline.models.glm.predictor import GlmPredictor
+from abline.likelihood.quantiles import NODES, predictive_quantile
+from abline.models.glm.predictor import BLOCK_ROWS, GlmPredictor
 from abline.models.mixed.predictor import MixedPredictor
 from abline.numerics import tails
 
@@ -46,10 +47,25 @@ class GlmmPredictor(MixedPredictor, GlmPredictor):
     def interval(
         self, batch: Batch, estimates: Estimates, level: float, weight: np.ndarray | float | None = None
     ) -> np.ndarray:
-        if self.scope != "mean":
-            found = super().interval(batch, estimates, level, weight)
-            return np.column_stack([self.predict(batch), found[:, 1:]])
-        # The delta method, with the variances' error expressed as the change in η that has the same effect.
+        """A new level's effects are part of the uncertainty, unless the mean is over all levels."""
+        if self.scope == "mean":
+            return self._mean_interval(batch, estimates, level)
+        eta, (variance, df) = self.linear(batch), self.variance(batch, estimates)
+        half_width = tails.critical(level, df) * np.sqrt(variance)
+        if weight is None:
+            return np.column_stack([self.predict(batch), self.bounds(eta, half_width)[:, 1:]])
+        spread, found = half_width / tails.critical(level, np.inf), np.full((len(batch), 2), np.nan)
+        size = np.full(len(batch), weight / self.dispersion if self.family.free_dispersion else 1.0)
+        usable = np.flatnonzero(np.isfinite(eta + spread + size))
+        for rows in np.array_split(usable, len(usable) // BLOCK_ROWS + 1):
+            with np.errstate(all="ignore"):
+                means = np.clip(self._mean_near(eta[rows, None], spread[rows, None] * NODES), 1e-300, 1e300)
+                for side, tail in enumerate(((1 - level) / 2, (1 + level) / 2)):
+                    found[rows, side] = predictive_quantile(self.family, means, size[rows, None], tail)
+        return np.column_stack([self.predict(batch), found])
+
+    def _mean_interval(self, batch: Batch, estimates: Estimates, level: float) -> np.ndarray:
+        """The delta method, with the variances' error expressed as the change in η of the same effect."""
         eta, sd, link = self.linear(batch), self.unknown_sd(batch), self.link
         coordinates = estimates.basis.whiten(batch.x)
         of_variance = self._averaged(lambda at: link.slope(at) * link.bend(at), eta, sd) / 2
@@ -90,7 +106,8 @@ class GlmmPredictor(MixedPredictor, GlmPredictor):
                 )
             else:  # the trapezoidal rule converges geometrically once its step resolves the link
                 step = 0.5 / max(1.0, 1.0 if name == "sqrt" else widest)
-                nodes = step * np.arange(-(half := math.ceil((REACH + min(widest, 8.0)) / step)), half + 1)
+                half = math.ceil((REACH + min(widest, 8.0)) / step)
+                nodes = np.linspace(-half * step, half * step, 2 * half + 1)
             shares = np.exp(-(nodes**2) / 2)
             total = sum(share * function(eta + node * sd) for node, share in zip(nodes, shares, strict=True))
             return total / shares.sum()

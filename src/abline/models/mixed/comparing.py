@@ -29,7 +29,8 @@ def require_family_within(smaller: GroupedFit, larger: GroupedFit) -> None:
     if inner.link.name != outer.link.name or not isinstance(outer, type(inner)):
         kinds = listing(f"{own.name} ({own.link.name})" for own in (inner, outer))
         raise AblineError(
-            f"The fits have different families or links, {kinds}, so they are not nested. Compare them by AIC."
+            f"The fits have different families or links, {kinds}, so they are not nested. Compare them "
+            "by AIC."
         )
 
 

@@ -146,8 +146,17 @@ class RandomEffects:
             [z.times(modes) for z, modes in zip(self.known(batch), self.modes, strict=True)], axis=0
         )
 
+    def drawn(self, place: int) -> dict[str, np.ndarray]:
+        """One fixed draw of a factor's effects given the data, over their standard deviations before it."""
+        names, written = self._written(place)
+        sds = np.hypot.reduce(written, axis=1, keepdims=True)
+        values = (
+            written @ (self.modes[place] / self.sigma + self._draw[place]) / np.where(sds > 0, sds, np.nan)
+        )
+        return dict(zip(names, values, strict=True))
+
     def drawn_error(self, batch: Batch) -> np.ndarray:
-        """The error of `predict`, in one fixed draw of the effects given the data."""
+        """The error of `predict`, if the effects are those `drawn`."""
         return self.sigma * np.sum(
             [z.times(own) for z, own in zip(self.known(batch), self._draw, strict=True)], axis=0
         )

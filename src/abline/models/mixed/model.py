@@ -115,7 +115,7 @@ class MixedModel(CorrelatedModel[GroupedFit]):
             return {}
         lacks = {
             Member.ORIGINAL_SCALE: "smearing needs additive errors. Use a link instead",
-            Member.SCORES: "its likelihood is an integral over each group. Use bootstrap(), or glm with cluster=",
+            Member.SCORES: "its likelihood is not a sum over rows. Use bootstrap(), or glm with cluster=",
         }
         if isinstance(self.distribution, Binomial):
             lacks[Member.PREDICTION_INTERVALS] = (

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from abline.formula.design import Batch
 from abline.models.correlated.groups import Groups
 from abline.models.mixed.fit import MixedFit
+from abline.models.mixed.grouped import GroupedFit
 from abline.numerics import tails
+from abline.numerics.covariance.effects import sums
 
 MOST_PREDICTORS = 20
 INFORMATIVE = 1e-8
@@ -27,31 +30,56 @@ class Contextual:
     p_value: float
 
 
-def contextual_effects(fit: MixedFit, batch: Batch) -> list[Contextual]:
-    """For each numeric main effect and grouping factor, with the variance components as they are."""
-    layout, estimates, known = fit.sample.design.layout, fit.estimates, fit.effects.known(batch)
-    working, weights = fit.given_others(batch), 1.0 if batch.weights is None else batch.weights
-    numeric = [
-        t
-        for t in layout.terms
-        if len(t.columns) == 1 and t.label in layout.kinds.keys() - layout.factors.keys()
+class Added(NamedTuple):
+    """A further column's coefficient and z, and its products with the others in the basis's coordinates."""
+
+    coefficient: float
+    statistic: float
+    along: np.ndarray
+
+
+def added_column(fit: GroupedFit, batch: Batch, values: np.ndarray) -> Added | None:
+    """With the variance components as they are. None if the model already has it."""
+    working, weights = fit.given_others(batch), fit.working(batch).weights  # type: ignore[attr-defined]
+    assert working.weights is not None
+    weighed = values if weights is None else values * weights
+    total = weighed @ values - fit.effects.posterior.form(sums(fit.effects.known(batch), weighed))
+    along = working.matrix.transpose_times(values * working.weights)
+    left = total - along @ along
+    if not left > INFORMATIVE * (weighed @ values):
+        return None
+    # At the modes, a generalised model's scores are not quite orthogonal to its own columns.
+    drift = fit.estimates.basis.whiten(batch.x).T @ working.scores
+    coefficient = (working.scores @ values - along @ drift) / left
+    return Added(coefficient, float(coefficient * np.sqrt(left) / fit.sigma), along)
+
+
+def numeric_columns(fit: GroupedFit, batch: Batch) -> list[tuple[str, int, np.ndarray]]:
+    """The name, place and values of the first numeric main effects."""
+    layout, basis = fit.sample.design.layout, fit.estimates.basis
+    numeric = layout.kinds.keys() - layout.factors.keys()
+    terms = [
+        t for t in layout.terms if len(t.columns) == 1 and t.label in numeric and basis.kept[t.columns.start]
     ]
-    found = []
-    for term in [term for term in numeric if estimates.basis.kept[term.columns.start]][:MOST_PREDICTORS]:
-        column = term.columns.start
-        values = batch.x.times(np.eye(len(layout.names))[column], estimates.basis.origin)
-        for groups, own in zip(fit.groupings, known, strict=True):
-            means = (np.bincount(own.codes, values) / np.bincount(own.codes))[own.codes]
-            weighed = means * weights
-            total = weighed @ means - fit.effects.posterior.form([z.sums(weighed[None])[:, 0] for z in known])
-            along = working.matrix.transpose_times(means * working.weights)
-            left = total - along @ along
-            if left > INFORMATIVE * (weighed @ means) and means.var() > INFORMATIVE * values.var():
-                gap = working.scores @ means / left
-                within = estimates.values[column] - estimates.basis.root[column] @ along * gap
-                statistic = float(gap * np.sqrt(left) / fit.sigma)
-                p_value = float(tails.two_sided(statistic, np.inf))
-                found.append(Contextual(term.label, groups, within, within + gap, statistic, p_value))
+    units = np.eye(len(layout.names))
+    return [
+        (term.label, term.columns.start, batch.x.times(units[term.columns.start], basis.origin))
+        for term in terms[:MOST_PREDICTORS]
+    ]
+
+
+def contextual_effects(fit: GroupedFit, batch: Batch) -> list[Contextual]:
+    """For each numeric main effect and grouping factor."""
+    estimates, found = fit.estimates, []
+    for name, column, values in numeric_columns(fit, batch):
+        for groups in fit.groupings:
+            codes = groups.numbers(batch)
+            means = (np.bincount(codes, values) / np.bincount(codes))[codes]
+            if means.var() > INFORMATIVE * values.var() and (added := added_column(fit, batch, means)):
+                gap = added.coefficient
+                within = estimates.values[column] - estimates.basis.root[column] @ added.along * gap
+                p_value = float(tails.two_sided(added.statistic, np.inf))
+                found.append(Contextual(name, groups, within, within + gap, added.statistic, p_value))
     return found
 
 
@@ -84,6 +112,9 @@ def serial_correlation(fit: MixedFit, batch: Batch) -> tuple[float, int]:
         )
 
     together, apart = 2 * len(first) - explained(1), 2 * len(first) - explained(-1)
-    sums, differences = (np.square(residuals[first] + sign * residuals[second]).sum() for sign in (1, -1))
-    observed, expected = (sums - differences) / (sums + differences), (together - apart) / (together + apart)
+    totals, differences = (np.square(residuals[first] + sign * residuals[second]).sum() for sign in (1, -1))
+    observed, expected = (
+        (totals - differences) / (totals + differences),
+        (together - apart) / (together + apart),
+    )
     return float(observed - expected), len(first)

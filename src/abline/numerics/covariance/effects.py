@@ -38,6 +38,17 @@ class Grouping:
         return _sums(self.columns, columns, self.codes, self.levels)
 
 
+def times(z: Sequence[Grouping], effects: Sequence[np.ndarray]) -> np.ndarray:
+    """Z @ effects, over all the factors."""
+    first, *others = (own.times(part) for own, part in zip(z, effects, strict=True))
+    return sum(others, first)
+
+
+def sums(z: Sequence[Grouping], values: np.ndarray) -> list[np.ndarray]:
+    """Z' @ values, for one value in each row."""
+    return [own.sums(values[None])[:, 0] for own in z]
+
+
 @dataclass(frozen=True)
 class Overlap:
     """The blocks of Z'Z between two factors: `blocks[i]` joins their levels `left[i]` and `right[i]`."""

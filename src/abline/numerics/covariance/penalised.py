@@ -39,7 +39,7 @@ Factorise = Callable[[Sequence[Grouping], np.ndarray], Penalised]
 
 
 def factoriser(groupings: Sequence[Grouping]) -> Factorise:
-    """For these groups, with any loadings and weights. It raises LinAlgError unless A is positive definite."""
+    """For these groups, with any loadings and weights. It raises LinAlgError if A is indefinite."""
     return _Diagonal.of if len(groupings) == 1 else _Arrangement(groupings)
 
 
@@ -131,14 +131,3 @@ class _Sparse:
             if a != b:
                 out[b] += entries * columns[a]
         return np.split(out, np.cumsum([own.width for own in z])[:-1])
-
-
-def times(z: Sequence[Grouping], effects: Sequence[np.ndarray]) -> np.ndarray:
-    """Z @ effects, over all the factors."""
-    first, *others = (own.times(part) for own, part in zip(z, effects, strict=True))
-    return sum(others, first)
-
-
-def sums(z: Sequence[Grouping], values: np.ndarray) -> list[np.ndarray]:
-    """Z' @ values, for one value in each row."""
-    return [own.sums(values[None])[:, 0] for own in z]
