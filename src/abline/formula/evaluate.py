@@ -172,6 +172,8 @@ class Evaluator:
             return self._watched(node, result, values)
         bound = bind(ROW_WISE[node.function], arguments, options)
         result = ROW_WISE[node.function](*bound.args, **bound.kwargs)
+        if node.function == "seq_along":
+            return self.chunk.start + np.arange(1.0, self.chunk.size + 1)
         if node.function == "ifelse":
             self._forgive_untaken(node, as_floats(bound.arguments["test"]), ends)
             return result

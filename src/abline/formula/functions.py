@@ -179,6 +179,7 @@ ROW_WISE: dict[str, Callable[..., Value]] = {
     "rowMeans": _row_means,
     "cbind": _cbind,
     "seq": _sequence,
+    "seq_along": lambda x: x,  # the evaluator numbers the rows
     "c": _combine,
 }
 

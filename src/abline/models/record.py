@@ -89,6 +89,12 @@ class Record(Result):
 
     @final
     @property
+    def omitted(self) -> list[int]:
+        """The positions of the rows that `without` left out."""
+        return list(self.sample.specification.omit)
+
+    @final
+    @property
     def title(self) -> str:
         return self.model.title
 
