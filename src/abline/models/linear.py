@@ -213,7 +213,7 @@ class LinearFit(AbsorbingFit, LeastSquares):
     def statistics(self) -> Statistics:
         rows, rss, rank = self.sample.census.used, self.solution.rss, self.solution.basis.rank
         intercept, overall = self.sample.design.layout.intercept, self.overall_test
-        total, within = self.total_squares, self._explained + rss
+        total, within = self.total_squares, self.within_squares
         r2 = (self.between + self._explained) / total if total else math.nan
         absorbed = self.sample.design.absorbed is not None
         df_total = rows - (intercept or absorbed)
@@ -266,7 +266,12 @@ class LinearFit(AbsorbingFit, LeastSquares):
     @property
     def total_squares(self) -> float:
         """Of the response about its mean or, without an intercept, about zero."""
-        return self.between + self._explained + self.solution.rss
+        return self.between + self.within_squares
+
+    @property
+    def within_squares(self) -> float:
+        """The same about the absorbed effects, if there are any."""
+        return self._explained + self.solution.rss
 
     @property
     def _explained(self) -> float:

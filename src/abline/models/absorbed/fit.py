@@ -12,7 +12,7 @@ from abline.formula.absorbed import Within
 from abline.formula.design import MAIN, Batch
 from abline.formula.sample import Sample
 from abline.inference.sandwich import Clusters
-from abline.models.absorbed.rows import absorbed_of
+from abline.models.absorbed.rows import absorbed_of, within_of
 from abline.models.fit import ResponseFit
 from abline.models.remarks import MOST_ALIASES_NAMED, basis_warnings
 from abline.numerics.double_double import rounded
@@ -78,12 +78,6 @@ class AbsorbingFit(ResponseFit):
         if max(dummies.sizes) < MANY_GROUPS:
             return None
         return Numbers(self.sample.per_row(lambda batch: batch.effect_codes[dummies.largest])).as_labels()
-
-
-def within_of(rows: Sample | Batch) -> Within:
-    within = absorbed_of(rows).within
-    assert within is not None
-    return within
 
 
 def absorbed_lines(sample: Sample) -> list[str]:

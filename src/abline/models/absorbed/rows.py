@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abline.formula.absorbed import Absorbed, Effect
+from abline.formula.absorbed import Absorbed, Effect, Within
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.numerics.dummies import Dummies, Structure
@@ -32,6 +32,12 @@ def absorbed_of(rows: Sample | Batch) -> Absorbed:
     return rows.design.absorbed
 
 
+def within_of(rows: Sample | Batch) -> Within:
+    within = absorbed_of(rows).within
+    assert within is not None
+    return within
+
+
 def informative(
     sample: Sample, pulls: Pulls | None = None, separated: np.ndarray | None = None
 ) -> Informative:
@@ -41,13 +47,15 @@ def informative(
     """
     bare = Absorbed(tuple(replace(effect, cells=None) for effect in absorbed_of(sample).effects))
     sample = sample.absorbing(bare).cached()
-    absorbed = Absorbed(tuple(_with_cells(sample, effect) for effect in bare.effects), separated=separated)
-    sample = sample.absorbing(absorbed).cached()
+    absorbed = Absorbed(tuple(_with_cells(sample, effect) for effect in bare.effects))
+    sample = sample.absorbing(absorbed)
     size, several = absorbed.spans[-1].stop, len(absorbed.effects) > 1
 
     def marks(batch: Batch) -> list[np.ndarray]:
         """How often each row occurred and, if it can be on an edge, the same with the edge's sign."""
         times = np.ones(len(batch)) if batch.frequency is None else batch.frequency.astype(float)
+        if separated is not None:
+            times[np.isin(batch.positions, separated)] = 0.0
         return [times] if pulls is None else [times, times * pulls(batch)]
 
     if several:
@@ -71,12 +79,19 @@ def informative(
             sums[:, found] = 0.0
     causes = _causes(absorbed, lone, constant, sample.design.response)
     if not sums[0].any():
+        if separated is not None:
+            raise AblineError(
+                f"There is complete separation: the predictors and the absorbed effects predict "
+                f"{sample.design.response} perfectly in every row, so no coefficient has a finite estimate."
+            )
         raise AblineError(
             f"No rows are left once the groups that carry no information are left out: {causes}. Absorb "
             "factors whose levels have several rows each."
         )
+    if several and separated is not None:
+        codes, values = [own[values[0] > 0] for own in codes], [own[values[0] > 0] for own in values]
     structure = Structure.of(Dummies(absorbed.spans, sums[0], codes, values[0] if several else None))
-    absorbed = replace(absorbed, idle=lone | constant if causes else None, structure=structure)
+    absorbed = replace(absorbed, idle=lone | constant if causes else None, separated=separated, structure=structure)
     remarks = []
     if causes:
         text = f"These groups say nothing of the coefficients, and are left out: {causes}."

@@ -15,6 +15,8 @@ from abline.inference.working import Working
 from abline.likelihood.families import Binomial, Distribution, NegativeBinomial, Poisson
 from abline.likelihood.quantiles import quantile_residuals
 from abline.models import nesting
+from abline.models.absorbed.fit import AbsorbingFit
+from abline.models.glm.absorbed import deviance_within
 from abline.models.glm.goodness import Goodness, family_of, is_exact
 from abline.models.glm.response import outcome
 from abline.models.maximum_likelihood import LikelihoodFit, ratio_table, scores_at
@@ -29,7 +31,7 @@ ResidualKind = Literal["response", "deviance", "pearson", "quantile"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class GlmFit(LikelihoodFit):
+class GlmFit(AbsorbingFit, LikelihoodFit):
     """A generalised linear model. Fitted values, residuals and predictions are on the response's scale."""
 
     goodness: Goodness
@@ -77,17 +79,19 @@ class GlmFit(LikelihoodFit):
 
     def statistics(self) -> Statistics:
         own, goodness, rows = self.estimation, self.goodness, self.sample.census.used
-        overall, intercepts = self.overall_test(goodness.null_deviance), len(self.intercepts())
+        absorbed, intercepts = self.sample.design.absorbed_rank, len(self.intercepts())
+        # The deviance of the effects alone would take another fit.
+        overall = self.estimates.overall_test([]) if absorbed else self.overall_test(goodness.null_deviance)
         return {
             "nobs": rows,
             "df_residual": own.df_residual,
             "deviance": own.deviance,
             "null_deviance": goodness.null_deviance,
-            "df_null": rows - intercepts,
+            "df_null": rows - (1 if absorbed else intercepts),
             "dispersion": own.dispersion,
             "pseudo_r2": self.deviance_explained,
             "statistic": overall.statistic,
-            "df": goodness.rank - intercepts,
+            "df": goodness.rank - intercepts - absorbed,
             "p_value": overall.p_value,
             **own.criteria(),
             **self.theta_statistics(),

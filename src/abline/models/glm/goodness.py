@@ -12,10 +12,12 @@ from abline.inference.estimates import Estimates
 from abline.likelihood.families import Binomial, Distribution, Gaussian, NegativeBinomial
 from abline.likelihood.problem import model_matrix
 from abline.likelihood.solve import Maximum, solve
+from abline.models.absorbed.fit import column_remarks
 from abline.models.estimation import Estimation, Likelihood
 from abline.models.glm.response import outcome, success_level
 from abline.models.maximum_likelihood import convergence_remarks, separation_remarks
-from abline.models.remarks import basis_warnings, exact_fit
+from abline.models.remarks import exact_fit
+from abline.numerics.matrix import Matrix
 from abline.results.errors import AblineError
 from abline.results.remark import Remark
 from abline.results.wording import count
@@ -80,13 +82,13 @@ def estimation_of(
     )
     rows, rank, free, exact = (
         sample.census.used,
-        maximum.frame.rank - smoothing.shrunk,
+        maximum.frame.rank - smoothing.shrunk + sample.design.absorbed_rank,
         family.free_dispersion,
         is_exact(maximum),
     )
     deviance, pearson, df = (
         *((0.0, 0.0) if exact else (point.deviance, point.pearson)),
-        point.rows - (point.frame.rank - smoothing.shrunk),
+        point.rows - (point.frame.rank - smoothing.shrunk + sample.design.absorbed_rank),
     )
     # R's likelihood takes the dispersion from the deviance, and its tests from Pearson's statistic.
     scale = deviance / (rows if isinstance(family, Gaussian) else maximum.survey.weight) if free else 1.0
@@ -127,7 +129,7 @@ def _remarks(
     if isinstance(family, NegativeBinomial) and math.isinf(family.theta) and maximum.point.converged:
         text = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
         yield Remark.note("infinite_theta", text)
-    yield from basis_warnings(estimates.names, maximum.frame)
+    yield from column_remarks(maximum.problem.sample, estimates.names, maximum.frame)
     what = f"{design.response} perfectly" if isinstance(family, Binomial) else f"that {design.response} is 0"
     yield from separation_remarks(maximum, estimates, what, smoothing.terms)
     if not maximum.point.converged:
@@ -165,11 +167,19 @@ def tally(batch: Batch, distribution: Distribution, scale: float) -> tuple[float
     )
 
 
+def _constant(batch: Batch) -> Matrix:
+    return Matrix.of(np.ones((len(batch), 1)), intercept=True)
+
+
 def _null_deviance(maximum: Maximum) -> float:
     """Of the intercept, if there is one, and the offset."""
     problem = replace(maximum.problem, dropped=None, penalty=None, matrix=model_matrix)
     distribution, design = family_of(maximum), problem.sample.design
-    if design.offsets and design.layout.intercept:
+    intercept = design.layout.intercept or design.absorbed is not None
+    if design.absorbed:
+        plain = problem.sample.absorbing(replace(design.absorbed, within=None))
+        problem = replace(problem, sample=plain, matrix=_constant)
+    if design.offsets and intercept:
         try:
             point = solve(replace(problem, columns=(0,))).point
         except AblineError:
@@ -180,9 +190,9 @@ def _null_deviance(maximum: Maximum) -> float:
     def deviance(batch: Batch) -> Any:
         response = outcome(batch)
         with np.errstate(all="ignore"):
-            eta = distribution.link(mean) if design.layout.intercept else np.zeros(1) + batch.offset
+            eta = distribution.link(mean) if intercept else np.zeros(1) + batch.offset
             return np.sum(response.prior * distribution.deviance(response.y, eta))
 
-    if design.layout.intercept and not distribution.variance(mean)[0] > 0:
+    if intercept and not distribution.variance(mean)[0] > 0:
         return 0.0  # every response is on one edge
     return max(float(problem.sample.total(deviance)), 0.0)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Self
@@ -21,15 +21,18 @@ from abline.likelihood.families import (
     distribution,
 )
 from abline.likelihood.problem import Problem
-from abline.likelihood.solve import solve
+from abline.likelihood.solve import Maximum, solve
 from abline.likelihood.theta import with_theta
+from abline.models.absorbed.model import AbsorbingModel
+from abline.models.glm.absorbed import maximum_within
 from abline.models.glm.fit import GlmFit
 from abline.models.glm.goodness import estimation_of, family_of
 from abline.models.glm.predictor import GlmPredictor
 from abline.models.glm.response import learn_sample, outcome
-from abline.models.model import Functions, Member, Model
+from abline.models.model import Functions, Member
 from abline.models.precision import wants_precise_columns
 from abline.results.errors import AblineError, require_count
+from abline.results.remark import Remark
 
 
 def glm(
@@ -38,6 +41,7 @@ def glm(
     family: FamilyName = "binomial",
     link: LinkName | None = None,
     *,
+    absorb: str | None = None,
     weights: Any = None,
     frequency: Any = None,
     theta: float | None = None,
@@ -53,10 +57,12 @@ def glm(
     Args:
         formula: An R formula, such as `claims ~ age + offset(log(years))`. A binomial response is 0 and 1,
             a boolean, a factor of two levels, `cbind(successes, failures)`, or a proportion with `weights`.
+            Factors after a bar, as in `y ~ x | firm + year`, are absorbed: fitted, but not shown.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
         family: The distribution of the response.
         link: The function of the mean that is linear. The default is R's: logit for proportions, log for
             counts, inverse for gamma.
+        absorb: Factors to absorb, such as `firm + year`, in place of the bar.
         weights: A column, or an array, of prior weights; for a proportion, the numbers of trials.
         frequency: A column, or an array, of how many times each row occurred.
         theta: Fixes the negative binomial's θ, which is otherwise estimated.
@@ -71,7 +77,7 @@ def glm(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GlmModel(Model[GlmFit]):
+class GlmModel(AbsorbingModel[GlmFit]):
     verb = "glm"
     kind = "Generalised linear model"
 
@@ -81,6 +87,7 @@ class GlmModel(Model[GlmFit]):
     max_iterations: int = 100
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         family, theta = distribution(self.family, self.link), self.theta
         require_count("max_iterations", self.max_iterations)
         if theta is not None and not isinstance(family, NegativeBinomial):
@@ -89,6 +96,10 @@ class GlmModel(Model[GlmFit]):
             isinstance(theta, bool) or not isinstance(theta, Real) or not 0 < theta < math.inf
         ):
             raise AblineError(f"theta must be a positive number, not {theta!r}.")
+
+    @property
+    def takes_bar(self) -> bool:
+        return self.verb == "glm"
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -135,6 +146,9 @@ class GlmModel(Model[GlmFit]):
         )
 
     def fit(self, sample: Sample, start: GlmFit | None = None) -> GlmFit:
+        if sample.design.absorbed:
+            maximum, theta_se, remarks = maximum_within(self, sample)
+            return self._fit_of(maximum.problem.sample, maximum, theta_se, remarks)
         alike = start is not None and start.estimates.names == sample.design.layout.names
         maximum, theta_se = (
             solve(self.problem(sample), start.maximum.point if start and alike else None),
@@ -144,8 +158,12 @@ class GlmModel(Model[GlmFit]):
             return self.fit(sample.precisely())
         if self.free_theta:
             maximum, theta_se = with_theta(maximum, self.distribution.link)
+        return self._fit_of(sample, maximum, theta_se)
+
+    def _fit_of(self, sample: Sample, maximum: Maximum, theta_se: float, remarks: Sequence[Remark] = ()) -> GlmFit:
         maximum = maximum.with_limits()
         estimation, goodness = estimation_of(maximum, self.free_theta, theta_se)
+        estimation = replace(estimation, remarks=(*remarks, *estimation.remarks))
         family = family_of(maximum)
         predictor = GlmPredictor(
             sample.design,

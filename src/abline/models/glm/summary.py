@@ -2,6 +2,7 @@
 
 import math
 
+from abline.models.absorbed.fit import absorbed_lines
 from abline.models.glm.fit import GlmFit
 from abline.models.glm.response import success_level
 from abline.models.summary import ratio_blocks
@@ -15,6 +16,7 @@ def blocks(fit: GlmFit) -> list[Block]:
     found = fit.statistics()
     how = "estimated as" if fit.distribution.free_dispersion else "taken to be"
     lines = [
+        *absorbed_lines(fit.sample),
         f"Dispersion: {how} {number(fit.dispersion)}",
         f"Null deviance: {number(found['null_deviance'], 5)} on {count(found['df_null'], 'degree')} of "
         "freedom",

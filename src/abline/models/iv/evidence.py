@@ -63,7 +63,7 @@ def residual_effects(fit: IvFit) -> np.ndarray:
 
 def classical_evidence(fit: IvFit) -> Evidence:
     first, products, rows = fit.first, fit.products, fit.sample.census.used
-    effects, excluded, df = first.effects[:, :-1], first.excluded_rank, rows - first.rank
+    effects, excluded, df = first.effects[:, :-1], first.excluded_rank, rows - first.rank - fit.sample.design.absorbed_rank
     errors, rss, endogenous = products[:-1, :-1], products[-1, -1], effects.shape[1]
     strength = [
         wald_test(f"Weak instruments ({name})", column @ column / (squares / df), excluded, df)
@@ -173,7 +173,7 @@ def _robust_hausman(fit: IvFit, classical: Test) -> Test:
 
     solution = fit.sample.least_squares(lambda batch: (matrix(batch).beside(batch.target), batch.weights))
     width = len(kept) + whitener.shape[1]
-    template = Estimates.of_solution(("",) * width, solution, 1.0, fit.sample.census.used - width)
+    template = Estimates.of_solution(("",) * width, solution, 1.0, fit.df_residual - whitener.shape[1])
 
     def working(batch: Batch) -> Working:
         x = matrix(batch)

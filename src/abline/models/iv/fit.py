@@ -12,7 +12,7 @@ import numpy as np
 from abline.formula.design import Batch
 from abline.inference.working import Working
 from abline.models.abilities import Deletion, Scores
-from abline.models.fit import ResponseFit
+from abline.models.absorbed.fit import AbsorbingFit
 from abline.models.iv.anderson_rubin import anderson_rubin
 from abline.models.iv.deletion import deletion_columns, scaled_changes
 from abline.models.iv.evidence import WEAK, Evidence, classical_evidence, robust_evidence
@@ -25,7 +25,7 @@ from abline.results.wording import number
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class IvFit(ResponseFit, Scores, Deletion):
+class IvFit(AbsorbingFit, Scores, Deletion):
     """A fit by instrumental variables. Residuals and predictions use the predictors' own values.
 
     Attributes:
@@ -100,15 +100,16 @@ class IvFit(ResponseFit, Scores, Deletion):
             self.sample.design.layout.intercept,
             self.estimates.overall_test(self.intercepts()),
         )
-        total = self.ordinary.solution.rss + float(
-            np.square(self.ordinary.solution.effects[intercept:]).sum()
-        )
+        total, absorbed = self.ordinary.total_squares, self.sample.design.absorbed is not None
+        within = self.ordinary.within_squares
+        of_effects = {"r2_within": 1 - self.rss / within if within else math.nan} if absorbed else {}
         return {
             "nobs": rows,
             "df_residual": self.df_residual,
             "sigma": math.sqrt(self.dispersion),
             "r2": 1 - self.rss / total if total else math.nan,
-            "adj_r2": 1 - self.dispersion * (rows - intercept) / total if total else math.nan,
+            "adj_r2": 1 - self.dispersion * (rows - (intercept or absorbed)) / total if total else math.nan,
+            **of_effects,
             "statistic": overall.statistic,
             "df": self.estimates.basis.rank - intercept,
             "p_value": overall.p_value,

@@ -18,11 +18,12 @@ from abline.formula.specification import Specification
 from abline.formula.syntax import Call, Chain, Dot, Formula, Group, Node
 from abline.formula.update import updated, updated_response, updated_terms, with_dot_as
 from abline.inference.covariance import Vcov
+from abline.models.absorbed.model import AbsorbingModel
 from abline.models.estimation import Estimation
 from abline.models.iv.fit import IvFit
 from abline.models.iv.stages import INSTRUMENTS, excluded_names, first_stage, second_stage
 from abline.models.linear import fit_linear
-from abline.models.model import Functions, Model
+from abline.models.model import Functions
 from abline.models.precision import wants_precise_columns
 from abline.models.predictor import Predictor
 from abline.numerics.matrix import Matrix
@@ -35,6 +36,7 @@ def iv(
     formula: str,
     data: Any,
     *,
+    absorb: str | None = None,
     weights: Any = None,
     frequency: Any = None,
     vcov: Vcov = "classical",
@@ -49,6 +51,7 @@ def iv(
         formula: `y ~ x + w | z + w`, with every exogenous variable after the bar, where a dot stands for the
             predictors. `y ~ w | x | z` lists the exogenous, the endogenous and the instruments instead.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
+        absorb: Factors to absorb, such as `firm + year`: their effects are in both stages, but not shown.
         weights: A column, or an array, of weights inversely proportional to the variances.
         frequency: A column, or an array, of how many times each row occurred.
         vcov: The covariance of the coefficients, which the diagnostics use too.
@@ -61,9 +64,13 @@ def iv(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class IvModel(Model[IvFit]):
+class IvModel(AbsorbingModel[IvFit]):
     verb = "iv"
     kind = "Instrumental variables"
+
+    @property
+    def takes_bar(self) -> bool:
+        return False
 
     @cached_property
     def sides(self) -> tuple[Formula, Node]:
@@ -109,6 +116,8 @@ def two_stages(model: IvModel, sample: Sample) -> IvFit:
     """With no endogenous column this is ordinary least squares."""
     rows = sample.cached()
     ols = fit_linear(rows)
+    if sample.design.absorbed:
+        sample = rows = ols.sample.cached()
     if wants_precise_columns(sample, ols.estimates.basis):
         return two_stages(model, sample.precisely())
     first = first_stage(rows, ols.estimates.basis.kept)

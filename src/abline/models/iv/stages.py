@@ -173,18 +173,19 @@ def _solved(sample: Sample, roles: Roles) -> FirstStage:
 
 def _require_identified(sample: Sample, first: FirstStage) -> None:
     endogenous, excluded = endogenous_names(sample, first), excluded_names(sample, first)
-    if first.rank >= sample.census.used:
+    if first.rank + sample.design.absorbed_rank >= sample.census.used:
         raise AblineError(
             f"With {count(sample.census.used, 'row')}, the instruments fit everything exactly, which is "
             "ordinary least squares. Use fewer instruments."
         )
     if len(excluded) < len(endogenous):
+        others = "the others and the absorbed effects" if sample.design.absorbed else "the others"
         idle = excluded_names(sample, first, redundant=True)
         raise AblineError(
             f"There are too few instruments: {count(len(endogenous), 'endogenous column')} "
             f"({listing(endogenous)}), "
             f"but {count(len(excluded), 'excluded instrument')}{f' ({listing(excluded)})' * bool(excluded)}"
-            f"{f', not counting {listing(idle)}, which the others imply' * bool(idle)}. Each endogenous "
+            f"{f', not counting {listing(idle)}, which {others} imply' * bool(idle)}. Each endogenous "
             "column "
             "needs one. Exogenous predictors must be listed among the instruments too."
         )

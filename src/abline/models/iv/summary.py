@@ -1,5 +1,6 @@
 """How a fit by instrumental variables describes itself."""
 
+from abline.models.absorbed.fit import absorbed_lines
 from abline.models.iv.fit import IvFit
 from abline.models.iv.stages import endogenous_names, excluded_names
 from abline.models.summary import residual_error, weighted_residuals
@@ -38,9 +39,11 @@ def blocks(fit: IvFit) -> list[Block]:
             blocks.append(fit.anderson_rubin())
         except AblineError as error:
             blocks.append(Text(str(error), "note"))
+    within = f",  Within R-squared: {number(found['r2_within'])}" if "r2_within" in found else ""
     lines = (
+        *absorbed_lines(fit.sample),
         residual_error(found["sigma"], fit.df_residual),
-        f"R-squared: {number(found['r2'])},  Adjusted R-squared: {number(found['adj_r2'])}",
+        f"R-squared: {number(found['r2'])},  Adjusted R-squared: {number(found['adj_r2'])}{within}",
         f"Wald test: {number(found['statistic'])} on {found['df']} and {own.df} DF,  "
         f"{p_value(found['p_value'])}",
     )
