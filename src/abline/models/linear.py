@@ -22,6 +22,7 @@ from abline.models.absorbed.fit import AbsorbingFit, column_remarks
 from abline.models.absorbed.model import AbsorbingModel
 from abline.models.absorbed.projection import within_effects
 from abline.models.absorbed.rows import informative
+from abline.models.dummies_first import dummies_first
 from abline.models.estimation import Estimation, Likelihood
 from abline.models.model import Functions
 from abline.models.predictor import Predictor
@@ -134,10 +135,11 @@ class LinearModel(AbsorbingModel["LinearFit"]):
         df = rows - rank
         variance = rss / df if df else math.nan
         estimates = Estimates.of_solution(names, solution, math.sqrt(variance), df)
+        estimates = dummies_first(estimates, sample.design.layout)
         estimation = Estimation(
             estimates,
             df,
-            (*remarks, *column_remarks(sample, names, basis), *_exactness(sample, solution, df, between)),
+            (*remarks, *column_remarks(sample, names, estimates.basis), *_exactness(sample, solution, df, between)),
             dispersion=variance,
             deviance=rss,
             likelihood=Likelihood.of_least_squares(rss, rows, rank, log_weights),

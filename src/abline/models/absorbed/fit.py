@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from abline.formula.absorbed import Within
 from abline.formula.design import MAIN, Batch
 from abline.formula.sample import Sample
 from abline.inference.sandwich import Clusters
+from abline.models.absorbed.nesting import require_nested
 from abline.models.absorbed.rows import absorbed_of, within_of
 from abline.models.fit import ResponseFit
 from abline.models.remarks import MOST_ALIASES_NAMED, basis_warnings
@@ -68,6 +70,9 @@ class AbsorbingFit(ResponseFit):
             "estimate": values[spans[place]][levels],
         }
         return Table(columns, title=f"Fixed effects of {labels[place]}", notes=notes)
+
+    def require_within(self, larger: Self) -> None:
+        require_nested(self, larger)
 
     def independent_units(self, cluster: Clusters | None) -> Clusters | None:
         """Whole groups where they are many: drawing their rows would leave some with too few to vary."""

@@ -14,7 +14,7 @@ from abline.inference.deletion import shrinkage
 from abline.inference.working import Working
 from abline.likelihood.families import Binomial, Distribution, NegativeBinomial, Poisson
 from abline.likelihood.quantiles import quantile_residuals
-from abline.models import nesting
+from abline.models.absorbed.nesting import require_nested
 from abline.models.absorbed.fit import AbsorbingFit
 from abline.models.glm.absorbed import deviance_within
 from abline.models.glm.goodness import Goodness, family_of, is_exact
@@ -207,7 +207,7 @@ class GlmFit(AbsorbingFit, LikelihoodFit):
         if kinds[0] != kinds[1] or self.options().get("theta") != larger.options().get("theta"):
             what = f"families or links, {listing(kinds)}" if kinds[0] != kinds[1] else "settings of theta"
             raise AblineError(f"The fits have different {what}, so they are not nested. Compare them by AIC.")
-        nesting.require_nested(*sorted((self, larger), key=lambda fit: fit.maximum.frame.rank))
+        require_nested(*sorted((self, larger), key=lambda fit: fit.goodness.rank))
 
     @property
     def is_linear(self) -> bool:

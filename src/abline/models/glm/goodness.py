@@ -13,6 +13,7 @@ from abline.likelihood.families import Binomial, Distribution, Gaussian, Negativ
 from abline.likelihood.problem import model_matrix
 from abline.likelihood.solve import Maximum, solve
 from abline.models.absorbed.fit import column_remarks
+from abline.models.dummies_first import dummies_first
 from abline.models.estimation import Estimation, Likelihood
 from abline.models.glm.response import outcome, success_level
 from abline.models.maximum_likelihood import convergence_remarks, separation_remarks
@@ -101,6 +102,8 @@ def estimation_of(
     estimates = maximum.estimates(
         sample.design.layout.names + smoothing.names, dispersion, df if free else math.inf
     )
+    if maximum.separation is None and not smoothing.names:
+        estimates = dummies_first(estimates, sample.design.layout)
     goodness = Goodness(
         rank, _null_deviance(maximum), pearson, df, bool(fractional), binary, free_theta, theta_se
     )
@@ -129,7 +132,7 @@ def _remarks(
     if isinstance(family, NegativeBinomial) and math.isinf(family.theta) and maximum.point.converged:
         text = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
         yield Remark.note("infinite_theta", text)
-    yield from column_remarks(maximum.problem.sample, estimates.names, maximum.frame)
+    yield from column_remarks(maximum.problem.sample, estimates.names, replace(maximum.frame, aliases=estimates.basis.aliases))
     what = f"{design.response} perfectly" if isinstance(family, Binomial) else f"that {design.response} is 0"
     yield from separation_remarks(maximum, estimates, what, smoothing.terms)
     if not maximum.point.converged:
