@@ -57,11 +57,14 @@ def _exchanged(estimates: Estimates, place: int, column: int) -> Estimates:
 
     def rewritten(alias: Alias) -> Alias:
         if alias is old:
-            parents = {*old.parents, old.column} - {column}
-            return Alias(column, tuple(sorted(parents)), centred_step, old.slack / abs(old.direction[column]))
+            others = {*old.parents, old.column} - {column}
+            return Alias(column, tuple(sorted(others)), centred_step, old.slack / abs(old.direction[column]))
         if column not in alias.parents:
             return alias
-        direction, share = moved(alias.direction, centred_step), alias.direction[column] / old.direction[column]
+        direction, share = (
+            moved(alias.direction, centred_step),
+            alias.direction[column] / old.direction[column],
+        )
         sizes = np.abs(alias.direction) + np.abs(share * old.direction)
         candidates = sorted({*alias.parents, *old.parents, old.column})
         parents = tuple(k for k in candidates if abs(direction[k]) > 1e-9 * sizes[k])

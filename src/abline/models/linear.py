@@ -139,7 +139,11 @@ class LinearModel(AbsorbingModel["LinearFit"]):
         estimation = Estimation(
             estimates,
             df,
-            (*remarks, *column_remarks(sample, names, estimates.basis), *_exactness(sample, solution, df, between)),
+            (
+                *remarks,
+                *column_remarks(sample, names, estimates.basis),
+                *_exactness(sample, solution, df, between),
+            ),
             dispersion=variance,
             deviance=rss,
             likelihood=Likelihood.of_least_squares(rss, rows, rank, log_weights),

@@ -17,13 +17,13 @@ def basis_warnings(
 ) -> list[Remark]:
     """Aliased columns, and columns so nearly aliased that even double-double runs short of digits.
 
-    `effects` are the absorbed effects that an aliased column depends on.
+    `effects` are the factors, absorbed or not, that an aliased column depends on beside its parents.
     """
     warnings = []
     if basis.aliases:
         named = basis.aliases[:MOST_ALIASES_NAMED]
         causes = "; ".join(
-            _cause(names, alias, None if effects is None else effects[alias.column]) for alias in named
+            _cause(names, alias, None if effects is None else effects.get(alias.column)) for alias in named
         )
         rest = [names[alias.column] for alias in basis.aliases[MOST_ALIASES_NAMED:]]
         causes += f"; likewise {listing(rest)}" if rest else ""

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from abline.data.columns import Numbers
-from abline.formula.absorbed import Within
 from abline.formula.design import MAIN, Batch
+from abline.formula.layout import Layout
 from abline.formula.sample import Sample
 from abline.inference.sandwich import Clusters
 from abline.models.absorbed.nesting import require_nested
@@ -94,10 +94,10 @@ def absorbed_lines(sample: Sample) -> list[str]:
 
 
 def column_remarks(sample: Sample, names: Sequence[str], basis: Basis) -> list[Remark]:
-    """`basis_warnings`, with the absorbed effects named where they are the cause."""
+    """`basis_warnings`, with a factor or the absorbed effects named where they are the cause."""
     absorbed = sample.design.absorbed
     if absorbed is None:
-        return basis_warnings(names, basis)
+        return _factor_remarks(sample.design.layout, names, basis)
     causes = {alias.column: _determining(sample, alias) for alias in basis.aliases[:MOST_ALIASES_NAMED]}
     remarks = basis_warnings(names, basis, causes)
     if absorbed.structure and not absorbed.structure.exact:
@@ -107,6 +107,28 @@ def column_remarks(sample: Sample, names: Sequence[str], basis: Basis) -> list[R
         )
         remarks.append(Remark.note("absorbed_rank", text))
     return remarks
+
+
+def _factor_remarks(layout: Layout, names: Sequence[str], basis: Basis) -> list[Remark]:
+    """A factor is named in place of more of its dummies than can be listed."""
+    if not basis.aliases:
+        return basis_warnings(names, basis)
+    factors = [term for term in layout.terms if layout.factors.keys() >= set(term.variables)]
+    aliases, causes = list(basis.aliases), {}
+    for place, alias in enumerate(aliases[:MOST_ALIASES_NAMED]):
+        many = [
+            term
+            for term in factors
+            if alias.column not in term.columns
+            and sum(parent in term.columns for parent in alias.parents) > MOST_ALIASES_NAMED
+        ]
+        if many:
+            named = {column for term in many for column in term.columns} | (
+                {0} if layout.intercept else set()
+            )
+            aliases[place] = replace(alias, parents=tuple(k for k in alias.parents if k not in named))
+            causes[alias.column] = [term.label for term in many]
+    return basis_warnings(names, replace(basis, aliases=tuple(aliases)), causes)
 
 
 def _determining(sample: Sample, alias: Alias) -> list[str]:

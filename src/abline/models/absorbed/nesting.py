@@ -20,7 +20,8 @@ def require_nested(smaller: Response, larger: Response) -> None:
     """A random linear predictor that the smaller model allows must be one that the larger allows too."""
     own, other = smaller.sample.design, larger.sample.design
     if own.absorbed is None and other.absorbed is None:
-        return nesting.require_nested(smaller, larger)
+        nesting.require_nested(smaller, larger)
+        return
     nesting.require_same_data(smaller, larger)
     random, basis = np.random.default_rng(0), smaller.estimates.basis
     direction = rounded(basis.whitener) @ random.uniform(1, 2, basis.rank)

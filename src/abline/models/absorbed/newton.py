@@ -83,12 +83,16 @@ class Newton:
             step, rank = self._step(sample, lambda batch, point=point: self._working(batch, point))  # type: ignore[misc]
             move = self._measured(sample, point, step)
             if move.towards > MOVED and move.otherwise <= SEPARATING * move.towards:
-                return Search(point, deviance, rank, iteration, self._moved(sample, step, MOVED * move.towards))
+                return Search(
+                    point, deviance, rank, iteration, self._moved(sample, step, MOVED * move.towards)
+                )
             scale = deviance / sample.census.used
             settled = move.decrement <= TOLERANCE * scale or previous / 2 <= move.decrement <= STALLED * scale
             if not move.decrement or (move.towards <= MOVED and (settled or _is_rounding(move, point))):
                 return Search(point.plus(step, 1.0), max(deviance - move.decrement, 0.0), rank, iteration)
-            if (better := self._descended(sample, point, step, deviance * (1 + 1e-11) + STALLED * scale)) is None:
+            if (
+                better := self._descended(sample, point, step, deviance * (1 + 1e-11) + STALLED * scale)
+            ) is None:
                 break
             (point, deviance), previous = better, move.decrement
         mend = "Raise max_iterations, or try" if iteration == self.max_iterations else "Try"
@@ -140,7 +144,9 @@ class Newton:
             return point, deviance
         weight, total, offset = sample.total(sums)
         constant = Coefficients(0 * point.beta, 0 * point.alpha)
-        constant.alpha[spans[0]] = family.link(family.start(np.array([total / weight]), weight)) - offset / weight
+        constant.alpha[spans[0]] = (
+            family.link(family.start(np.array([total / weight]), weight)) - offset / weight
+        )
         if found := self._descended(sample, constant, point.plus(constant, -1.0), math.inf):
             return found
         raise AblineError(

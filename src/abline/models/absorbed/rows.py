@@ -91,7 +91,9 @@ def informative(
     if several and separated is not None:
         codes, values = [own[values[0] > 0] for own in codes], [own[values[0] > 0] for own in values]
     structure = Structure.of(Dummies(absorbed.spans, sums[0], codes, values[0] if several else None))
-    absorbed = replace(absorbed, idle=lone | constant if causes else None, separated=separated, structure=structure)
+    absorbed = replace(
+        absorbed, idle=lone | constant if causes else None, separated=separated, structure=structure
+    )
     remarks = []
     if causes:
         text = f"These groups say nothing of the coefficients, and are left out: {causes}."

@@ -53,9 +53,13 @@ def maximum_within(model: GlmModel, sample: Sample) -> Absorbed:
         search = newton.search(sample, search.point)
         iterations += search.iterations
     else:
-        raise AblineError("θ did not converge beside the absorbed effects. Fix theta, or use family='poisson'.")
+        raise AblineError(
+            "θ did not converge beside the absorbed effects. Fix theta, or use family='poisson'."
+        )
     if not maximum.point.converged:
-        raise AblineError("The fit with absorbed effects did not converge. Try another link or a simpler model.")
+        raise AblineError(
+            "The fit with absorbed effects did not converge. Try another link or a simpler model."
+        )
     maximum = replace(maximum, point=replace(maximum.point, iterations=iterations))
     return Absorbed(maximum, theta_se, [*remarks, *_bias_remarks(model, maximum)])
 

@@ -14,9 +14,9 @@ from abline.inference.deletion import shrinkage
 from abline.inference.working import Working
 from abline.likelihood.families import Binomial, Distribution, NegativeBinomial, Poisson
 from abline.likelihood.quantiles import quantile_residuals
-from abline.models.absorbed.nesting import require_nested
+from abline.models import testing
 from abline.models.absorbed.fit import AbsorbingFit
-from abline.models.glm.absorbed import deviance_within
+from abline.models.absorbed.nesting import require_nested
 from abline.models.glm.goodness import Goodness, family_of, is_exact
 from abline.models.glm.response import outcome
 from abline.models.maximum_likelihood import LikelihoodFit, ratio_table, scores_at
@@ -201,6 +201,11 @@ class GlmFit(AbsorbingFit, LikelihoodFit):
             unit_root = basis.root / np.linalg.norm(basis.root, axis=1, keepdims=True)
         changes = basis.whiten(working.matrix) @ unit_root.T * (sizes * np.sign(working.scores))[:, None]
         return np.where(np.isnan(self.estimates.values), np.nan, changes)
+
+    def test_terms(self, type: int | None) -> Table:
+        return (
+            testing.wald_anova(self, type or 1) if self.sample.design.absorbed else super().test_terms(type)
+        )
 
     def require_within(self, larger: Self) -> None:
         kinds = [f"{fit.distribution.name} ({fit.distribution.link.name})" for fit in (self, larger)]

@@ -132,7 +132,9 @@ def _remarks(
     if isinstance(family, NegativeBinomial) and math.isinf(family.theta) and maximum.point.converged:
         text = "The counts vary no more than Poisson counts, so θ is infinite and this is the Poisson fit."
         yield Remark.note("infinite_theta", text)
-    yield from column_remarks(maximum.problem.sample, estimates.names, replace(maximum.frame, aliases=estimates.basis.aliases))
+    yield from column_remarks(
+        maximum.problem.sample, estimates.names, replace(maximum.frame, aliases=estimates.basis.aliases)
+    )
     what = f"{design.response} perfectly" if isinstance(family, Binomial) else f"that {design.response} is 0"
     yield from separation_remarks(maximum, estimates, what, smoothing.terms)
     if not maximum.point.converged:

@@ -160,7 +160,9 @@ class GlmModel(AbsorbingModel[GlmFit]):
             maximum, theta_se = with_theta(maximum, self.distribution.link)
         return self._fit_of(sample, maximum, theta_se)
 
-    def _fit_of(self, sample: Sample, maximum: Maximum, theta_se: float, remarks: Sequence[Remark] = ()) -> GlmFit:
+    def _fit_of(
+        self, sample: Sample, maximum: Maximum, theta_se: float, remarks: Sequence[Remark] = ()
+    ) -> GlmFit:
         maximum = maximum.with_limits()
         estimation, goodness = estimation_of(maximum, self.free_theta, theta_se)
         estimation = replace(estimation, remarks=(*remarks, *estimation.remarks))

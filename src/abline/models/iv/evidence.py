@@ -63,7 +63,11 @@ def residual_effects(fit: IvFit) -> np.ndarray:
 
 def classical_evidence(fit: IvFit) -> Evidence:
     first, products, rows = fit.first, fit.products, fit.sample.census.used
-    effects, excluded, df = first.effects[:, :-1], first.excluded_rank, rows - first.rank - fit.sample.design.absorbed_rank
+    effects, excluded, df = (
+        first.effects[:, :-1],
+        first.excluded_rank,
+        rows - first.rank - fit.sample.design.absorbed_rank,
+    )
     errors, rss, endogenous = products[:-1, :-1], products[-1, -1], effects.shape[1]
     strength = [
         wald_test(f"Weak instruments ({name})", column @ column / (squares / df), excluded, df)
