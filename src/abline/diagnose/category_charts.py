@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from abline.diagnose.effect_charts import MOST_COLOURS, Settings
+from abline.diagnose.effect_charts import Settings
 from abline.diagnose.residual_charts import qq_panel
 from abline.diagnose.term_charts import chosen, jittered
 from abline.diagnose.view import MOST_ROWS, View
+from abline.effects.curves import effects
 from abline.models.categories.fit import CategoryFit
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
 
@@ -21,36 +22,6 @@ def kinds(fit: CategoryFit) -> dict[str, Callable[..., Chart]]:
         "fit": partial(calibration, fit),
         "diagnostics": partial(diagnostics, fit),
     }
-
-
-def effects(
-    fit: CategoryFit, by: str | None = None, terms: Sequence[str] | None = None, level: float = 0.95
-) -> Chart:
-    """A line for each outcome, and a panel for each value of a predictor that interacts."""
-    view = View.of(fit)
-    settings = Settings(view, level)
-    usable = [name for name in settings.columns if name != by]
-    names, left_out = chosen(usable or fit.refuse("effect plot", "it has no predictors"), terms)
-    every, shown, panels = np.arange(len(view.batch)), fit.outcomes[:MOST_COLOURS], list[Panel]()
-    for name in names:
-        partner = None if by else settings.partner(name, by)
-        splits = [(title, setting) for title, _, setting in settings.panels_by(by)]
-        if partner:
-            splits = [(title, {partner: row}) for title, row in settings.contrasting(partner).items()]
-        for title, setting in splits:
-            marks: list[Mark] = []
-            for k, outcome in enumerate(shown):
-                dodge = 0.5 * (k - (len(shown) - 1) / 2) / len(shown)
-                marks += settings.marks(name, every, setting, k, "" if panels else outcome, dodge, outcome=k)
-            panels.append(Panel(marks, settings.axis(name), Axis("Probability", limits=(0, 1)), title))
-    reading = (
-        f"The probability of each outcome with its {100 * level:g}% interval, with the other numbers at "
-        "their "
-        "medians and factors at their commonest levels."
-    )
-    if len(shown) < len(fit.outcomes):
-        reading += f" These are the first {len(shown)} of {len(fit.outcomes)} outcomes."
-    return Chart(panels, f"Effects on {fit.sample.design.response}", reading + left_out)
 
 
 def calibration(fit: CategoryFit) -> Chart:

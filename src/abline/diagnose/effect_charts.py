@@ -1,4 +1,4 @@
-"""Plots of predictions along one predictor, with the others held at typical values."""
+"""The data with the fit along one predictor, and the others held at typical values."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from abline.data.memory import MemorySource
 from abline.diagnose.axes import numeric_axis
 from abline.diagnose.term_charts import chosen, jittered
 from abline.diagnose.view import View
+from abline.effects import curves
+from abline.effects.charts import MOST_COLOURS, level_axis
 from abline.formula.contrasts import Factor
 from abline.formula.design import Design
 from abline.models.fit import ResponseFit
@@ -19,7 +21,6 @@ from abline.results.errors import AblineError, gathered_warnings
 from abline.results.wording import listing
 
 GRID_POINTS = 80
-MOST_COLOURS = 8
 MOST_NUMERIC_LEVELS = 60
 
 Setting = Mapping[str, int]  # for each column, the row of the view whose value it takes
@@ -70,22 +71,6 @@ class Settings:
         values = self.view.columns[name].values  # type: ignore[union-attr]
         return int(np.argmax(values == np.nanquantile(values, share, method="nearest")))
 
-    def contrasting(self, name: str) -> dict[str, int]:
-        """Some rows with different values of a column, by a label for each."""
-        labels = self.levels(name)
-        if labels is None:
-            rows = [self._quantile_row(name, share) for share in (0.1, 0.5, 0.9)]
-        else:
-            rows = [int(np.argmax(labels.codes == code)) for code in range(len(labels.levels))]
-        return {f"{name} = {self.view.columns[name].show(row)}": row for row in rows}
-
-    def partner(self, name: str, besides: str | None) -> str | None:
-        """The first column that interacts with this one and has few enough values to colour."""
-        design = self.fit.sample.design
-        crossed = [design.columns_of(*term.variables) for term in design.layout.terms]
-        others = (other for used in crossed if name in used for other in used if other not in (name, besides))
-        return next((other for other in others if len(self.contrasting(other)) <= MOST_COLOURS), None)
-
     def held(self, *varied: str | None) -> str:
         fixed = [
             f"{name} = {self.view.columns[name].show(row)}"
@@ -102,13 +87,12 @@ class Settings:
         colour: Colour,
         legend: str = "",
         dodge: float = 0.0,
-        outcome: int = 0,
     ) -> list[Mark]:
         """The prediction and its interval over the values that `name` takes in some rows."""
         column, labels = self.view.columns[name], self.levels(name)
         if labels is not None:
             x, first = np.unique(labels.codes[rows], return_index=True)
-            estimate, low, high = self._predicted(setting, name, column[rows[first]], outcome)
+            estimate, low, high = self._predicted(setting, name, column[rows[first]])
             return [
                 Segments(x + dodge, low, x + dodge, high, colour, width=1.6),
                 Points(x + dodge, estimate, colour, legend, size=1.8),
@@ -122,13 +106,13 @@ class Settings:
             )
         )
         try:
-            estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit), outcome)
+            estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit))
         except AblineError:  # the model is only defined at the values that occur
             x = np.unique(np.nanquantile(values, np.linspace(0, 1, GRID_POINTS), method="nearest"))
-            estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit), outcome)
+            estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit))
         return [Band(x, low, high, colour), Line(x, estimate, colour, legend)]
 
-    def _predicted(self, setting: Setting, name: str, values: Column, outcome: int) -> list[np.ndarray]:
+    def _predicted(self, setting: Setting, name: str, values: Column) -> list[np.ndarray]:
         rows = {**self.typical, **setting}
         held = {other: self.view.columns[other][np.full(len(values), rows[other])] for other in self.columns}
         grid = MemorySource.of_columns(held | {name: values})
@@ -137,14 +121,12 @@ class Settings:
                 table = self.fit.interval(grid, level=self.level, population=True)
             except AblineError:
                 return [self.fit.predict(grid, population=True), *np.full((2, len(values)), np.nan)]
-        return [
-            table[column].reshape(len(values), -1)[:, outcome] for column in ("estimate", "lower", "upper")
-        ]
+        return [table[column] for column in ("estimate", "lower", "upper")]
 
     def axis(self, name: str) -> Axis:
         labels, column = self.levels(name), self.view.columns[name]
         if labels is not None:
-            return Axis(name, labels.levels, (-0.6, len(labels.levels) - 0.4))
+            return level_axis(name, labels.levels)
         assert isinstance(column, Numbers)
         return numeric_axis(name, column)
 
@@ -156,28 +138,7 @@ class Settings:
 
 
 def effects(view: View, by: str | None, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
-    settings = Settings(view, level)
-    usable = [name for name in settings.columns if name != by]
-    names, left_out = chosen(usable or view.fit.refuse("effect plot", "it has no predictors"), terms)
-    every, panels = np.arange(len(view.batch)), []
-    for name in names:
-        partner = settings.partner(name, by)
-        lines = settings.contrasting(partner) if partner else {"": 0}
-        for title, _, setting in settings.panels_by(by):
-            marks: list[Mark] = []
-            for k, (legend, row) in enumerate(lines.items()):
-                dodge = 0.5 * (k - (len(lines) - 1) / 2) / len(lines)
-                marks += settings.marks(
-                    name, every, {**setting, **({partner: row} if partner else {})}, k, legend, dodge
-                )
-            panels.append(Panel(marks, settings.axis(name), Axis(view.fit.sample.design.response), title))
-    reading = (
-        f"The predicted {view.fit.predictor.estimand} with its {100 * level:g}% interval, with the other "
-        "numbers at "
-        "their medians and factors at their commonest levels. Good is a shape that makes sense, and bands "
-        "narrow enough to be of use."
-    )
-    return Chart(panels, "Effects", reading + left_out)
+    return curves.effects(view.fit, by, terms, level)
 
 
 def data_and_fit(view: View, by: str | None, x: str | None = None, level: float = 0.95) -> Chart:

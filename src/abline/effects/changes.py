@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from abline.data.columns import Column, Numbers
+from abline.data.columns import Numbers
 from abline.effects.rows import DataRows
 from abline.effects.surface import Surface
 from abline.effects.variables import Variable, uses_of
@@ -15,7 +15,6 @@ from abline.formula.design import Batch, Design
 from abline.formula.evaluate import Evaluator
 from abline.formula.syntax import Chain, Name
 from abline.formula.values import Columns, as_floats
-from abline.models.model import Member
 from abline.numerics.double_double import rounded
 
 STEP = 2.0**-16  # of a column's scale: near the cube root of the rounding error, as central differences need
@@ -47,15 +46,6 @@ class Change:
 
         return [key for key in uses_of(design, self.variable.name) if in_steps(key)]
 
-    def _changed(self, surface: Surface, rows: DataRows, base: Batch, column: Column) -> Batch | None:
-        name = self.variable.name
-        return surface.batch(rows.having({name: column}), base, uses_of(surface.needs, name))
-
-    def _total(self, surface: Surface, rows: DataRows, batch: Batch | None) -> np.ndarray:
-        if batch is None or not surface.determines(batch):
-            return np.full(surface.shape, np.nan)
-        return surface.total(batch, rows.weights)
-
 
 class FromFirstLevel(Change):
     @property
@@ -64,8 +54,9 @@ class FromFirstLevel(Change):
         return [f"{level} - {first}" for level in others]
 
     def totals(self, surface: Surface, rows: DataRows, base: Batch) -> np.ndarray:
-        batches = (self._changed(surface, rows, base, c) for c in (self.variable.levels or {}).values())
-        each = np.array([self._total(surface, rows, batch) for batch in batches])
+        name, levels = self.variable.name, self.variable.levels or {}
+        keys = uses_of(surface.needs, name)
+        each = np.array([surface.total_at(rows.having({name: own}), base, keys) for own in levels.values()])
         return each[1:] - each[0]
 
 
@@ -78,9 +69,10 @@ class Derivative(Change):
 
     def totals(self, surface: Surface, rows: DataRows, base: Batch) -> np.ndarray:
         variable, design, unknown = self.variable, surface.needs, np.full((1, *surface.shape), np.nan)
+        found = variable.spread
         if surface.fit.estimates.basis.aliases:
-            ends = (variable.numbers([end]) for end in (variable.spread.low, variable.spread.high))
-            if not all(surface.determines(self._changed(surface, rows, base, end)) for end in ends):
+            ends = (rows.having({variable.name: variable.numbers([end])}) for end in (found.low, found.high))
+            if not all(surface.determines(surface.batch(end)) for end in ends):
                 return unknown
         # Factors made of the column stay as they are: a derivative knows nothing of jumps.
         keys = [key for key in uses_of(design, variable.name) if not isinstance(design.kinds[key], Factor)]
@@ -88,7 +80,7 @@ class Derivative(Change):
         if not keys:
             return unknown
         x = as_floats(rows.columns[variable.name])
-        step = self._steps(x, bool(derived) or Member.TERMS in surface.fit.model.lacks)
+        step = self._steps(x, bool(derived) or not surface.has_terms)
         low, high = x - step, x + step
         for key in derived:
             low, high = (np.where(self._smooth(design, key, rows, x, end), end, x) for end in (low, high))
@@ -129,6 +121,14 @@ class Derivative(Change):
         start = at(x)
         half, whole = (np.abs(at(values) - start).sum(axis=0) for values in ((x + end) / 2, end))
         return np.isfinite(whole) & (half <= HALFWAY * whole + 1e-9 * np.abs(start).max())
+
+
+class Elasticity(Derivative):
+    """The derivative in the column's logarithm."""
+
+    def totals(self, surface: Surface, rows: DataRows, base: Batch) -> np.ndarray:
+        x = as_floats(rows.columns[self.variable.name])
+        return super().totals(surface, replace(rows, weights=rows.weights * x), base)
 
 
 def change_of(variable: Variable) -> Change:

@@ -75,15 +75,19 @@ class Quantities:
         variances = np.array([np.square(spread).sum(axis=1) for spread in self._spreads])
         return rubin.combine(self._each, variances, complete)["df"]
 
+    @property
+    def has_df(self) -> bool:
+        """Whether the degrees of freedom differ from one quantity to another."""
+        return len(self.fits) > 1 or isinstance(self.fits[0].estimates.df, np.ndarray)
+
     def tidy(self, level: float) -> dict[str, np.ndarray]:
         """The columns of a fit's own `tidy`."""
         with np.errstate(divide="ignore", invalid="ignore"):
             statistic, half_width = self.values / self.se, tails.critical(level, self.df) * self.se
-        has_df = len(self.fits) > 1 or isinstance(self.fits[0].estimates.df, np.ndarray)
         return {
             "estimate": self.values,
             "std_error": self.se,
-            **({"df": self.df} if has_df else {}),
+            **({"df": self.df} if self.has_df else {}),
             "statistic": statistic,
             "p_value": tails.two_sided(statistic, self.df),
             "conf_low": self.values - half_width,

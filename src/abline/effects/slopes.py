@@ -17,7 +17,8 @@ from abline.effects.charts import intervals
 from abline.effects.quantities import Quantities, has_errors, heading, stack
 from abline.effects.rows import DataRows, gather
 from abline.effects.surface import Surface, parts_of
-from abline.effects.variables import MOST_LEVELS, Variable, distinct, predictors_of, survey
+from abline.effects.variables import MOST_LEVELS, Variable, distinct, survey
+from abline.formula.design import RESPONSE
 from abline.models.fit import Fit
 from abline.results.errors import AblineError, name_list, require_fraction, suggestion, warn
 from abline.results.table import Table
@@ -56,7 +57,7 @@ class Groups:
 def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: bool, level: float) -> Table:
     require_fraction("level", level)
     parts = {name: [Surface.of(own, original_scale) for own in fits] for name, fits in parts_of(fit).items()}
-    known = list(dict.fromkeys(name for own in parts.values() for name in _predictors(own)))
+    known = list(dict.fromkeys(name for own in parts.values() for name in own[0].predictors))
     wanted = known if variables is None else name_list("variables", variables)
     require_predictors(wanted, known)
     if not wanted:
@@ -72,7 +73,7 @@ def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: 
         )
     blocks, notes = [], []
     for equation, surfaces in parts.items():
-        needs, names = surfaces[0].needs, [name for name in wanted if name in _predictors(surfaces)]
+        needs, names = surfaces[0].needs, [name for name in wanted if name in surfaces[0].predictors]
         if not names:
             continue
         fixed = [name for name in at if name in needs.columns]
@@ -172,10 +173,6 @@ def _averages(
     return means.reshape(-1, shape[-1]), np.broadcast_to(weights[:, None] > 0, shape[:-1]).ravel(), lost
 
 
-def _predictors(surfaces: Sequence[Surface]) -> list[str]:
-    return predictors_of(surfaces[0].fit.sample, surfaces[0].needs)
-
-
 def require_predictors(names: Sequence[str], known: Sequence[str]) -> None:
     for name in names:
         if name not in known:
@@ -208,8 +205,8 @@ def subject(fit: Fit, surface: Surface) -> str:
     design = surface.fit.sample.design
     if len(parts_of(fit)) > 1:
         return "the responses"
-    response = design.columns_of("(response)")[0] if surface.smearing else design.response
-    return f"the {surface.predictor.estimand} of {response}"
+    response = design.columns_of(RESPONSE)[0] if surface.smearing else design.response
+    return surface.subject(response)
 
 
 def remarks_on(fit: Fit) -> list[str]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from abline.effects.quantities import has_errors
 from abline.effects.rows import DataRows
-from abline.formula.design import Batch, Design, RowError, UnseenLevel
+from abline.formula.contrasts import Factor
+from abline.formula.design import RESPONSE, Batch, Design, RowError, UnseenLevel
 from abline.incomplete.pool import PooledFit
 from abline.inference.retransform import Smearing
 from abline.models import prediction
@@ -21,6 +22,8 @@ from abline.models.model import Member
 from abline.models.predictor import Predictor
 from abline.numerics.double_double import rounded
 from abline.results.errors import AblineError
+
+BOUNDED = ("logit", "probit", "cloglog", "cauchit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,48 @@ class Surface:
         own = type(self.predictor)
         return own.predict is Predictor.predict and own.pullback is Predictor.pullback
 
+    @property
+    def has_terms(self) -> bool:
+        """Whether the formula's terms say how the columns act."""
+        return not {Member.TERMS, Member.COEFFICIENTS} & self.fit.model.lacks.keys()
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """The columns whose effects are of interest: not those that are only offsets or groups."""
+        others = {*self.needs.offsets, *self.fit.sample.specification.groups}
+        return self.needs.columns_of(*(key for key in self.needs.variables if key not in others))
+
+    @cached_property
+    def together(self) -> list[set[str]]:
+        """The columns of each term."""
+        design = self.needs
+        terms = (term.variables for layout in design.layouts.values() for term in layout.terms)
+        return [set(design.columns_of(*keys)) for keys in terms if set(keys) <= set(design.variables)]
+
+    def partners(self, name: str) -> list[str]:
+        """The columns that share a term with this one."""
+        shared = {other for own in self.together if name in own for other in own}
+        return [other for other in self.needs.columns if other in shared and other != name]
+
+    @cached_property
+    def is_probability(self) -> bool:
+        """Whether a prediction is the chance of an outcome, or a share that the link keeps below 1."""
+        response = self.fit.sample.design.kinds.get(RESPONSE)
+        if self.predictor.estimand == "probability" or isinstance(response, Factor):
+            return True
+        return self.predictor.link.name in BOUNDED or (response is not None and len(response.suffixes) == 2)
+
+    def subject(self, response: str, outcome: str | None = None) -> str:
+        """What is predicted, such as `the mean of log(y)`."""
+        kind = self.fit.sample.design.kinds.get(RESPONSE)
+        if outcome is None and self.outcomes:
+            return f"the probability of each outcome of {response}"
+        if outcome is not None or isinstance(kind, Factor):
+            return f"the probability that {response} is {outcome or kind.levels[-1]}"  # type: ignore[union-attr]
+        if kind is not None and len(kind.suffixes) == 2:
+            return f"the probability of a success in {response}"
+        return f"the {self.predictor.estimand} of {response}"
+
     @cached_property
     def shape(self) -> tuple[int, int]:
         """That of a `total`."""
@@ -88,6 +133,13 @@ class Surface:
         if batch is None:
             return False
         return not self.fit.estimates.basis.aliases or bool(self.predictor.estimable(batch).all())
+
+    def total_at(self, rows: DataRows, base: Batch | None = None, keys: Sequence[str] = ()) -> np.ndarray:
+        """The `total` of some rows; NaN unless the data determine them all."""
+        batch = self.batch(rows, base, keys)
+        if batch is None or not self.determines(batch):
+            return np.full(self.shape, np.nan)
+        return self.total(batch, rows.weights)
 
     def total(self, batch: Batch, weights: np.ndarray) -> np.ndarray:
         """For each outcome, Σ weights × prediction, and then its gradient in the basis's coordinates."""

@@ -16,6 +16,7 @@ from abline.formula.contrasts import Factor
 from abline.formula.design import Design
 from abline.formula.sample import Sample
 from abline.results.errors import AblineError, suggestion
+from abline.results.wording import number
 
 MOST_LEVELS = 500
 
@@ -121,6 +122,12 @@ class Variable:
             raise AblineError(f"{self.name} is a number, but at gives it {column.show(0)!r}.")
         return self.at(column.values)
 
+    def short(self, values: Mapping[str, Column]) -> str:
+        """The first of some values, for a sentence."""
+        label, column = next(iter(values.items()))
+        plain = self.levels is None and isinstance(column, Numbers) and column.unit == "number"
+        return number(column.values[0], 5) if plain else label  # type: ignore[union-attr]
+
     def level(self, label: str) -> tuple[str, Column]:
         levels = self.levels or {}
         if isinstance(self.like, Labels) and self.like.logical:
@@ -133,12 +140,6 @@ class Variable:
 def uses_of(design: Design, name: str) -> list[str]:
     """The design's variables that read a column."""
     return [key for key in design.variables if name in design.columns_of(key)]
-
-
-def predictors_of(sample: Sample, needs: Design) -> list[str]:
-    """The columns whose effects are of interest: not those that are only offsets or groups."""
-    others = {*needs.offsets, *sample.specification.groups}
-    return needs.columns_of(*(key for key in needs.variables if key not in others))
 
 
 def survey(samples: Sequence[Sample], needs: Design, names: Sequence[str]) -> dict[str, Variable]:

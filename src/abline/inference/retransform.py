@@ -22,6 +22,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 EXACT_UP_TO = 30_000_000  # predictions × residuals
 NODES, BINS = 1024, 128
+FIRST_STEP = 1e-6  # of the way to an interval's end, to see which way the inverse moves
 LATTICE = 64  # nodes to a standard deviation of the residuals
 INVERSES: dict[str, Function] = {
     "I": np.positive,
@@ -98,13 +99,15 @@ class Smearing:
 
     Attributes:
         errors, shares: A summary of the residuals. With none but zero, the transformation is just undone.
-        scale_error: The relative standard error that the residuals give it, beyond that of their mean.
+        scale_error: The relative standard error of its slope that is due to the residuals, beyond their mean.
+        shift_error: The same for the function itself, as a shift in the prediction.
     """
 
     inverse: Function
     errors: np.ndarray = field(default_factory=lambda: np.zeros(1))
     shares: np.ndarray = field(default_factory=lambda: np.ones(1))
     scale_error: float = 0.0
+    shift_error: float = 0.0
 
     @classmethod
     def of(cls, sample: Sample, residuals: Callable[[Batch], np.ndarray]) -> "Smearing":
@@ -119,19 +122,20 @@ class Smearing:
         inverse = inverse_of(sample.design.variables[RESPONSE], sample.design.scope)
         shares, centred = counts / rows, errors - errors @ counts / rows
         with np.errstate(all="ignore"):
-            rates = _derivative(inverse, fitted / rows + errors)
-            rates = rates / (shares @ rates) - 1
-            rest = rates - centred * (shares @ (rates * centred)) / (shares @ centred**2)
-        return cls(inverse, errors, shares, float(np.nan_to_num(np.sqrt(shares @ rest**2 / rows))))
+            rates = derivative(inverse, fitted / rows + errors)
+            each = np.array([rates, inverse(fitted / rows + errors)]) / (shares @ rates)
+            each -= (each @ shares)[:, None]
+            each -= np.outer(each @ (shares * centred) / (shares @ centred**2), centred)
+            return cls(inverse, errors, shares, *np.nan_to_num(np.sqrt(each**2 @ shares / rows)))
 
     def means_and_slopes(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For many predictions, by Hermite's cubics on a lattice that does not depend on them."""
         gap = np.sqrt(self.shares @ self.errors**2) / LATTICE
-        if len(predictions) <= NODES or not gap or not np.isfinite(predictions).all():
+        if len(predictions) <= NODES or not gap or not np.isfinite(predictions).any():
             return self._exactly(predictions)
         from scipy.interpolate import CubicHermiteSpline
 
-        cells = np.unique(np.floor(predictions / gap))
+        cells = np.unique(np.floor(predictions[np.isfinite(predictions)] / gap))
         nodes = np.unique(np.append(cells, cells + 1) * gap)
         means, slopes = self._exactly(nodes)
         if len(nodes) < 2 or not np.isfinite(means + slopes).all():
@@ -145,11 +149,20 @@ class Smearing:
             rows = slice(first, first + NODES)
             values = predictions[rows, None] + self.errors
             means[rows] = self.inverse(values) @ self.shares
-            slopes[rows] = _derivative(self.inverse, values) @ self.shares
+            slopes[rows] = derivative(self.inverse, values) @ self.shares
         return means, slopes
 
 
-def _derivative(function: Function, values: np.ndarray) -> np.ndarray:
+def undone_end(inverse: Function, centre: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """An end of an interval through a monotone inverse. Past a pole, as zero is for 1/y, it is infinite."""
+    with np.errstate(invalid="ignore"):
+        middle, far = inverse(centre), inverse(end)
+        heading = np.sign(inverse(centre + FIRST_STEP * (end - centre)) - middle)
+        past = (np.abs(heading) == 1) & ~(heading * (far - middle) >= 0)
+        return np.where(past, heading * np.inf, far)
+
+
+def derivative(function: Function, values: np.ndarray) -> np.ndarray:
     """By five points, whose steps can be long enough for the result to be differenced again."""
     sizes = np.abs(values)
     steps = 2e-4 * (sizes + (np.mean(sizes, where=np.isfinite(sizes)) or 1.0) / 10)

@@ -1,8 +1,11 @@
 """Predictions and their intervals, for any family."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,15 +15,17 @@ from abline.formula.layout import Numeric
 from abline.formula.learn import as_expressions
 from abline.formula.sample import Rows, Sample, new_rows
 from abline.formula.syntax import Name
-from abline.inference.retransform import inverse_of, monotone_inverse_of, smeared
+from abline.inference.retransform import Smearing, inverse_of, monotone_inverse_of, smeared, undone_end
 from abline.models.model import Member
 from abline.models.predictor import Predictor
 from abline.models.record import Record
+from abline.numerics import tails
 from abline.results.errors import AblineError, warn
 from abline.results.table import Table
 from abline.results.wording import count
 
-FIRST_STEP = 1e-6  # of the way to an interval's end, to see which way the inverse moves
+if TYPE_CHECKING:
+    from abline.models.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -137,22 +142,39 @@ def interval_table(
     return Table({heading: np.tile(outcomes, len(values))} | columns, notes=notes, index=index)
 
 
-def undone_interval(fit: Record, table: Table) -> Table:
-    """Quantiles pass through a monotone inverse. An end past its pole, as zero is for 1/y, is infinite."""
+def undone_interval(fit: Fit, table: Table, request: IntervalRequest, part: Fit) -> Table:
+    """About what `predict` gives on the original scale. `part` is the fit whose residuals are smeared."""
     response, scope = fit.sample.design.formula.response, fit.sample.design.scope
     if response is None or isinstance(response, Name):
         return table
     inverse_of(response, scope)  # raises if there is none
-    inverse, centre = monotone_inverse_of(response, scope), table["estimate"]
-    estimate, ends = inverse(centre), np.array([table["lower"], table["upper"]])
-    with np.errstate(invalid="ignore"):
-        heading = np.sign(inverse(centre + FIRST_STEP * (ends - centre)) - estimate)
-        past = (np.abs(heading) == 1) & ~(heading * (inverse(ends) - estimate) >= 0)
-        lower, upper = np.sort(np.where(past, heading * np.inf, inverse(ends)), axis=0)
-    note = f"{response.text} is undone. With symmetric errors, estimate is the median, and not the mean."
-    return Table(
-        {"estimate": estimate, "lower": lower, "upper": upper}, notes=[*table.notes, note], index=table.index
-    )
+    inverse, centre, ends = monotone_inverse_of(response, scope), table["estimate"], [table["lower"], table["upper"]]
+    if Member.ORIGINAL_SCALE in fit.model.lacks:
+        estimate, note = inverse(centre), "With symmetric errors, estimate is the median, and not the mean."
+    else:
+        estimate = fit.predict(request.new, True, population=request.population)
+        note = f"estimate is the {predictor_of(part).estimand}, as from predict."
+        if request.kind == "confidence":
+            smearing = replace(part.smearing(), inverse=inverse)  # type: ignore[attr-defined]
+            centre, ends = _widened(smearing, centre, ends, estimate, request.level)
+
+            def inverse(values: np.ndarray) -> np.ndarray:
+                return smearing.means_and_slopes(values)[0]
+
+    lower, upper = np.sort([undone_end(inverse, centre, end) for end in ends], axis=0)
+    notes = [*table.notes, f"{response.text} is undone. {note}"]
+    return Table({"estimate": estimate, "lower": lower, "upper": upper}, notes=notes, index=table.index)
+
+
+def _widened(
+    smearing: Smearing, centre: np.ndarray, ends: list[np.ndarray], estimate: np.ndarray, level: float
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """For the error of the smearing itself, and moved to a mean that also averages over random effects."""
+    means, slopes = smearing.means_and_slopes(centre)
+    below, above = (np.hypot(end - centre, tails.critical(level, np.inf) * smearing.shift_error) for end in ends)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        centre = centre + np.clip(np.nan_to_num((estimate - means) / slopes), -below, above)
+    return centre, [centre - below, centre + above]
 
 
 def for_each_row(fit: Record, rows: Rows, task: Callable[[Batch], np.ndarray], width: int) -> np.ndarray:
