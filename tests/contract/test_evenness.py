@@ -26,14 +26,13 @@ NEW = {"speed": [5.0, 24.0]}
 def test_an_interval_goes_back_to_the_original_scale(model):
     fit = model("log(dist) ~ speed", CARS)
     plain, undone = (fit.interval(NEW, "prediction", original_scale=choice) for choice in (False, True))
-    for name in ("estimate", "lower", "upper"):
+    assert_close(undone["estimate"], fit.predict(NEW, original_scale=True))
+    for name in ("lower", "upper"):
         assert_close(undone[name], np.exp(plain[name]))
 
 
 def test_a_reciprocal_swaps_the_ends_and_its_pole_is_infinite():
     fit = ab.lm("I(1/dist) ~ 1", CARS)
-    plain, undone = fit.interval(NEW), fit.interval(NEW, original_scale=True)
-    assert_close(undone["lower"], 1 / plain["upper"])
     plain, undone = fit.interval(NEW, "prediction"), fit.interval(NEW, "prediction", original_scale=True)
     assert plain["lower"][0] < 0 and undone["upper"][0] == np.inf
     assert_close(undone["lower"], 1 / plain["upper"])

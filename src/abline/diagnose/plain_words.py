@@ -14,7 +14,8 @@ def plain_words(fit: Fit) -> list[str]:
     if effects:
         held = ", each with its other predictors held fixed" if len(effects) > 1 else ""
         words.append(
-            f"These describe the model{held}. They are causes only under assumptions that the data cannot show."
+            f"These describe the model{held}. They are causes only under assumptions that the data "
+            "cannot check."
         )
     return words
 
@@ -24,6 +25,10 @@ def _overview(fit: Fit) -> str:
     sentence = f"The model was fitted to {count(found['nobs'], 'row')}."
     if np.isfinite(found.get("r2", np.nan)) and found["r2"] >= 0 and fit.sample.design.layout.intercept:
         sentence += f" It accounts for {found['r2']:.0%} of the variation in {response}."
-    if fit.least_squares and np.isfinite(found.get("sigma", np.nan)) and fit.sample.specification.weights is None:
+    if (
+        fit.least_squares
+        and np.isfinite(found.get("sigma", np.nan))
+        and fit.sample.specification.weights is None
+    ):
         sentence += f" A typical row is about {number(found['sigma'], 3)} from its prediction."
     return sentence

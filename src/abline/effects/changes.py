@@ -50,11 +50,11 @@ class Change:
 class FromFirstLevel(Change):
     @property
     def labels(self) -> list[str]:
-        first, *others = self.variable.levels or {}
+        first, *others = self.variable.levels or [""]
         return [f"{level} - {first}" for level in others]
 
     def totals(self, surface: Surface, rows: DataRows, base: Batch) -> np.ndarray:
-        name, levels = self.variable.name, self.variable.levels or {}
+        name, levels = self.variable.name, dict(self.variable.levels or {})
         keys = uses_of(surface.needs, name)
         each = np.array([surface.total_at(rows.having({name: own}), base, keys) for own in levels.values()])
         return each[1:] - each[0]

@@ -41,7 +41,12 @@ def _label(key: str, value: str) -> str:
 
 
 def means_chart(
-    columns: Mapping[str, np.ndarray], term: str, levels: Sequence[str], keys: Sequence[str], what: str, level: float
+    columns: Mapping[str, np.ndarray],
+    term: str,
+    levels: Sequence[str],
+    keys: Sequence[str],
+    what: str,
+    level: float,
 ) -> Chart:
     """The levels run across. Sets of means are told apart by colour or, if there are many, by panel."""
     sets = [slice(first, first + len(levels)) for first in range(0, len(columns["estimate"]), len(levels))]
@@ -53,7 +58,9 @@ def means_chart(
         marks = [m for k, own in enumerate(parts) for m in level_marks(own, k, len(sets), names[k])]
         panels = [Panel(marks, across, up)]
     else:
-        panels = [Panel(level_marks(own, 0, 1), across, up, name) for own, name in zip(parts, names, strict=True)]
+        panels = [
+            Panel(level_marks(own, 0, 1), across, up, name) for own, name in zip(parts, names, strict=True)
+        ]
         title += f", the first {MOST_PANELS} sets of {len(sets):,}" if len(sets) > MOST_PANELS else ""
     reading = (
         f"Each bar is a {100 * level:g}% interval. Two means can differ though their bars overlap: pairs "

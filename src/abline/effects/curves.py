@@ -19,7 +19,9 @@ POINTS = 60
 MOST_LEVELS = 60
 
 
-def effects(fit: Fit, by: str | None = None, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
+def effects(
+    fit: Fit, by: str | None = None, terms: Sequence[str] | None = None, level: float = 0.95
+) -> Chart:
     grids = {equation: Grid.of(fits) for equation, fits in parts_of(fit).items()}
     if by is not None:
         fit.sample.source.require([by])
@@ -30,13 +32,13 @@ def effects(fit: Fit, by: str | None = None, terms: Sequence[str] | None = None,
         for grid in grids.values()
         for name in names
         if name in grid.variables
-        for panel in _panels(grid, name, by if by in grid.variables else None, level)
+        for panel in _panels(grid, name, by, level)
     ]
     grid = next(iter(grids.values()))
     with_interval = f" with its {100 * level:g}% interval" if grid.first.has_errors else ""
     reading = (
-        f"The adjusted {grid.first.predictor.estimand}{with_interval}, as from means: the other numbers are at "
-        "their means, and the other factors are averaged equally over their levels."
+        f"The adjusted {grid.first.predictor.estimand}{with_interval}, as from means: the other numbers are "
+        "at their means, and the other factors are averaged equally over their levels."
     )
     if grid.is_undone:
         reading += f" It is found for {grid.first.fit.sample.design.response}, and taken back."
@@ -50,7 +52,7 @@ def effects(fit: Fit, by: str | None = None, terms: Sequence[str] | None = None,
 def points_along(variable: Variable) -> np.ndarray:
     """Evenly over its range and, if it spans orders of magnitude, evenly in its logarithm too."""
     low, high = variable.spread.low, variable.spread.high
-    spaced = np.geomspace(low, high, POINTS // 2) if 0 < 20 * low < high else []
+    spaced = np.geomspace(low, high, POINTS // 2) if 0 < 20 * low < high else np.zeros(0)
     return np.unique(np.append(np.linspace(low, high, POINTS), spaced))
 
 
@@ -59,7 +61,7 @@ def _panels(grid: Grid, name: str, by: str | None, level: float) -> list[Panel]:
     variable, outcomes = grid.variables[name].in_two(only_zero_and_one=False), grid.first.outcomes
     partners = [n for n in grid.first.partners(name) if n != by and len(_some(grid, n)) <= MOST_COLOURS]
     hue = partners[0] if partners and not outcomes else None
-    splits = _settings(by, _every(grid, by)) if by else [("", {})]
+    splits = _splits(grid, by) if by else [("", {})]
     if outcomes and partners and not by:
         splits = _settings(partners[0], _some(grid, partners[0]))
     lines = _settings(hue, _some(grid, hue)) if hue else [("", {})]
@@ -104,12 +106,14 @@ def _some(grid: Grid, name: str) -> Values:
     return variable.at(np.unique(np.clip(values, found.low, found.high)))
 
 
-def _every(grid: Grid, name: str) -> Values:
-    variable = grid.variables[name]
-    values = variable.levels
-    if values is None:
-        labels = distinct([surface.fit.sample for surface in grid.surfaces], name, "by")
-        values = variable.read(labels if name in grid.first.needs.scope.units else [*map(float, labels)], grid.first.needs)
-    if len(values) > MOST_PANELS:
-        raise AblineError(f"{name} has {len(values):,} values, and a plot has room for {MOST_PANELS} panels.")
-    return values
+def _splits(grid: Grid, name: str) -> list[tuple[str, Mapping[str, Column]]]:
+    """A title and a setting for each value of a column, which the model need not use."""
+    variable, needs = grid.variables.get(name), grid.first.needs
+    values = variable.levels if variable else None
+    labels = list(values or distinct([surface.fit.sample for surface in grid.surfaces], name, "by"))
+    if len(labels) > MOST_PANELS:
+        raise AblineError(f"{name} has {len(labels):,} values, and a plot has room for {MOST_PANELS} panels.")
+    if variable is None:
+        return [(f"{name} = {label}", {}) for label in labels]
+    given = labels if values or name in needs.scope.units else [float(label) for label in labels]
+    return _settings(name, values or variable.read(given, needs))

@@ -157,7 +157,7 @@ class _Reader:
                 for sign, operand in node.steps():
                     result = _combined(sign, *result, *self.dual(operand))
                 return result
-        self.fail(f"{node.text[:200]} is not arithmetic, or a function of one argument")
+        return self.fail(f"{node.text[:200]} is not arithmetic, or a function of one argument")
 
     def doubts(self, node: Node, spread: np.ndarray, level: float) -> list[str]:
         """A ratio's interval is unbounded if that of its divisor holds zero, as Fieller showed."""
@@ -169,8 +169,8 @@ class _Reader:
                 value, slopes = self.dual(divisor)
             if sign == "/" and abs(value) < tails.critical(level, np.inf) * np.linalg.norm(slopes @ spread):
                 found.append(
-                    f"The divisor {divisor.text} cannot be told from zero, so the ratio could be of any size, "
-                    "and its interval is too short."
+                    f"The divisor {divisor.text} cannot be told from zero, so the ratio could be of any "
+                    "size, and its interval is too short."
                 )
         return found
 

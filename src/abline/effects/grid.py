@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from abline.data.columns import Column, concatenate
+from abline.data.columns import Column
 from abline.effects.quantities import Quantities
 from abline.effects.rows import DataRows, rows_at_a_time
 from abline.effects.surface import Surface
-from abline.effects.variables import Variable, survey
+from abline.effects.variables import Levels, Variable, survey
 from abline.formula.design import RESPONSE
 from abline.formula.syntax import Call, Name
 from abline.inference.retransform import derivative, inverse_of, monotone_inverse_of, undone_end
@@ -53,7 +53,7 @@ class Grid:
         return variable.at([variable.spread.mean]) if variable.levels is None else variable.levels
 
     def averages(self, cells: Sequence[Mapping[str, Column]], at: Mapping[str, Values]) -> Quantities:
-        """For each cell and outcome, with equal weights over the values of the columns that it leaves free."""
+        """For each cell and outcome, with equal weights over the values of the other columns."""
         free = {name: at.get(name) or self.values(name) for name in self.variables if name not in cells[0]}
         rows = self._balanced(free)
         if len(rows) * len(cells) > MOST_PREDICTIONS:
@@ -68,7 +68,7 @@ class Grid:
         return Quantities([surface.fit for surface in self.surfaces], sums)
 
     def taken_back(self, found: Quantities, level: float) -> dict[str, np.ndarray]:
-        """On the scale of the data: `estimate std_error conf_low conf_high`, and `df` if the fit has its own."""
+        """`estimate std_error conf_low conf_high` on the scale of the data, and any `df`."""
         link, half_width = self.first.predictor.link, tails.critical(level, found.df)
         with np.errstate(all="ignore"):
             eta = found.values if self.first.on_link else link(found.values)
@@ -77,8 +77,13 @@ class Grid:
             half_width = half_width * (found.se if self.first.on_link else se / np.abs(link.slope(eta)))
             ends = [_short_of_the_pole(link, eta, side * half_width) for side in (-1, 1)]
             if inverse := self._inverse:
-                se, ends = se * np.abs(derivative(inverse, mean)), [undone_end(inverse, mean, e) for e in ends]
+                se, ends = (
+                    se * np.abs(derivative(inverse, mean)),
+                    [undone_end(inverse, mean, e) for e in ends],
+                )
                 mean = inverse(mean)
+        if self.first.needs.absorbed:  # their own error is not among that of the coefficients
+            se, ends = se * np.nan, [end * np.nan for end in ends]
         df = {"df": found.df} if found.has_df else {}
         ends = [np.minimum(*ends), np.maximum(*ends)]
         return {"estimate": mean, "std_error": se, **df, "conf_low": ends[0], "conf_high": ends[1]}
@@ -129,7 +134,7 @@ class Grid:
             places = (size * (edges[1:] + edges[:-1]) / 2).astype(np.intp)
             for name in names:
                 places, own = np.divmod(places, len(free[name]))
-                columns[name] = concatenate(list(free[name].values()))[own]
+                columns[name] = Levels.of(free[name]).column[own]
         return DataRows(columns, np.diff(edges))
 
     def _crossed(self, names: list[str]) -> list[list[str]]:
@@ -146,12 +151,14 @@ class Grid:
 
 def _short_of_the_pole(link: Link, eta: np.ndarray, shift: np.ndarray) -> np.ndarray:
     end = eta + shift
-    return link.inverse(np.where(end * eta <= 0, np.copysign(0.0, eta), end) if isinstance(link, Power) else end)
+    return link.inverse(
+        np.where(end * eta <= 0, np.copysign(0.0, eta), end) if isinstance(link, Power) else end
+    )
 
 
 def _too_large(free: Mapping[str, Values], size: int, limit: int) -> AblineError:
     factors = listing(f"{name} ({len(values):,})" for name, values in free.items() if len(values) > 1)
     return AblineError(
-        f"To average over the levels of {factors} takes {size:,} predictions, and the limit is {limit:,}. Hold "
-        "some of them at one level with at=, or use slopes, which averages over the rows."
+        f"To average over the levels of {factors} takes {size:,} predictions, and the limit is {limit:,}. "
+        "Hold some of them at one level with at=, or use slopes, which averages over the rows."
     )

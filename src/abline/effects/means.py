@@ -57,8 +57,8 @@ class Means(Table):
         require_choice("adjust", adjust, ["tukey", *ADJUSTMENTS])
         if (size := math.comb(len(self.levels), 2) * len(self.families)) > MOST_EFFECTS:
             raise AblineError(
-                f"The levels of {self.term} make {size:,} pairs, and the limit is {MOST_EFFECTS:,}. Choose some "
-                "with at=, or use versus."
+                f"The levels of {self.term} make {size:,} pairs, and the limit is {MOST_EFFECTS:,}. "
+                "Choose some with at=, or use versus."
             )
         return self._compared(list(itertools.combinations(range(len(self.levels)), 2)), adjust)
 
@@ -72,7 +72,9 @@ class Means(Table):
         require_choice("adjust", adjust, ["dunnett", *ADJUSTMENTS])
         label = self.levels[0] if control is None else to_column([control], "control").show(0)
         if label not in self.levels:
-            raise AblineError(f"{self.term} has no level {label!r}. {suggestion(label, self.levels, 'levels')}")
+            raise AblineError(
+                f"{self.term} has no level {label!r}. {suggestion(label, self.levels, 'levels')}"
+            )
         place = self.levels.index(label)
         return self._compared([(other, place) for other in range(len(self.levels)) if other != place], adjust)
 
@@ -97,7 +99,9 @@ class Means(Table):
             within = " in each set" if len(blocks) > 1 else ""
             which = "P-values are" if adjust in ("holm", "fdr") else "P-values and intervals are"
             others = ", and intervals by Bonferroni's" if adjust in ("holm", "fdr") else ""
-            notes.insert(0, f"{which} adjusted for {len(pairs):,} comparisons{within} by {METHODS[adjust]}{others}.")
+            notes.insert(
+                0, f"{which} adjusted for {len(pairs):,} comparisons{within} by {METHODS[adjust]}{others}."
+            )
         title = f"{'Ratios of' if as_ratios else 'Differences in'} {self.compared}"
         keys = ["contrast", *self.families[0].where]
         chart = partial(intervals, columns, keys, title, self.level, float(as_ratios))
@@ -124,8 +128,8 @@ def means(fit: Fit, variables: object, by: object, at: object, level: float) -> 
         values = {name: given.get(name) or grid.values(name) for name in [*names, *by]}
         if (size := math.prod(map(len, values.values()))) > MOST_MEANS:
             raise AblineError(
-                f"The levels of {listing(values)} make {size:,} means, and the limit is {MOST_MEANS:,}. Choose "
-                "some with at=."
+                f"The levels of {listing(values)} make {size:,} means, and the limit is {MOST_MEANS:,}. "
+                "Choose some with at=."
             )
         cells, outcomes = _combinations(values, names), grid.first.outcomes
         for group in _combinations(values, by):
@@ -204,10 +208,12 @@ def _held(grid: Grid, given: Mapping[str, Values], varied: Sequence[str]) -> lis
     crossed = {name for own in grid.first.together if own.intersection(varied) for name in own}
     if hidden := [name for name in others if name in crossed and (name in averaged or name not in given)]:
         notes.append(f"The model lets the differences depend on {listing(hidden)}: by= and at= show how.")
+    if grid.first.needs.absorbed:
+        notes.append("The absorbed effects have no standard errors, so nor have these. Comparisons do.")
     if grid.is_undone and grid.first.predictor.estimand == "mean":
         notes.append(
-            f"These are means of {grid.first.fit.sample.design.response}, taken back. With symmetric errors they "
-            f"are medians of {grid.response}, and not its means."
+            f"These are means of {grid.first.fit.sample.design.response}, taken back. With symmetric "
+            f"errors they are medians of {grid.response}, and not its means."
         )
     return notes
 
@@ -216,6 +222,6 @@ def _doubts(unknown: int) -> list[str]:
     if not unknown:
         return []
     return [
-        f"{count(unknown, 'mean is', 'means are')} NaN: the average takes in a combination of levels or values "
-        "that the data do not determine, such as an empty cell. Choose others with by= or at=."
+        f"{count(unknown, 'mean is', 'means are')} NaN: the average takes in a combination of levels or "
+        "values that the data do not determine, such as an empty cell. Choose others with by= or at=."
     ]

@@ -77,7 +77,8 @@ class Surface:
     def together(self) -> list[set[str]]:
         """The columns of each term."""
         design = self.needs
-        terms = (term.variables for layout in design.layouts.values() for term in layout.terms)
+        terms = [term.variables for layout in design.layouts.values() for term in layout.terms]
+        terms += [(key,) for key in design.variables]
         return [set(design.columns_of(*keys)) for keys in terms if set(keys) <= set(design.variables)]
 
     def partners(self, name: str) -> list[str]:

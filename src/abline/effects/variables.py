@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,6 +65,35 @@ class Moments:
         return math.sqrt(self.squares / self.weight) if self.weight else 0.0
 
 
+class Levels(Mapping[str, Column]):
+    """A single value of a column for each label. They are held as one column, since they may be many."""
+
+    def __init__(self, labels: Sequence[str], column: Column) -> None:
+        self.places, self.column = {label: place for place, label in enumerate(labels)}, column
+
+    @classmethod
+    def of(cls, values: Mapping[str, Column]) -> Levels:
+        return values if isinstance(values, Levels) else cls(list(values), concatenate(list(values.values())))
+
+    def __getitem__(self, label: str) -> Column:
+        return self.column[self.places[label] : self.places[label] + 1]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def picked(self, labels: Iterable[str]) -> Levels:
+        """Those of these labels that it has, in their order."""
+        own = [label for label in labels if label in self.places]
+        return Levels(own, self.column[np.array([self.places[label] for label in own], dtype=np.intp)])
+
+    def merge(self, other: Levels) -> Levels:
+        new = other.picked(label for label in other if label not in self.places)
+        return Levels([*self, *new], concatenate([self.column, new.column])) if new else self
+
+
 @dataclass(frozen=True)
 class Variable:
     """A column of the data.
@@ -77,7 +106,7 @@ class Variable:
 
     name: str
     like: Column
-    levels: Mapping[str, Column] | None
+    levels: Levels | None
     moments: Moments | None
 
     @property
@@ -90,9 +119,9 @@ class Variable:
         assert isinstance(self.like, Numbers)
         return replace(self.like, stored=np.asarray(values, dtype=float), absent=None)
 
-    def at(self, values: Sequence[float] | np.ndarray) -> dict[str, Column]:
-        column = self.numbers(values)
-        return {column.show(k): column[k : k + 1] for k in range(len(column))}
+    def at(self, values: Sequence[float] | np.ndarray) -> Levels:
+        column = self.numbers(list(dict.fromkeys(values)))
+        return Levels([column.show(k) for k in range(len(column))], column)
 
     def in_two(self, only_zero_and_one: bool) -> Variable:
         """As a factor, if it is a number with two values."""
@@ -103,7 +132,7 @@ class Variable:
             return self
         return replace(self, levels=self.at([found.low, found.high]))
 
-    def read(self, given: object, design: Design) -> dict[str, Column]:
+    def read(self, given: object, design: Design) -> Mapping[str, Column]:
         """The value or values that a user gave for it, by their labels."""
         several = np.ndim(np.asarray(given, dtype=object)) > 0
         values = list(given) if several else [given]  # type: ignore[call-overload]
@@ -129,7 +158,7 @@ class Variable:
         return number(column.values[0], 5) if plain else label  # type: ignore[union-attr]
 
     def level(self, label: str) -> tuple[str, Column]:
-        levels = self.levels or {}
+        levels: Mapping[str, Column] = self.levels or {}
         if isinstance(self.like, Labels) and self.like.logical:
             label = {"0": "FALSE", "1": "TRUE"}.get(label, label.upper())
         if label not in levels:
@@ -194,7 +223,8 @@ def _seen(name: str, rows: DataRows, design: Design, maker: str | None) -> Varia
     if labels is not None:
         last = np.full(len(labels.levels) + 1, -1)
         last[labels.codes] = np.arange(len(labels))
-        levels = {labels.levels[k]: column[last[k : k + 1]] for k in np.flatnonzero(last[:-1] >= 0)}
+        present = np.flatnonzero(last[:-1] >= 0)
+        levels = Levels([labels.levels[k] for k in present], column[last[present]])
     moments = Moments.of(column.values, rows.weights) if isinstance(column, Numbers) else None
     return _within_bounds(Variable(name, column[np.arange(0)], levels, moments), maker is None)
 
@@ -205,7 +235,7 @@ def _only_in_factors(design: Design, name: str) -> bool:
 
 
 def _merged(a: Variable, b: Variable) -> Variable:
-    levels = None if a.levels is None or b.levels is None else {**b.levels, **a.levels}
+    levels = None if a.levels is None or b.levels is None else a.levels.merge(b.levels)
     return Variable(a.name, a.like, levels, a.moments and a.moments.merge(b.spread))
 
 
@@ -226,4 +256,4 @@ def _ordered(variable: Variable, design: Design, maker: str | None) -> Variable:
         order = sorted(levels, key=lambda label: levels[label].values[0])  # type: ignore[union-attr]
     else:
         order = like.levels if like.order == "declared" else in_order(list(levels), like.order)
-    return replace(variable, levels={label: levels[label] for label in order if label in levels})
+    return replace(variable, levels=levels.picked(order))

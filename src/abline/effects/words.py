@@ -1,4 +1,4 @@
-"""A fit's effects in sentences. They say what the model gives, which is true whether or not it shows causes."""
+"""A fit's effects in sentences. They say what the model gives, which is true, causes or not."""
 
 from __future__ import annotations
 
@@ -29,7 +29,11 @@ CHANCE = 0.05
 RIPPLE = 0.02  # of a curve's range; a smaller reversal is not called a turn
 LARGEST_POINTS = 0.15  # a larger change of probability is not in proportion to its step
 DAYS = {"year": 365.25, "week": 7.0, "day": 1.0}
-SECONDS = {name: 86_400 * days for name, days in DAYS.items()} | {"hour": 3600.0, "minute": 60.0, "second": 1.0}
+SECONDS = {name: 86_400 * days for name, days in DAYS.items()} | {
+    "hour": 3600.0,
+    "minute": 60.0,
+    "second": 1.0,
+}
 
 Row = Mapping[str, Any]  # of a table of effects
 
@@ -115,10 +119,12 @@ class Writer:
         return said
 
     def _range(self, change: Change, rows: Sequence[Row]) -> str:
-        name, (first, *others) = change.variable.name, change.variable.levels or {}
+        name, (first, *others) = change.variable.name, change.variable.levels or [""]
         if self.grid.first.outcomes:
             return f"{name} has {len(others) + 1} levels: the effect plots show the outcomes at each."
-        known = [(row, level) for row, level in zip(rows, others, strict=True) if math.isfinite(row["estimate"])]
+        known = [
+            (row, level) for row, level in zip(rows, others, strict=True) if math.isfinite(row["estimate"])
+        ]
         known.sort(key=lambda pair: pair[0]["estimate"])
         low, high = (f"{self._size(row['estimate'])} (at {level})" for row, level in (known[0], known[-1]))
         text = (
@@ -128,15 +134,17 @@ class Writer:
         p_values = adjusted(np.array([row["p_value"] for row in rows]), "holm")
         if np.isfinite(p_values).any():
             text += (
-                f" Of these {len(rows):,} differences, {int((p_values < CHANCE).sum()):,} would be rare by chance "
-                "alone, allowing for their number."
+                f" Of these {len(rows):,} differences, {int((p_values < CHANCE).sum()):,} would be rare by "
+                "chance alone, allowing for their number."
             )
         return text
 
-    def _dependence(self, change: Change, rows: Sequence[Row], partners: Sequence[str], in_numbers: bool) -> str:
+    def _dependence(
+        self, change: Change, rows: Sequence[Row], partners: Sequence[str], in_numbers: bool
+    ) -> str:
         text = f"The model lets this depend on {listing(partners)}"
         other = self.grid.variables[partners[0]].in_two(only_zero_and_one=False)
-        labels = list(dict.fromkeys(value.show(0) for value in (other.levels or {}).values()))
+        labels = list(dict.fromkeys(value.show(0) for value in dict(other.levels or {}).values()))
         simple = in_numbers and len(rows) == len(partners) == 1 and labels == list(other.levels or ())
         if not simple or not 0 < len(labels) <= MOST_LISTED:
             return f"{text}: see the effect plots."
@@ -144,7 +152,10 @@ class Writer:
         within = self._rows([change], Groups({other.name: labels}))
         if len(within) < len(labels) or any(math.isnan(row["estimate"]) for row in within):
             return f"{text}: see the effect plots."
-        parts = [f"{self._amount(row, step)} where {other.name} is {k}" for row, k in zip(within, labels, strict=True)]
+        parts = [
+            f"{self._amount(row, step)} where {other.name} is {k}"
+            for row, k in zip(within, labels, strict=True)
+        ]
         return f"{text}: it is {listing(parts)}."
 
     def _shape(self, variable: Variable) -> str:
@@ -159,7 +170,9 @@ class Writer:
         legs = found.combined(np.diff(np.eye(len(x))[turns], axis=0)).tidy(0.95)["p_value"]
         verbs = ["rises" if change > 0 else "falls" for change in np.diff(heights)]
         places = [self._place(variable, x[turn]) for turn in turns[1:-1]]
-        course = ", ".join(f"{verb} until {name} is about {at}" for verb, at in zip(verbs, places, strict=False))
+        course = ", ".join(
+            f"{verb} until {name} is about {at}" for verb, at in zip(verbs, places, strict=False)
+        )
         others = ", with the other predictors at their averages," if len(self.grid.variables) > 1 else ""
         subject = self.grid.first.subject(self.grid.response)
         text = (
@@ -168,7 +181,9 @@ class Writer:
         if doubtful := np.flatnonzero(legs >= CHANCE).tolist():
             if len(legs) == 2 and len(doubtful) == 1:
                 return f"{text} The {verbs[doubtful[0]].removesuffix('s')} could be chance."
-            return f"{text} {'Each' if len(doubtful) == len(legs) else 'Some'} of these moves could be chance."
+            return (
+                f"{text} {'Each' if len(doubtful) == len(legs) else 'Some'} of these moves could be chance."
+            )
         return text
 
     def _place(self, variable: Variable, value: float) -> str:

@@ -17,6 +17,7 @@ from abline.inference.estimates import Estimates
 from abline.models.abilities import Derived, Parts
 from abline.models.estimation import Estimation
 from abline.models.fit import Fit
+from abline.models.maximum_likelihood import ratio_table
 from abline.models.model import Member, Model
 from abline.models.prediction import IntervalRequest, predictor_of, undone_interval
 from abline.models.record import Statistics
@@ -168,6 +169,15 @@ class PooledFit(Fit, Parts, Derived):
             found[key] = float(np.tanh(np.arctanh(np.sqrt(shares)).mean()) ** 2 if inside else shares.mean())
         return found | {"fmi": float(np.fmax.reduce(self.fmi))}
 
+    def ratios(self, level: float = 0.95) -> Table:
+        """Odds, rate or risk ratios, if its fits have them: the pooled estimates, exponentiated."""
+        own = getattr(self.fits[0], "ratios", None) or self.refuse("ratios", f"{self.fits[0].verb} has none")
+        first = own(level)
+        table = ratio_table(self, first.title, level)
+        rows = np.isin(table["term"], first["term"])
+        columns = {name: table[name][rows] for name in table}
+        return Table(columns, title=table.title, headers=table.headers, notes=table.notes)
+
     def joined(self, values: Callable[[Fit], np.ndarray]) -> np.ndarray:
         """The average over the imputations."""
         return _same_rows([values(fit) for fit in self.fits]).mean(axis=0)
@@ -206,7 +216,7 @@ class PooledFit(Fit, Parts, Derived):
             zip(("estimate", "lower", "upper"), bounds.T, strict=True)
         )
         table = Table(columns, notes=own.notes, index=own.index)
-        return undone_interval(self, table) if request.original_scale else table
+        return undone_interval(self, table, request, self.fits[0]) if request.original_scale else table
 
     def test_terms(self, type: int | None) -> Table:
         """A pooled Wald test of each term: `term df df_residual statistic p_value`."""

@@ -8,10 +8,14 @@ from functools import partial
 import numpy as np
 
 from abline.diagnose.charts import OF_ROWS
+from abline.diagnose.plain_words import plain_words
+from abline.effects.curves import effects
 from abline.incomplete.pool import PooledFit
 from abline.models import registry
+from abline.models.summary import ratio_blocks
 from abline.results.chart import Chart
 from abline.results.document import Block, Page, Section, Text
+from abline.results.errors import AblineError
 from abline.results.finding import Diagnosis
 from abline.results.table import Table
 from abline.results.wording import number
@@ -31,8 +35,13 @@ def blocks(fit: PooledFit) -> list[Block]:
         text += f" With so much missing, about m={advised:.0f} would make the p-values repeatable."
     plain, tidy = fit.estimates.summary_table(), fit.tidy()
     columns = {name: tidy[name] for name in (*plain.columns[:4], "fmi", *plain.columns[4:])}
+    try:
+        ratios = ratio_blocks(fit.ratios())
+    except AblineError:
+        ratios = []
     return [
         Table(columns, title=plain.title, headers=plain.headers, stars=True),
+        *ratios,
         Text(",  ".join(parts)),
         Text(text, "aside"),
     ]
@@ -51,17 +60,19 @@ def diagnosis(fit: PooledFit) -> Diagnosis:
 
 
 def kinds(fit: PooledFit) -> dict[str, Callable[..., Chart]]:
-    """But for the coefficients, the plots are those of the first imputation."""
+    """But for the coefficients and the effects, the plots are those of the first imputation."""
 
     def of_first(kind: str, **options: object) -> Chart:
         chart = fit.fits[0].chart(kind, **options)
         return replace(chart, title=f"{chart.title} (first imputation only)")
 
     own = registry.piece(fit.fits[0].verb, "charts")(fit.fits[0])
-    return {kind: partial(of_first, kind) for kind in (*OF_ROWS, *own) if kind != "coefficients"}
+    found = {kind: partial(of_first, kind) for kind in (*OF_ROWS, *own) if kind != "coefficients"}
+    return {**found, "effects": partial(effects, fit)}
 
 
 def page(fit: PooledFit) -> Page:
     diagnosis = fit.check()
     checks = Section("Checks", diagnosis.document().blocks, "bad" if diagnosis.concerns else "good")
-    return Page(fit.title, [Section("Estimates", [*fit.document().blocks, fit.chart()]), checks])
+    words = Section("The model in plain words", [*map(Text, plain_words(fit))])
+    return Page(fit.title, [words, Section("Estimates", [*fit.document().blocks, fit.chart()]), checks])

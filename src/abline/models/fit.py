@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self, final
+from typing import TYPE_CHECKING, Any, Literal, Self, final
 
 import numpy as np
 
@@ -41,6 +41,10 @@ from abline.results.remark import warnings_of
 from abline.results.result import Result
 from abline.results.seam import reach
 from abline.results.table import Table
+
+if TYPE_CHECKING:
+    from abline.effects.delta import Estimate
+    from abline.effects.means import Means
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -163,7 +167,7 @@ class Fit(Nesting, Resampling):
             kind: `confidence` covers the mean, and `prediction` a new observation.
             level: The coverage.
             weights: For prediction intervals of a weighted fit: a column of `new`, an array or a number.
-            original_scale: Undo a transformation on the left. `estimate` is then the median, not the mean.
+            original_scale: Undo a transformation on the left. `estimate` is then that of `predict`.
             population: In a mixed model, cover the mean over all groups, or a row of a new one.
         """
         require_choice("kind", kind, ("confidence", "prediction"))
@@ -173,7 +177,7 @@ class Fit(Nesting, Resampling):
         if isinstance(self, Parts):
             return self.joined_intervals(request)
         table = prediction.interval(self._targeting(population, kind == "prediction"), request)
-        return prediction.undone_interval(self, table) if original_scale else table
+        return prediction.undone_interval(self, table, request, self) if original_scale else table
 
     @final
     def test(self, *hypotheses: str) -> Test:
@@ -203,6 +207,33 @@ class Fit(Nesting, Resampling):
             level: The coverage of the intervals.
         """
         return reach("slopes")(self, variables, by, at, original_scale, level)
+
+    @final
+    def means(
+        self,
+        variables: str | Sequence[str],
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        *,
+        level: float = 0.95,
+    ) -> Means:
+        """Adjusted means: equal weights over the other factors, and numbers at their means.
+
+        They are averaged on the scale of the link, and taken back. `.pairs()` and `.versus()` compare them.
+
+        Args:
+            variables: The factor whose levels are compared, or several.
+            by: Compare within each level of these.
+            at: Values for any column, in place of its mean or of all its levels: `{"age": [30, 60]}`.
+            level: The coverage of the intervals.
+        """
+        return reach("means")(self, variables, by, at, level)
+
+    @final
+    def estimate(self, expression: str, *, level: float = 0.95) -> Estimate:
+        """Any expression of the coefficients, such as `"-b / (2 * I(b^2))"`, by the delta method."""
+        self.require(Member.COEFFICIENTS)
+        return reach("estimate")(self, expression, level)
 
     @final
     def anova(self, type: int | None = None) -> Table:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from abline.results.table import Table
 from abline.results.wording import count
 
 if TYPE_CHECKING:
+    from abline.models.abilities import Response
     from abline.models.fit import Fit
 
 
@@ -148,14 +149,19 @@ def undone_interval(fit: Fit, table: Table, request: IntervalRequest, part: Fit)
     if response is None or isinstance(response, Name):
         return table
     inverse_of(response, scope)  # raises if there is none
-    inverse, centre, ends = monotone_inverse_of(response, scope), table["estimate"], [table["lower"], table["upper"]]
+    inverse, centre, ends = (
+        monotone_inverse_of(response, scope),
+        table["estimate"],
+        [table["lower"], table["upper"]],
+    )
     if Member.ORIGINAL_SCALE in fit.model.lacks:
         estimate, note = inverse(centre), "With symmetric errors, estimate is the median, and not the mean."
     else:
         estimate = fit.predict(request.new, True, population=request.population)
         note = f"estimate is the {predictor_of(part).estimand}, as from predict."
         if request.kind == "confidence":
-            smearing = replace(part.smearing(), inverse=inverse)  # type: ignore[attr-defined]
+            part = replace(part, predictor=predictor_of(part).targeting(request.population, new_row=False))
+            smearing = replace(cast("Response", part).smearing(), inverse=inverse)
             centre, ends = _widened(smearing, centre, ends, estimate, request.level)
 
             def inverse(values: np.ndarray) -> np.ndarray:
@@ -171,7 +177,9 @@ def _widened(
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """For the error of the smearing itself, and moved to a mean that also averages over random effects."""
     means, slopes = smearing.means_and_slopes(centre)
-    below, above = (np.hypot(end - centre, tails.critical(level, np.inf) * smearing.shift_error) for end in ends)
+    below, above = (
+        np.hypot(end - centre, tails.critical(level, np.inf) * smearing.shift_error) for end in ends
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         centre = centre + np.clip(np.nan_to_num((estimate - means) / slopes), -below, above)
     return centre, [centre - below, centre + above]

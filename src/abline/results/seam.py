@@ -22,6 +22,8 @@ UPWARD = {
     "write_explorer": "present.explorer",
     "check": "diagnose.check",
     "sensitivity": "diagnose.sensitivity",
+    "means": "effects.means",
+    "estimate": "effects.delta",
     "slopes": "effects.slopes",
     "fit_chart": "diagnose.charts",
 }
