@@ -143,6 +143,10 @@ def test_levels_choose_the_reference_and_may_list_more():
         (lambda: ab.ordinal("Sat ~ Infl", HOUSING.astype({"Sat": "category"})), "no order. Give levels"),
         (lambda: ab.ordinal("Sat ~ Infl", HOUSING, levels=ORDER[:2]), "'High', which levels does not list"),
         (lambda: ab.ordinal("Sat ~ Infl", HOUSING, levels="Low"), "must be a list"),
+        (lambda: ab.ordinal("Sat ~ Infl", HOUSING, levels=set(ORDER)), "in order"),
+        (lambda: ab.multinomial("cbind(k5, k618) ~ age", MROZ), "one column of outcomes"),
+        (lambda: ab.ordinal("rating ~ temp", WINE).anova(ab.ordinal("rating ~ 1", WINE)), r"OrdinalFit\.$"),
+        (lambda: ab.ordinal("rating ~ temp", WINE).update(". ~ . - tmep"), "no term tmep to remove"),
         (lambda: ab.ordinal("rating ~ temp", WINE, levels=[1, 2, 2.0]), "twice"),
         (lambda: ab.ordinal("rating ~ 0 + temp", WINE), "thresholds take the place"),
         (lambda: ab.ordinal("rating ~ temp", WINE[WINE.rating == 3]), "only one outcome"),
@@ -209,3 +213,19 @@ def test_a_pilot_changes_nothing(model, formula, options, monkeypatch):
     assert quick.glance()["iterations"] <= 2 < plain.glance()["iterations"]
     assert_close(quick.coef, plain.coef)
     assert_close(quick.se, plain.se, rtol=1e-6)
+
+
+def test_the_terms_that_are_said_to_separate_are_enough_to():
+    """Every separating direction needs x, and also one of z and w."""
+    x, z, noise = world(5, 60)
+    data = {"y": 1 * (x + z > 0), "x": x, "z": z, "w": z + noise / 1000}
+    with pytest.warns(ab.AblineWarning, match="x, z and w together predict"):
+        fit = ab.glm("y ~ x + z + w", data)
+    assert fit.coef["x"] == np.inf
+    with pytest.warns(ab.AblineWarning, match="separation: x predicts"):
+        ab.glm("y ~ x + z", data | {"y": 1 * (x > 0)})
+
+
+def test_a_dot_leaves_out_the_frequencies():
+    fit = ab.multinomial("Sat ~ .", HOUSING[["Sat", "Infl", "Freq"]], frequency="Freq")
+    assert_close(fit.coef, ab.multinomial("Sat ~ Infl", HOUSING, frequency="Freq").coef)

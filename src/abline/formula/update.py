@@ -3,6 +3,7 @@
 from abline.formula.parser import parse_formula
 from abline.formula.syntax import Call, Chain, Dot, Formula, Group, Name, Node, Unary
 from abline.formula.terms import expand
+from abline.results.errors import AblineError
 
 
 def with_dot_as(node: Node, meaning: Node) -> Node:
@@ -66,8 +67,24 @@ def updated_terms(old: Node, new: Node) -> Node:
         return Group(hidden(node.inner)) if isinstance(node, Group) else node
 
     terms = expand(hidden(right))
+    _require_removable(hidden(right), old)
     if terms.bare_powers:  # left as written, for the error that explains x^2
         return right
     written = [":".join(bars.get(name, name) for name in term) for term in terms.terms]
     written += [f"offset({offset.text})" for offset in terms.offsets]
     return parse_formula(f"~ {' + '.join(written if terms.intercept else ['0', *written]) or 1}").right
+
+
+def _require_removable(right: Node, old: Node) -> None:
+    """A misspelt term would otherwise stay in the model, unsaid."""
+
+    def sets(node: Node) -> set[frozenset[str]]:
+        return set(map(frozenset, expand(node).terms))
+
+    if isinstance(right, Chain) and "-" in right.operators:
+        present = sets(right.operands[0])
+        for sign, operand in right.steps():
+            own = sets(operand)
+            if sign == "-" and own and own.isdisjoint(present):
+                raise AblineError(f"The model has no term {operand.text} to remove. It has {old.text}.")
+            present = present - own if sign == "-" else present | own

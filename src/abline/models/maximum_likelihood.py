@@ -15,7 +15,7 @@ from abline.inference.estimates import Estimates
 from abline.inference.working import StackedWorking
 from abline.likelihood.cone import Constraints
 from abline.likelihood.problem import Rows
-from abline.likelihood.separation import Separation
+from abline.likelihood.separation import Separation, find_separation
 from abline.likelihood.solve import Maximum, solve
 from abline.models import testing
 from abline.models.abilities import Deletion, Response, Scores
@@ -173,11 +173,13 @@ def separation_remarks(
         return []
     owned = {term.label: estimates.of_columns(term.columns) for term in sample.design.layout.terms}
     owned |= {label: list(places) for label, places in (other_terms or {}).items()}
-    # The terms that every separating direction needs or, if none is, all that some direction uses.
+    # The terms that every separating direction needs or, if they are not enough, all that some direction uses.
     needed, used = (
         [label for label, places in owned.items() if involved[places].any()]
         for involved in (np.isinf(limits), estimates.separated)
     )
+    if needed and needed != used and not _suffice(maximum.problem, needed, separation.rows):
+        needed = []
     terms, rows = needed or used or [INTERCEPT], sample.census.used
     where = "every row" if separation.rows == rows else f"{separation.rows:,} of {count(rows, 'row')}"
     complete = separation.rows == rows and maximum.point.deviance < 0.01  # a tie would cost more
@@ -197,12 +199,25 @@ def separation_remarks(
         f"{', and '.join(fates)}."
     )
     if not complete and not estimates.separated.all():
-        story += " The other coefficients are estimated from the rest of the data."
+        rest = "finite" if separation.rows == rows else "estimated from the rest of the data"
+        story += f" The other coefficients are {rest}."
     return [
         Remark.warning(
             "separation", f"{story} {SEPARATION_MEND}", story=story, terms=terms, rows=separation.rows
         )
     ]
+
+
+def _suffice(problem: Problem, labels: Sequence[str], rows: int) -> bool:
+    """Whether these terms by themselves separate so many rows. Those outside the layout are taken to."""
+    layout = problem.sample.design.layout
+    terms = [term for term in layout.terms if term.label in labels]
+    if len(terms) < len(labels):
+        return True
+    columns = [0] if layout.intercept else []
+    columns += [column for term in terms for column in term.columns]
+    found = find_separation(replace(problem, columns=columns, dropped=None, penalty=None))
+    return found is not None and found.rows == rows
 
 
 def ratio_table(fit: Fit, title: str, level: float) -> Table:

@@ -67,7 +67,8 @@ def suggestion(name: str, known: Iterable[str], plural: str) -> str:
 def require_choice(option: str, value: object, choices: Sequence[object]) -> None:
     if not (isinstance(value, str | Real | None) and value in choices):
         allowed = listing([repr(choice) for choice in choices], most=30, last="or")
-        raise AblineError(f"{option} must be {allowed}, not {value!r}.")
+        given = f"a {type(value).__name__}" if "\n" in repr(value) else repr(value)  # a table, or a fit
+        raise AblineError(f"{option} must be {allowed}, not {given}.")
 
 
 def require_fraction(option: str, value: object) -> None:

@@ -167,7 +167,9 @@ def _proportional_odds(fit: CategoryFit, base: OrdinalFit) -> Finding:
     worst = min(p_values, key=p_values.__getitem__)
     p_value, statistic = min(p_values[worst] * len(p_values), 1.0), tests[worst].statistic / scale
     method = f"{tests[worst].method} of a slope for each threshold, term by term, Bonferroni-adjusted"
-    threshold = f"p < {LEVEL} and the gain is {100 * SHARE:g}% of the deviance"
+    threshold = f"p < {LEVEL}"
+    if not base.covariance.robust:
+        threshold += f" and the gain is {100 * SHARE:g}% of the deviance"
     message = "No term was found whose effect differs much between the thresholds."
     clear = Finding(code, "clear", method, message, threshold, statistic, p_value)
     if p_value >= LEVEL or (

@@ -10,6 +10,7 @@ import numpy as np
 from abline.data.source import Source
 from abline.formula.sample import Sample
 from abline.formula.specification import Specification
+from abline.formula.syntax import Call
 from abline.formula.terms import MOST_COLUMNS
 from abline.likelihood.categories import Categorical
 from abline.likelihood.links import LINKS
@@ -59,6 +60,11 @@ class CategoryModel(Model[C]):
 
     def specification(self, source: Source) -> Specification:
         response = self.parsed.response
+        if isinstance(response, Call) and response.function == "cbind":
+            raise AblineError(
+                f"The response must be one column of outcomes, not {response.text}. For counts, give each "
+                "outcome a row of its own, and name the column of counts as frequency."
+            )
         return Specification(self.parsed, groups={OUTCOME: response} if response else {}, response="any")
 
     def fit(self, sample: Sample, start: C | None = None) -> C:

@@ -152,9 +152,8 @@ class OrdinalModel(CategoryModel[OrdinalFit]):
         if self.levels is None and not sample.is_drawn and not has_order(sample):
             raise AblineError(
                 f"The response {sample.design.response} is text, which has no order. Give levels from the "
-                "lowest "
-                f"to the highest: a list of {listing(map(repr, outcomes.names))} in their order. If they "
-                "have none, use multinomial."
+                f"lowest to the highest: a list of {listing(map(repr, outcomes.names))} in their order. If "
+                "they have none, use multinomial."
             )
         if not sample.design.layout.intercept:
             raise AblineError("The thresholds take the place of the intercept, so it cannot be removed.")

@@ -1,7 +1,7 @@
 """Reading a response as one of K outcomes, in the order that the user means."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,8 +44,7 @@ class Outcomes:
         if levels is not None and (unlisted := [level for level in present if level not in levels]):
             raise AblineError(
                 f"The response {response} has {listing(map(repr, unlisted))}, which levels does not list. "
-                "Give "
-                "every outcome its place, or set it to missing."
+                "Give every outcome its place, or set it to missing."
             )
         names = tuple(present if levels is None else (level for level in levels if level in present))
         return cls(names, np.array([names.index(level) for level in present]))
@@ -60,8 +59,10 @@ class Outcomes:
 
 def level_names(levels: object) -> tuple[str, ...]:
     """The user's levels as a factor spells them, so that 1, 1.0 and "1" are one."""
-    if isinstance(levels, str) or not isinstance(levels, Iterable):
-        raise AblineError(f"levels must be a list of the outcomes, such as ['Low', 'High'], not {levels!r}.")
+    if isinstance(levels, str | Set) or not isinstance(levels, Iterable):
+        raise AblineError(
+            f"levels must be a list of the outcomes in order, such as ['Low', 'High'], not {levels!r}."
+        )
     names = tuple(str(to_column([level], "levels").as_labels().texts()[0]) for level in levels)
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise AblineError(f"levels lists {listing(map(repr, repeated))} twice.")

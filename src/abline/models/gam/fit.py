@@ -81,7 +81,8 @@ class GamFit(GlmFit):
         }
         headers = {"term": "", "df": "Ref.df", "statistic": "Chi.sq" if math.isinf(df) else "F"}
         title = "Approximate significance of smooth terms"
-        return Table(columns, title=title, headers=headers | {"p_value": "p-value"}, stars=True)
+        headers["p_value"] = "p-value"
+        return Table(columns, title=title, headers=headers, notes=self.estimates.covariance_notes, stars=True)
 
     def curve(self, term: str, at: Any = None, level: float = 0.95) -> Table:
         """One curve on the scale of the linear predictor, with its band: `x estimate std_error lower upper`.

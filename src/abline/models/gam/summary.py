@@ -19,10 +19,14 @@ def blocks(fit: GamFit) -> list[Block]:
     if fit.curves:
         shown.append(fit.smooths())
     df = float(found["df_residual"])
+    if fit.is_linear:
+        spread = residual_error(math.sqrt(fit.dispersion), df)
+    elif family.free_dispersion:
+        spread = residual_error(fit.dispersion, df, "Dispersion")
+    else:
+        spread = "Dispersion: taken to be 1"
     lines = (
-        residual_error(math.sqrt(fit.dispersion), df)
-        if fit.is_linear
-        else residual_error(fit.dispersion, df, "Dispersion"),
+        spread,
         *theta_lines(fit),
         f"Adjusted R-squared: {number(fit.adj_r2, 3)},  Deviance explained: "
         f"{number(100 * found['deviance_explained'], 3)}%",
