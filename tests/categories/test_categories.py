@@ -229,3 +229,11 @@ def test_the_terms_that_are_said_to_separate_are_enough_to():
 def test_a_dot_leaves_out_the_frequencies():
     fit = ab.multinomial("Sat ~ .", HOUSING[["Sat", "Infl", "Freq"]], frequency="Freq")
     assert_close(fit.coef, ab.multinomial("Sat ~ Infl", HOUSING, frequency="Freq").coef)
+
+
+def test_update_removes_an_offset():
+    fit = ab.ordinal("kids ~ age + inc + offset(k5)", MROZ)
+    assert fit.update(". ~ . - offset(k5)").formula == "kids ~ age + inc"
+    assert fit.update(". ~ . - offset(k5) - inc").formula == "kids ~ age"
+    with pytest.raises(ab.AblineError, match=r"no offset\(age\) to remove"):
+        fit.update(". ~ . - offset(age)")

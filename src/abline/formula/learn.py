@@ -46,6 +46,8 @@ class Learner:
             raise AblineError(f"The formula {formula} has no response. Write it as response ~ predictors.")
         left = {RESPONSE: formula.response} if formula.response else {}
         taken = set(names_in(*left.values(), *filter(None, [specification.absorb])))
+        if isinstance(counts := specification.frequency, str | Name):
+            taken.add(counts if isinstance(counts, str) else counts.name)
         others = [name for name in source.names if name not in taken and name not in source.added]
         self.parts = {
             name: expand(node, others) for name, node in {MAIN: formula.right, **specification.parts}.items()
@@ -291,7 +293,8 @@ def _require_one_number(key: str, text: str, value: Value) -> None:
         problem = f"must be numeric, but it is text ({listing(map(repr, value.levels[:3]))})."
         if key == RESPONSE:
             raise AblineError(
-                f"The response {text} {problem} For two levels, use glm with family='binomial'."
+                f"The response {text} {problem} For two levels, use glm with family='binomial'; for more, "
+                "ordinal or multinomial."
             )
         raise AblineError(f"{text}, given as {key.strip('()').partition('(')[0]}, {problem}")
 

@@ -66,13 +66,31 @@ def updated_terms(old: Node, new: Node) -> Node:
             return Unary(node.operator, hidden(node.operand))
         return Group(hidden(node.inner)) if isinstance(node, Group) else node
 
+    right, removed = _without_removed_offsets(right)
     terms = expand(hidden(right))
     _require_removable(hidden(right), old)
     if terms.bare_powers:  # left as written, for the error that explains x^2
         return right
     written = [":".join(bars.get(name, name) for name in term) for term in terms.terms]
-    written += [f"offset({offset.text})" for offset in terms.offsets]
+    offsets = [f"offset({offset.text})" for offset in terms.offsets]
+    for offset in removed.difference(offsets):
+        raise AblineError(f"The model has no {offset} to remove. It has {old.text}.")
+    written += [offset for offset in offsets if offset not in removed]
     return parse_formula(f"~ {' + '.join(written if terms.intercept else ['0', *written]) or 1}").right
+
+
+def _without_removed_offsets(right: Node) -> tuple[Node, set[str]]:
+    """An offset is no term, so the algebra cannot subtract it."""
+    if not isinstance(right, Chain) or "-" not in right.operators:
+        return right, set()
+    operands, operators, removed = [right.operands[0]], [], set()
+    for sign, operand in right.steps():
+        if sign == "-" and isinstance(operand, Call) and operand.function == "offset":
+            removed.add(operand.text)
+        else:
+            operands.append(operand)
+            operators.append(sign)
+    return Chain(tuple(operands), tuple(operators)) if operators else operands[0], removed
 
 
 def _require_removable(right: Node, old: Node) -> None:

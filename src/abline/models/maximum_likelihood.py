@@ -14,7 +14,7 @@ from abline.inference.anova import TITLES, comparisons
 from abline.inference.estimates import Estimates
 from abline.inference.working import StackedWorking
 from abline.likelihood.cone import Constraints
-from abline.likelihood.problem import Rows
+from abline.likelihood.problem import Problem, Rows
 from abline.likelihood.separation import Separation, find_separation
 from abline.likelihood.solve import Maximum, solve
 from abline.models import testing
@@ -173,7 +173,7 @@ def separation_remarks(
         return []
     owned = {term.label: estimates.of_columns(term.columns) for term in sample.design.layout.terms}
     owned |= {label: list(places) for label, places in (other_terms or {}).items()}
-    # The terms that every separating direction needs or, if they are not enough, all that some direction uses.
+    # The terms that every separating direction needs or, if those are too few, all that any uses.
     needed, used = (
         [label for label, places in owned.items() if involved[places].any()]
         for involved in (np.isinf(limits), estimates.separated)
