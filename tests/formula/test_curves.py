@@ -11,7 +11,7 @@ DATA |= {"plot": [f"p{k}" for k in DATA["tree"]], "young": AGE < 2, "old": (AGE 
 
 @pytest.mark.parametrize("bar", ["1 | tree", "1 | plot", "a | tree", "age | tree", "0 + age || old"])
 def test_a_random_effect_is_not_read_as_a_number(bar):
-    with pytest.raises(ab.AblineError, match="looks like a random effect"):
+    with pytest.raises(ab.AblineError, match="looks like a random effect.*random='a [|] "):
         ab.nls(f"y ~ (a + ({bar})) * age", DATA, start={"a": 1})
 
 

@@ -127,7 +127,7 @@ def test_a_minimum_at_a_corner():
         (MENTEN, {"start": START | {"conc": 1}}, "both a parameter and a column"),
         (MENTEN, {"start": [200, 0.1]}, "start must map"),
         (MENTEN, {"start": START | {"K": np.nan}}, "start value of K"),
-        (MENTEN, {"start": START | {"K": -0.02}}, "undefined or vast in row 1"),
+        ("rate ~ a*log(-conc)", {"start": {"a": 1}}, "undefined or vast in row 1"),
         (MENTEN, {"start": START, "lower": {"K": 1}}, "outside"),
         (MENTEN, {"start": START, "upper": {"k": 1}}, "no parameter"),
         ("rate ~ conc", {}, "no parameters"),
@@ -152,13 +152,3 @@ def test_check_sees_a_wrong_curve():
 
 def test_command():
     assert "190.8" in run("nls", MENTEN, data_path("Puromycin"), "--start", "Vm=200,K=0.1").stdout
-
-
-def test_the_curve_that_the_error_gives_for_a_self_starting_model_fits():
-    x = np.linspace(-4, 6, 40)
-    data = {"x": x, "y": 3 / (1 + np.exp((1 - x) / 2)) + 0.01 * np.cos(7 * x)}
-    with pytest.raises(ab.AblineError, match="Write the curve out") as error:
-        ab.nls("y ~ SSlogis(x, Asym, xmid, scal)", data)
-    curve = str(error.value).split(", as ")[1].split(", and")[0]
-    fit = ab.nls(f"y ~ {curve}", data, start={"Asym": 2, "xmid": 0, "scal": 1})
-    assert np.asarray(fit.coef) == pytest.approx([3, 1, 2], rel=0.02)

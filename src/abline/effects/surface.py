@@ -175,7 +175,7 @@ class Surface:
             return centred @ rounded(basis.whitener)
         each = np.zeros((len(batch), self.shape[0]))
         each[:, outcome] = weights
-        return self.predictor.pullback(batch, each) @ basis.root
+        return self.predictor.coordinates(batch, each, basis)
 
 
 def parts_of(fit: Fit) -> dict[str, list[Fit]]:

@@ -42,18 +42,21 @@ INSTEAD = {
     "rcs": "A restricted cubic spline is ns(x, df = 4).",
     "Error": "Error strata are random effects: use mixed, with a term such as (1 | subject).",
     "Q": "A name with spaces or signs goes in backticks: `net yield`.",
-    **{
-        name: f"Write the curve out, as {curve}, and give nls a start for each parameter."
-        for name, curve in {
-            "SSasymp": "Asym + (R0 - Asym)*exp(-exp(lrc)*x)",
-            "SSbiexp": "A1*exp(-exp(lrc1)*x) + A2*exp(-exp(lrc2)*x)",
-            "SSfpl": "A + (B - A)/(1 + exp((xmid - x)/scal))",
-            "SSgompertz": "Asym*exp(-b2*b3^x)",
-            "SSlogis": "Asym/(1 + exp((xmid - x)/scal))",
-            "SSmicmen": "Vm*x/(K + x)",
-            "SSweibull": "Asym - Drop*exp(-exp(lrc)*x^pwr)",
-        }.items()
-    },
+    **dict.fromkeys(
+        (
+            "SSasymp",
+            "SSasympOff",
+            "SSasympOrig",
+            "SSbiexp",
+            "SSfol",
+            "SSfpl",
+            "SSgompertz",
+            "SSlogis",
+            "SSmicmen",
+            "SSweibull",
+        ),
+        "It is a curve with parameters: use nls.",
+    ),
     **dict.fromkeys(
         ("rank", "lag", "diff", "cumsum"), "Its value in a row depends on other rows: make it a column first."
     ),

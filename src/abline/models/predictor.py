@@ -14,6 +14,7 @@ from abline.inference.estimates import Estimates
 from abline.likelihood.links import LINKS, Link
 from abline.numerics import tails
 from abline.numerics.matrix import Matrix
+from abline.numerics.solution import Basis
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,10 @@ class Predictor:
         with np.errstate(all="ignore"):
             slopes = np.where(np.isfinite(eta), self.link.slope(eta), 0.0)
         return self.matrix(batch, beta).transpose_times(weights[:, 0] * slopes)
+
+    def coordinates(self, batch: Batch, weights: np.ndarray, basis: Basis) -> np.ndarray:
+        """The `pullback` in a basis's coordinates, with the part of any parameter that is no coefficient."""
+        return self.pullback(batch, weights) @ basis.root
 
     def estimable(self, batch: Batch) -> np.ndarray:
         """Which rows obey the dependences among aliased columns, so that the data determine them."""

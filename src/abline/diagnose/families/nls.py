@@ -5,7 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from abline.diagnose import additive
+from abline.diagnose.correlated import allowed_for, usual_findings
+from abline.diagnose.mends import refit
 from abline.models.nls.fit import NonlinearFit
+from abline.models.nls.mixed_fit import NonlinearMixedFit
 from abline.results.finding import Finding
 from abline.results.wording import listing
 
@@ -13,9 +16,43 @@ CORRELATION = 0.99
 PRECISE_ANYWAY = 3.0  # |t|
 
 
-def findings(fit: NonlinearFit) -> list[Finding]:
+def findings(fit: NonlinearFit | NonlinearMixedFit) -> list[Finding]:
     own = {"collinearity": lambda _: _entanglement(fit), "nonlinearity": _lack_of_fit}
-    return [own.get(found.code, lambda same: same)(found) for found in additive.findings(fit)]
+    if isinstance(fit, NonlinearMixedFit):
+        skip = {"autocorrelation": "The rows of a group are alike by design. See fit.plot('curves')."}
+        usual = [*usual_findings(fit, skip, fit.effects.groups.numbers)[0].values(), _singular(fit)]
+        own["heteroscedasticity"] = lambda found: _unequal_spread(found, fit)
+    else:
+        usual = additive.findings(fit)
+    return [own.get(found.code, lambda same: same)(found) for found in usual]
+
+
+def _unequal_spread(found: Finding, fit: NonlinearMixedFit) -> Finding:
+    if found.status != "concern":
+        return found
+    remedy = "Take logarithms of both sides, or give weights=. See:"
+    return allowed_for(replace(found, remedy=remedy, mend='fit.plot("residuals")'), fit)
+
+
+def _singular(fit: NonlinearMixedFit) -> Finding:
+    method, threshold = "rank of the effects' covariance", "a variance is zero or a correlation is ±1"
+    remark = next((remark for remark in fit.remarks if remark.code == "singular"), None)
+    if remark is None:
+        return Finding(
+            "singular", "clear", method, "Every variance component is inside its range.", threshold
+        )
+    part = fit.effects.part
+    varying = tuple(name for name, sd in zip(part.names, fit.effects.sd, strict=True) if sd)
+    simpler = replace(part, names=varying, correlated=part.correlated and varying != part.names)
+    return Finding(
+        "singular",
+        "concern",
+        method,
+        f"The random parameters are more than the data can support: {remark.values['cause']}.",
+        threshold,
+        remedy="Keep them if the design calls for it. Otherwise simplify:",
+        mend=refit(fit, random=str(simpler) if varying else None),
+    )
 
 
 def _lack_of_fit(found: Finding) -> Finding:
@@ -31,7 +68,7 @@ def _lack_of_fit(found: Finding) -> Finding:
     )
 
 
-def _entanglement(fit: NonlinearFit) -> Finding:
+def _entanglement(fit: NonlinearFit | NonlinearMixedFit) -> Finding:
     method = "correlations of the estimates"
     threshold = f"one is over {CORRELATION} and a parameter of the pair is imprecise"
     root, estimates = fit.estimates.basis.root, fit.estimates
@@ -53,5 +90,5 @@ def _entanglement(fit: NonlinearFit) -> Finding:
         float(harmful.max()),
         terms=pair,
         remedy="Centre the predictors, or gather data over a wider range. For better intervals:",
-        mend="fit.profile()",
+        mend="fit.profile()" if isinstance(fit, NonlinearFit) else "fit.bootstrap(200)",
     )

@@ -13,6 +13,8 @@ from abline.likelihood.limited import Limited
 from abline.models.limited.rows import ZERO_OFFSET, stack_of
 from abline.models.predictor import Predictor
 from abline.numerics import tails
+from abline.numerics.double_double import rounded
+from abline.numerics.solution import Basis
 
 NODES, SHARES = np.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6  # Gauss–Hermite
 UNBOUNDED = 1e3  # a logarithm or logit with such a standard error is at a limit, and stays there
@@ -46,9 +48,13 @@ class LimitedPredictor(Predictor):
         return self.loss.mean(self.linear(batch, beta))[0][:, None]
 
     def pullback(self, batch: Batch, weights: np.ndarray, beta: np.ndarray | None = None) -> np.ndarray:
-        return self.whole_pullback(batch, weights, beta)[: len(self.estimates.names)]
+        return self._gradient(batch, weights, beta)[: len(self.estimates.names)]
 
-    def whole_pullback(self, batch: Batch, weights: np.ndarray, beta: np.ndarray | None = None) -> np.ndarray:
+    def coordinates(self, batch: Batch, weights: np.ndarray, basis: Basis) -> np.ndarray:
+        gradient, size = self._gradient(batch, weights, None), len(basis.root)
+        return gradient[:size] @ basis.root + gradient[size:] @ rounded(basis.whitener[size:])
+
+    def _gradient(self, batch: Batch, weights: np.ndarray, beta: np.ndarray | None) -> np.ndarray:
         """In the coefficients, and then in the logarithm of the shape or scale."""
         slopes = self.loss.mean(self.linear(batch, beta))[1]
         return stack_of(self.loss, batch)[0].transpose_times(slopes * weights[:, 0])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -57,6 +57,7 @@ OPERATORS: dict[str, tuple[Callable[[Any, Any, Any], Any], Callable[[Any, Any, A
 }
 
 Partials = dict[str, Any]  # derivatives, by parameter
+Parameters = np.ndarray | Sequence[Any]  # each a number, or one for every row
 
 
 @dataclass(frozen=True)
@@ -77,24 +78,25 @@ class Curve:
     def _bars(self) -> list[Chain]:
         return [n for n in self.expression.walk() if isinstance(n, Chain) and n.operators[0] in ("|", "||")]
 
-    def values(self, batch: Batch, parameters: np.ndarray) -> np.ndarray:
+    def values(self, batch: Batch, parameters: Parameters) -> np.ndarray:
         evaluator = self._evaluator(batch, parameters)
         with np.errstate(all="ignore"):
             for bar in self._bars:
                 if not all(_is_condition(evaluator.value(side)) for side in bar.operands):
                     raise AblineError(
                         f"({bar.text}) looks like a random effect, which cannot be written into a curve. "
-                        "There | means 'or', and joins conditions such as x < 1 | x > 5."
+                        f"Name the parameters that vary in random=, as in random='{self.names[0]} | "
+                        f"{bar.operands[-1].text}'. In a curve, | means 'or', as in x < 1 | x > 5."
                     )
             return _filled(self.expression, evaluator.value(self.expression), len(batch))
 
-    def jacobian(self, batch: Batch, parameters: np.ndarray) -> np.ndarray:
+    def jacobian(self, batch: Batch, parameters: Parameters) -> np.ndarray:
         """Rows × parameters."""
         with np.errstate(all="ignore"):
             _, partials = _Forward(self._evaluator(batch, parameters), self.names).of(self.expression)
         return np.array([np.broadcast_to(partials.get(name, 0.0), len(batch)) for name in self.names]).T
 
-    def _evaluator(self, batch: Batch, parameters: np.ndarray) -> Evaluator:
+    def _evaluator(self, batch: Batch, parameters: Parameters) -> Evaluator:
         design = batch.design
         columns = {
             design.columns_of(key)[0]: value if isinstance(value := batch[key], Labels) else Numbers(value)
@@ -176,6 +178,21 @@ class _Forward:
         given, scope = {f"#{k}": value for k, value in enumerate(values)}, self.evaluator.scope
         evaluator = Evaluator(Chunk({}, 0, self.evaluator.chunk.size), replace(scope, constants=given))
         return evaluator.value(replace(node, arguments=tuple(map(Name, given))))
+
+
+def is_linear_in(node: Node, names: Collection[str]) -> bool:
+    """Whether the expression is a constant plus a multiple of each of these names."""
+    involved = [child for child in node.children if not set(child.names).isdisjoint(names)]
+    if not all(is_linear_in(child, names) for child in involved):
+        return False
+    match node:
+        case Chain(operands, signs) if set(signs) <= {"*", "/"} and len(involved) == 1:
+            return ("*", *signs)[operands.index(involved[0])] == "*"
+        case Chain(_, signs) if set(signs) <= {"+", "-"}:
+            return True
+        case Group() | Unary("-" | "+") | Call("I"):
+            return True
+    return not involved
 
 
 def _require_own_unit(node: Node, values: Sequence[Value], inner: Sequence[Partials]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from abline.models.nesting import require_same_data
 from abline.models.nls.curve import Curve
 from abline.models.nls.profile import Search, profile_end
 from abline.models.predictor import Predictor
-from abline.models.record import Statistics
+from abline.models.record import Record, Statistics
 from abline.numerics import tails
 from abline.numerics.matrix import Matrix
 from abline.numerics.nonlinear import minimise
@@ -21,6 +21,9 @@ from abline.results.errors import AblineError, require_fraction, warn
 from abline.results.hypothesis_test import Test
 from abline.results.table import Table
 from abline.results.wording import listing
+
+if TYPE_CHECKING:
+    from abline.models.nls.mixed_fit import NonlinearMixedFit
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,28 +85,35 @@ class NonlinearFit(ResponseFit, LeastSquares):
         return self.sample.census.used - len(self.estimates.names)
 
     def require_within(self, larger: Self) -> None:
-        """The larger model must be able to reproduce this one's fitted values."""
-        require_same_data(self, larger)
-        purpose = "Comparing fits"
-        problem = larger.search.problem(
-            larger.sample.collect(purpose), self.mean(self.sample.collect(purpose))
-        )
-        starts = (larger.estimates.values, larger.search.start)
-        if not any(
-            minimise(problem, at).size <= 1e-4 * self.estimation.deviance**0.5 + 100 * problem.floor
-            for at in starts
-        ):
-            raise AblineError(
-                f"The models are not nested: no values were found at which {larger.formula} becomes "
-                f"{self.formula}. Compare them by AIC, or with ab.compare."
-            )
-        if larger.estimation.deviance > self.estimation.deviance * (1 + 1e-8):
-            raise AblineError(
-                f"{larger.formula} fits worse than its special case, so it is at a local minimum. Fit it "
-                "again from the smaller model's estimates."
-            )
+        require_curve_within(self, larger)
+        require_no_worse(self, larger)
 
     def test_against(self, smaller: Self, largest: Self) -> Test:
         if self.covariance.robust:
             self.refuse("F test under another covariance", "use fit.test for a Wald test")
         return super().test_against(smaller, largest)
+
+
+def require_curve_within(
+    smaller: "NonlinearFit | NonlinearMixedFit", larger: "NonlinearFit | NonlinearMixedFit"
+) -> None:
+    """The larger model must be able to reproduce the smaller one's curve."""
+    require_same_data(smaller, larger)
+    rows, others = (fit.sample.collect("Comparing fits") for fit in (smaller, larger))
+    values = smaller.estimates.values
+    problem = larger.search.problem(others, smaller.search.curve.values(rows, values))
+    near = 1e-4 * smaller.search.problem(rows).size(values) + 100 * problem.floor
+    if not any(minimise(problem, at).size <= near for at in (larger.estimates.values, larger.search.start)):
+        raise AblineError(
+            f"The models are not nested: no values were found at which {larger.formula} becomes "
+            f"{smaller.formula}. Compare them by AIC, or with ab.compare."
+        )
+
+
+def require_no_worse(smaller: Record, larger: Record) -> None:
+    before, after = (fit.estimation.criteria()["loglik"] for fit in (smaller, larger))
+    if after < before - 1e-4 - 1e-8 * smaller.sample.census.used:
+        raise AblineError(
+            f"{larger.formula} fits worse than its special case, so it is at a local minimum. Fit it "
+            "again from the smaller model's estimates."
+        )

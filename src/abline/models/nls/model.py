@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -21,9 +22,14 @@ from abline.inference.covariance import Vcov
 from abline.inference.estimates import Estimates
 from abline.models.estimation import Estimation, Likelihood
 from abline.models.model import Functions, Member, Model
-from abline.models.nls.curve import Curve
+from abline.models.nls.curve import Curve, is_linear_in
 from abline.models.nls.fit import CurvePredictor, NonlinearFit
+from abline.models.nls.mixed_fit import NonlinearMixedFit
+from abline.models.nls.mixed_fitting import fit_mixed
 from abline.models.nls.profile import Search
+from abline.models.nls.random import RandomPart
+from abline.models.nls.standard import self_started, standard_calls, written_out
+from abline.models.nls.starts import from_grids, from_multiples
 from abline.numerics.nonlinear import Point, minimise
 from abline.numerics.solution import Basis
 from abline.results.errors import AblineError, suggestion
@@ -37,6 +43,7 @@ def nls(
     data: Any,
     start: Mapping[str, float] | None = None,
     *,
+    random: str | None = None,
     lower: Mapping[str, float] | None = None,
     upper: Mapping[str, float] | None = None,
     weights: Any = None,
@@ -45,13 +52,18 @@ def nls(
     cluster: Any = None,
     lags: int | None = None,
     functions: Functions | None = None,
-) -> NonlinearFit:
-    """Fit a nonlinear model by least squares. It is an error if the search does not end at a minimum.
+) -> "NonlinearFit | NonlinearMixedFit":
+    """Fit a curve by least squares or, with `random`, by maximum likelihood.
+
+    It is an error if the search does not converge.
 
     Args:
         formula: The response, and arithmetic on columns and parameters, such as `rate ~ Vm*conc/(K + conc)`.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
-        start: A first guess at each parameter, by name.
+        start: A first guess at each parameter, by name. R's curves, such as `SSlogis(x, Asym, xmid, scal)`,
+            need none.
+        random: The parameters that vary between groups, such as `Asym + xmid | Tree`. With `||` their
+            effects are not correlated.
         lower: The least values of some parameters, by name.
         upper: The greatest values of some parameters, by name.
         weights: A column, or an array, of weights inversely proportional to the variances.
@@ -65,22 +77,51 @@ def nls(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class NonlinearModel(Model[NonlinearFit]):
+class NonlinearModel(Model[NonlinearFit | NonlinearMixedFit]):
     verb = "nls"
     kind = "Nonlinear model"
 
     start: Mapping[str, float] | None = None
+    random: str | None = None
     lower: Mapping[str, float] | None = None
     upper: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
-        require_known_functions(self.parsed.right, self.functions or {})
+        require_known_functions(self.expression, self.functions or {})
         for option in ("start", "lower", "upper"):
             object.__setattr__(self, option, _numbers(option, getattr(self, option)) or None)
+        if self.random_part and (self.lower or self.upper):
+            raise AblineError(
+                "A fit with random parameters takes no bounds. To keep a parameter positive, write it as "
+                "exp() of another."
+            )
+
+    @cached_property
+    def expression(self) -> Node:
+        return written_out(self.parsed.right, self.functions or {})
+
+    @cached_property
+    def random_part(self) -> RandomPart | None:
+        return None if self.random is None else RandomPart.parse(self.random)
+
+    @cached_property
+    def guesses(self) -> dict[str, float]:
+        """Every parameter, with 1 for those that a standard curve is to find."""
+        given = dict(self.start or {})
+        calls = standard_calls(self.parsed.right, self.functions or {})
+        own = {name: 1.0 for call in calls for name in self_started(call).values()}
+        return given if own.keys() <= given.keys() else own | given
+
+    @property
+    def title(self) -> str:
+        return f"Nonlinear mixed model ({self.random_part}): {self.text}" if self.random else super().title
 
     @property
     def lacks(self) -> Mapping[Member, str]:
-        return {Member.TERMS: "it has parameters, not terms. Use fit.test, or ab.anova on nested fits"}
+        lacks = {Member.TERMS: "it has parameters, not terms. Use fit.test, or ab.anova on nested fits"}
+        if self.random:
+            lacks[Member.ORIGINAL_SCALE] = "with random parameters, smearing would miss the groups' part"
+        return lacks
 
     def edited(self, formula: str) -> str:
         """The right side is arithmetic, so nothing is simplified."""
@@ -91,33 +132,90 @@ class NonlinearModel(Model[NonlinearFit]):
         return None
 
     def specification(self, source: Source) -> Specification:
-        """That of a linear model in the columns, from which checks and plots learn the predictors."""
-        parsed, start = self.parsed, self.start or {}
-        columns = _columns(parsed, source, start)
+        """That of a linear model in the columns, from which checks and plots learn the predictors.
+
+        Those that shape the curve come before those that only scale it, as a dose does, since plots go along
+        the first.
+        """
+        parsed, start, part = self.parsed, self.guesses, self.random_part
+        columns = sorted(
+            _columns(parsed, source, start), key=lambda name: is_linear_in(self.expression, [name])
+        )
         right = Chain((Literal(1.0), *map(Name, columns)), ("+",) * len(columns)) if columns else Literal(1.0)
         learned = _learning_calls(parsed.right, start, self.functions or {})
-        return Specification(Formula(parsed.response, right), extras=learned)
+        if part:
+            part.places(list(start))
+        return Specification(
+            Formula(parsed.response, right), extras=learned, groups=part.roles if part else {}
+        )
 
-    def fit(self, sample: Sample, start: NonlinearFit | None = None) -> NonlinearFit:
-        guesses = self.start or {}
-        names, lower, upper = (
-            tuple(guesses),
+    def fit(
+        self, sample: Sample, start: NonlinearFit | NonlinearMixedFit | None = None
+    ) -> NonlinearFit | NonlinearMixedFit:
+        guesses, names = self.guesses, tuple(self.guesses)
+        lower, upper = (
             _bounds("lower", self.lower, guesses, -math.inf),
             _bounds("upper", self.upper, guesses, math.inf),
         )
+        wanted = [] if start else [name for name in names if name not in (self.start or {})]
         first = start.estimates.values if start else np.array(list(guesses.values()))
-        search = Search(Curve(self.parsed.right, names), first, lower, upper)
+        first = np.where(np.isin(names, wanted), np.clip(first, lower, upper), first)
+        search = Search(Curve(self.expression, names), first, lower, upper)
         _require_inside(search)
         if sample.census.used < len(names):
             raise AblineError(
                 f"{count(len(names), 'parameter')} cannot be fitted to {count(sample.census.used, 'row')}."
             )
-        batch = sample.collect("A nonlinear fit", copies=2 + 2 * len(names))
-        _require_finite_start(sample, batch, search)
-        problem = search.problem(batch)
-        point = minimise(problem, search.start)
-        if not point.converged:
+        part = self.random_part
+        batch = sample.collect("A nonlinear fit", copies=2 + len(names) * (3 * len(names) if part else 2))
+        if part and isinstance(start, NonlinearMixedFit):
+            return fit_mixed(self, sample, batch, search, part, start.effects)
+        point, restarted = self._minimum(sample, batch, search, wanted, persist=start is None)
+        if not point.converged and not (part and not wanted):
             raise AblineError(_failure(names, point))
+        if point.converged and (part or wanted or restarted):
+            search = replace(search, start=point.parameters)
+        if part:
+            return fit_mixed(self, sample, batch, search, part, None)
+        return self._by_least_squares(sample, batch, search, point, restarted)
+
+    def _minimum(
+        self, sample: Sample, batch: Batch, search: Search, wanted: list[str], persist: bool
+    ) -> tuple[Point, bool]:
+        """Where the search ends, and whether it had to `persist` from other values than the user's."""
+        calls = standard_calls(self.parsed.right, self.functions or {})
+        undefined = _undefined_row(batch, search)
+        if wanted:
+            point = from_grids(search, batch, calls, wanted)
+        else:
+            point = minimise(search.problem(batch), search.start) if undefined is None else None
+        if persist and not (point and point.converged and not _is_idle(batch, point)):
+            other = from_grids(search, batch, calls, search.curve.names) if calls and not wanted else None
+            other = other if other and other.converged else from_multiples(search, batch)
+            # A minimum that was reached gives way only to one that is far better.
+            if (
+                other
+                and other.converged
+                and (not point or other.size <= point.size * (0.7 if point.converged else 1 + 1e-6))
+            ):
+                return other, not wanted
+        if point is None:
+            (row,) = sample.source.row_names([int(batch.positions[undefined or 0])])
+            if wanted:
+                raise AblineError(
+                    f"No start values were found at which the formula is defined: see row {row}."
+                )
+            raise AblineError(
+                f"At the start values ({_spelt(search.curve.names, search.start)}), the formula or its "
+                f"derivative is undefined or vast in row {row}. Choose start values at which it is near the "
+                "response."
+            )
+        return point, False
+
+    def _by_least_squares(
+        self, sample: Sample, batch: Batch, search: Search, point: Point, restarted: bool
+    ) -> NonlinearFit:
+        names, problem = search.curve.names, search.problem(batch)
         rss, rank = point.size**2 if point.size > problem.floor else 0.0, int(point.free.sum())
         df, values = len(batch) - rank, point.parameters
         variance = rss / df if df else math.nan
@@ -128,7 +226,7 @@ class NonlinearModel(Model[NonlinearFit]):
         estimation = Estimation(
             estimates,
             df,
-            tuple(_remarks(names, point, rss, df)),
+            tuple(_remarks(names, point, rss, df, restarted)),
             dispersion=variance,
             deviance=rss,
             likelihood=Likelihood.of_least_squares(rss, len(batch), rank, log_weights),
@@ -214,16 +312,19 @@ def _learning_calls(right: Node, start: Mapping[str, float], users: Mapping[str,
     return calls
 
 
-def _require_finite_start(sample: Sample, batch: Batch, search: Search) -> None:
-    curve = search.curve
-    for what, values in (("formula", curve.values), ("formula's derivative", curve.jacobian)):
-        sound = np.abs(values(batch, search.start)).reshape(len(batch), -1).max(axis=1) < 1e150
-        if not sound.all():
-            (row,) = sample.source.row_names([int(batch.positions[np.argmin(sound)])])
-            raise AblineError(
-                f"At the start values ({_spelt(curve.names, search.start)}), the {what} is undefined or vast "
-                f"in row {row}. Choose start values at which it is near the response."
-            )
+def _undefined_row(batch: Batch, search: Search) -> int | None:
+    """The first in which the curve or a derivative is undefined or vast at the start."""
+    values = np.column_stack(
+        [own(batch, search.start) for own in (search.curve.values, search.curve.jacobian)]
+    )
+    sound = np.abs(values).max(axis=1) < 1e150
+    return None if sound.all() else int(np.argmin(sound))
+
+
+def _is_idle(batch: Batch, point: Point) -> bool:
+    """Whether a minimum is no better than a constant, as when the curve is zero in all rows but one."""
+    mean = np.average(batch.y, weights=batch.weights)
+    return point.size**2 >= np.sum((1.0 if batch.weights is None else batch.weights) * (batch.y - mean) ** 2)
 
 
 def _failure(names: tuple[str, ...], point: Point) -> str:
@@ -243,8 +344,11 @@ def _failure(names: tuple[str, ...], point: Point) -> str:
     )
 
 
-def _remarks(names: tuple[str, ...], point: Point, rss: float, df: int) -> list[Remark]:
+def _remarks(names: tuple[str, ...], point: Point, rss: float, df: int, restarted: bool) -> list[Remark]:
     remarks = []
+    if restarted:
+        text = "The start values led to no good minimum, so a search over other values found this one."
+        remarks.append(Remark.note("restarted", text))
     if not df:
         remarks.append(
             Remark.warning(

@@ -2,13 +2,19 @@
 
 import math
 
+import numpy as np
+
 from abline.models.nls.fit import NonlinearFit
-from abline.models.summary import residual_error, residual_summary
+from abline.models.nls.mixed_fit import NonlinearMixedFit
+from abline.models.summary import likelihood_line, residual_error, residual_summary
 from abline.results.document import Block, Text
-from abline.results.wording import number
+from abline.results.table import Table
+from abline.results.wording import count, number
 
 
-def blocks(fit: NonlinearFit) -> list[Block]:
+def blocks(fit: NonlinearFit | NonlinearMixedFit) -> list[Block]:
+    if isinstance(fit, NonlinearMixedFit):
+        return _mixed_blocks(fit)
     sigma = Text(residual_error(math.sqrt(fit.dispersion), fit.estimation.df_residual))
     return [
         *residual_summary(fit.sample, fit.normalised_residual),
@@ -17,11 +23,36 @@ def blocks(fit: NonlinearFit) -> list[Block]:
     ]
 
 
-def plain_words(fit: NonlinearFit) -> list[str]:
-    tidy = fit.estimates.tidy()
+def _mixed_blocks(fit: NonlinearMixedFit) -> list[Block]:
+    table, groups = fit.variance_components(), fit.effects.groups
+    columns = {name: table[name] for name in table.columns[:3]}
+    columns |= {name: table[name] for name in table.columns[3:] if not np.isnan(table[name]).all()}
+    headers = {name: name.capitalize() for name in columns} | {
+        "group": "Groups",
+        "term": "Name",
+        "sd": "Std.Dev.",
+    }
+    how = "" if fit.covariance.robust else ", with Satterthwaite’s degrees of freedom"
     return [
+        Table(columns, title="Random effects", headers=headers, blank=""),
+        Text(f"{count(fit.sample.census.used, 'row')}; {count(len(groups), 'level')} of {groups.name}."),
+        fit.estimates.summary_table(f"Parameters{how}"),
+        Text(likelihood_line(fit)),
+    ]
+
+
+def plain_words(fit: NonlinearFit | NonlinearMixedFit) -> list[str]:
+    tidy = fit.estimates.tidy()
+    sentences = [
         f"{name} is estimated at {number(value)} (95% interval {number(low)} to {number(high)})."
         for name, value, low, high in zip(
             *(tidy[column] for column in ("term", "estimate", "conf_low", "conf_high")), strict=True
         )
     ]
+    if isinstance(fit, NonlinearMixedFit):
+        sentences += [
+            f"{name} varies between the levels of {fit.effects.groups.name} with a standard deviation of "
+            f"{number(sd)}."
+            for name, sd in zip(fit.effects.part.names, fit.effects.sd, strict=True)
+        ]
+    return sentences
