@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from support import assert_close, data_path, dataset, reference, run
 
 import abline as ab
-from abline.models.robust import rows
+from abline.models.robust import model, rows
 from abline.models.robust.model import fit_robust
 
 METHODS = ("mm", "huber", "bisquare")
@@ -28,7 +29,8 @@ def contaminated(size, width, seed=0, levels=0, shift=8.0):
 
 
 @pytest.mark.parametrize("name", reference("robust"))
-def test_agrees_with_r(name):
+def test_agrees_with_r(name, monkeypatch):
+    monkeypatch.setattr(model, "ROWS_A_COLUMN", 0)  # lmrob has no correction for small samples
     case = reference("robust")[name]
     fit = ab.robust(case["formula"], dataset(case["data"]), **case["options"])
     used = ~np.isnan(fit.fitted)
@@ -52,6 +54,33 @@ def test_mm_survives_bad_leverage_points(size, width, levels, shift):
     fit = ab.robust("y ~ .", contaminated(size, width, levels=levels, shift=shift))
     assert_close(fit.coef.values()[1 : width + 1], [2] * width, atol=5 / size**0.5)
     assert not fit.robustness_weights[: int(0.3 * size)].any()
+
+
+def test_the_small_sample_scale_is_koller_and_stahels():
+    want = reference("robust_small")
+    fit = ab.robust("prestige ~ education + log(income) + type", dataset("Prestige"))
+    assert_close(fit.small_sample_scale, want["scale"], rtol=0.01)  # lmrob's τ has a second-order term
+    assert "Small-sample scale" in str(fit) and "Small-sample" not in str(fit.with_vcov("HC1"))
+
+
+def test_small_samples_meet_large_ones_smoothly():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(250, 10))).add_prefix("x")
+    large, small = (ab.robust("x0 ~ .", data[:size]) for size in (250, 249))
+    assert large.small_sample_scale is None and np.all(small.se.values() > large.se.values())
+    assert_close(small.se, large.se, rtol=0.12)
+
+
+def test_the_fast_bootstrap_is_close_to_refitting():
+    fit = ab.robust("y ~ .", contaminated(300, 2)[60:], weights=1 + np.arange(240) % 2)
+    fast, full = (own.bootstrap(20, cluster=np.arange(240) % 30).draws.to_pandas() for own in (fit, replace(fit, fast_bootstrap=None)))
+    assert ((fast - full).std() < 0.15 * full.std()).all()
+
+
+def test_a_resample_without_a_level_has_no_estimate_of_it():
+    data = contaminated(100, 1)[30:].assign(g=["a"] * 34 + ["b"] * 33 + ["c"] * 3)
+    fit = ab.robust("y ~ .", data)
+    drawn = fit.resample(fit.sample.holding(fit.sample.collect("A test").take(slice(67))))
+    assert list(np.isnan(drawn.estimates.values)) == [False, False, False, True]
 
 
 def test_every_level_resists_its_own_outliers():

@@ -37,3 +37,7 @@ for (case in cases) for (method in c("mm", "huber", "bisquare")) {
          se = unname(coef(summary(fit))[, 2])), own)
 }
 write_reference("robust", values)
+
+set.seed(1)
+adaptive <- lmrob(prestige ~ education + log(income) + type, dataset("Prestige"), method = "SMD", psi = "bisquare")
+write_reference("robust_small", list(scale = adaptive$scale))

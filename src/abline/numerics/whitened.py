@@ -37,6 +37,10 @@ class Dense:
     def lengths(self) -> np.ndarray:
         return np.sqrt(np.einsum("ij,ij->j", self.z, self.z))
 
+    def squared_lengths(self, transform: np.ndarray) -> np.ndarray:
+        """Of the rows' coordinates times `transform`."""
+        return np.square(transform.T @ self.z).sum(axis=0)
+
 
 @dataclass(frozen=True, slots=True)
 class Sparse:
@@ -65,6 +69,9 @@ class Sparse:
 
     def lengths(self) -> np.ndarray:
         return self.scales * np.sqrt(self.basis.squared_lengths(self.matrix))
+
+    def squared_lengths(self, transform: np.ndarray) -> np.ndarray:
+        return self.scales**2 * self.basis.squared_lengths(self.matrix, transform)
 
 
 Block: TypeAlias = Dense | Sparse

@@ -11,6 +11,9 @@ from abline.numerics.losses import HALF_BREAKDOWN, Loss
 from abline.numerics.m_estimation import Minimum
 from abline.numerics.whitened import Block, inverse_root, total
 
+ROWS_A_COLUMN = 25  # with fewer, the residuals of an MM-estimate are noticeably smaller than the errors
+NORMAL = np.linspace(-8, 8, 1601)
+
 
 @dataclass(frozen=True)
 class Curvature:
@@ -65,14 +68,14 @@ def of_mm_estimate(
         fitted = block.take(np.flatnonzero(np.abs(u) < 1e-6)).z
         alone = fitted[:, np.square(of_weights.T @ fitted).sum(axis=0) > UNIT_LEVERAGE]
         return (
-            *(block.gram(psi * psi), block.sums(psi * share), block.sums(loss.curvature(u) * u)),
-            *(HALF_BREAKDOWN.psi(initial) @ initial, share @ share, psi @ psi),
+            *(block.gram(psi * psi), block.sums(psi * share)),
+            *(share @ share, psi @ psi),
             *(alone @ alone.T, alone.shape[1]),
         )
 
-    meat, joint, pull, slope, shares, squares, alone, lone_rows = total(rows, sums)
+    meat, joint, shares, squares, alone, lone_rows = total(rows, sums)
     n = len(rows)
-    pull = root.T @ pull / (slope * 6 / HALF_BREAKDOWN.tuning**2)
+    pull = root.T @ scale_influence(rows, minimum, start, loss)
     cross = np.outer(pull, root.T @ joint)
     meat = root.T @ (meat + alone * squares / (n - lone_rows)) @ root - cross - cross.T
     covariance = meat + (shares - n / 4) * np.outer(pull, pull)
@@ -80,3 +83,51 @@ def of_mm_estimate(
         # Their variance of the shares takes the mean to be 1/2, and can be negative when rows are few.
         covariance = meat + (shares - (n - len(root)) ** 2 / (4 * n)) * np.outer(pull, pull)
     return scale * square_root(covariance), int(lone_rows)
+
+
+def in_small_sample(
+    rows: WhitenedRows, minimum: Minimum, loss: Loss, curvature: Curvature
+) -> tuple[np.ndarray, int, float]:
+    """A sandwich of residuals that are made as variable as the errors, the rows of leverage 1, and the scale.
+
+    The residuals are divided by their relative standard deviations τ and measured by the design-adaptive scale,
+    both after Koller and Stahel (2011). Each score is divided by τ once more, as HC3 does.
+    """
+    density = np.exp(-(NORMAL**2) / 2)
+    squares, slope = (np.average(f, weights=density) for f in (loss.psi(NORMAL) ** 2, loss.curvature(NORMAL)))
+    consistency = np.average(NORMAL**2, weights=density * loss.weight(NORMAL))
+
+    def standardised(block: Block) -> np.ndarray:
+        """The residuals over τ, τ, and whether the leverage is 1."""
+        residuals = block.y - block.times(minimum.coordinates)
+        leverage = loss.weight(residuals / minimum.scale) * block.squared_lengths(curvature.of_weights)
+        tau = np.sqrt(1 - leverage * (2 - squares / slope**2))
+        return np.array([residuals / tau, tau, leverage > UNIT_LEVERAGE])
+
+    standard, tau, alone = np.hstack(list(rows(standardised)))
+    standard, tau, scale = standard[alone == 0], tau[alone == 0], minimum.scale
+    for _ in range(200):
+        weights = loss.weight(standard / scale) * tau**2
+        before, scale = scale, float(np.sqrt(np.average(standard**2, weights=weights) / consistency))
+        if not scale or abs(scale - before) < 1e-10 * scale:
+            break
+    scale = scale or minimum.scale
+    usual = np.mean(loss.psi(standard / scale) ** 2)
+
+    def meat(block: Block) -> tuple[np.ndarray]:
+        standard, tau, alone = standardised(block)
+        return (block.gram(np.where(alone, usual, np.square(loss.psi(standard / scale) / tau))),)
+
+    root = curvature.of_loss
+    return scale * square_root(root.T @ total(rows, meat)[0] @ root), int(alone.sum()), scale
+
+
+def scale_influence(rows: WhitenedRows, minimum: Minimum, start: Minimum, loss: Loss) -> np.ndarray:
+    """How much the estimating equations fall for each unit that is added to the S-estimate's shares."""
+
+    def sums(block: Block) -> tuple[np.ndarray, float]:
+        u, initial = ((block.y - block.times(m.coordinates)) / minimum.scale for m in (minimum, start))
+        return block.sums(loss.curvature(u) * u), HALF_BREAKDOWN.psi(initial) @ initial
+
+    pull, slope = total(rows, sums)
+    return pull / (slope * 6 / HALF_BREAKDOWN.tuning**2)

@@ -9,13 +9,15 @@ import numpy as np
 from abline.data.source import Source
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
+from abline.formula.sample import Sample
 from abline.inference.deletion import deletion_statistics, scaled_changes
 from abline.inference.retransform import Smearing
 from abline.inference.working import Working
 from abline.models import prediction
 from abline.models.abilities import Deletion, Scores
 from abline.models.fit import ResponseFit
-from abline.models.record import Statistics
+from abline.models.record import Record, Statistics
+from abline.models.robust.resampling import FastBootstrap
 from abline.models.robust.rows import root_weights
 from abline.numerics.losses import Loss
 from abline.numerics.solution import Basis
@@ -35,6 +37,8 @@ class RobustFit(ResponseFit, Scores, Deletion):
     weighted_basis: Basis  # orthonormal under the robustness weights
     rejected: int
     r2: float | None
+    small_sample_scale: float | None  # that of the standard errors, if it is not `scale`
+    fast_bootstrap: FastBootstrap | None
 
     @cached_property
     def robustness_weights(self) -> np.ndarray:
@@ -104,6 +108,11 @@ class RobustFit(ResponseFit, Scores, Deletion):
             spent = (found["nobs"] - self.sample.design.layout.intercept) / found["df_residual"]
             found |= {"r2": self.r2, "adj_r2": 1 - (1 - self.r2) * spent}
         return found | {"outliers": self.rejected, "iterations": self.estimation.iterations}
+
+    def resample(self, sample: Sample) -> Record:
+        if self.fast_bootstrap is None:
+            return super().resample(sample)
+        return replace(self, estimation=replace(self.estimation, estimates=self.fast_bootstrap.resample(sample)))
 
     def require_within(self, larger: Self) -> None:
         if (self.method, self.loss) != (larger.method, larger.loss):

@@ -16,8 +16,9 @@ from abline.models.estimation import Estimation
 from abline.models.model import Functions, Model
 from abline.models.predictor import Predictor
 from abline.models.remarks import basis_warnings
-from abline.models.robust.covariance import Curvature, of_m_estimate, of_mm_estimate
+from abline.models.robust.covariance import ROWS_A_COLUMN, Curvature, in_small_sample, scale_influence, of_m_estimate, of_mm_estimate
 from abline.models.robust.fit import REJECTED, RobustFit
+from abline.models.robust.resampling import FastBootstrap
 from abline.models.robust.rows import WhitenedRows, root_weights, through
 from abline.models.robust.start import s_estimate
 from abline.numerics.double_double import rounded
@@ -98,8 +99,12 @@ class RobustModel(Model[RobustFit]):
             basis_warnings(sample.design.layout.names, basis),
             np.zeros((basis.rank, basis.rank)),
         )
+        small_sample_scale = None
         if minimum.scale and initial:
-            mixing, alone = of_mm_estimate(rows, minimum, initial, loss, curvature)
+            if len(rows) < ROWS_A_COLUMN * basis.rank:
+                mixing, alone, small_sample_scale = in_small_sample(rows, minimum, loss, curvature)
+            else:
+                mixing, alone = of_mm_estimate(rows, minimum, initial, loss, curvature)
             if alone:
                 text = (
                     f"{count(alone, 'row has', 'rows have')} leverage 1, as when a level rests on one row. "
@@ -124,12 +129,15 @@ class RobustModel(Model[RobustFit]):
         if not minimum.scale:
             estimates = _exactly(rows, estimates)
             remarks.append(Remark.warning("exact", _exactness(len(rows), rejected), off=rejected))
+        fast = None
+        if initial and minimum.scale:
+            fast = _fast_bootstrap(rows, estimates, minimum, initial, loss, curvature)
         variance, df = minimum.scale**2, sample.census.used - basis.rank
         return RobustFit(
             model=self,
             sample=rows.frame.sample,
             estimation=Estimation(estimates, df, tuple(remarks), variance, iterations=minimum.iterations),
-            predictor=Predictor(rows.frame.sample.design, estimates, variance),
+            predictor=Predictor(rows.frame.sample.design, estimates, (small_sample_scale or minimum.scale) ** 2),
             method=self.method,
             loss=loss,
             scale=minimum.scale,
@@ -137,6 +145,8 @@ class RobustModel(Model[RobustFit]):
             weighted_basis=rotated(basis, curvature.of_weights),
             rejected=rejected,
             r2=_explained(rows, minimum, loss) if initial else None,
+            small_sample_scale=small_sample_scale,
+            fast_bootstrap=fast,
         )
 
 
@@ -169,6 +179,22 @@ def _minimum(rows: WhitenedRows, loss: Loss, start: Minimum | None) -> Minimum:
         mend = "Merge rare levels, or try " + ("another seed" if start else "method='mm'")
         raise AblineError(f"The robust fit did not converge in {minimum.iterations:,} iterations. {mend}.")
     return minimum
+
+
+def _fast_bootstrap(
+    rows: WhitenedRows, estimates: Estimates, minimum: Minimum, initial: Minimum, loss: Loss, curvature: Curvature
+) -> FastBootstrap:
+    frame, into = rows.frame, np.linalg.solve(curvature.of_weights, curvature.of_loss)
+    return FastBootstrap(
+        estimates,
+        frame.estimates(initial.coordinates, frame.basis, np.nan),
+        loss,
+        minimum.scale,
+        rotated(frame.basis, curvature.of_weights),
+        correction=into @ into.T,
+        of_scale=-into @ (curvature.of_loss.T @ scale_influence(rows, minimum, initial, loss)),
+        share=(1 - frame.basis.rank / len(rows)) / 2,
+    )
 
 
 def _rejected(rows: WhitenedRows, minimum: Minimum) -> int:

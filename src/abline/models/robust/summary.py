@@ -10,6 +10,8 @@ from abline.results.wording import count, number
 def blocks(fit: RobustFit) -> list[Block]:
     found = fit.statistics()
     lines = [residual_error(fit.scale, found["df_residual"], "Robust residual standard error")]
+    if fit.small_sample_scale and not fit.covariance.robust:
+        lines.append(f"Small-sample scale, for the standard errors: {number(fit.small_sample_scale)}")
     if fit.scale and fit.r2 is not None and fit.sample.design.layout.terms:
         lines.append(f"Robust R-squared: {number(fit.r2)},  Adjusted: {number(found['adj_r2'])}")
     if fit.scale and fit.rejected:
