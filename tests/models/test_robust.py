@@ -72,7 +72,10 @@ def test_small_samples_meet_large_ones_smoothly():
 
 def test_the_fast_bootstrap_is_close_to_refitting():
     fit = ab.robust("y ~ .", contaminated(300, 2)[60:], weights=1 + np.arange(240) % 2)
-    fast, full = (own.bootstrap(20, cluster=np.arange(240) % 30).draws.to_pandas() for own in (fit, replace(fit, fast_bootstrap=None)))
+    fast, full = (
+        own.bootstrap(20, cluster=np.arange(240) % 30).draws.to_pandas()
+        for own in (fit, replace(fit, fast_bootstrap=None))
+    )
     assert ((fast - full).std() < 0.15 * full.std()).all()
 
 

@@ -90,8 +90,8 @@ def in_small_sample(
 ) -> tuple[np.ndarray, int, float]:
     """A sandwich of residuals that are made as variable as the errors, the rows of leverage 1, and the scale.
 
-    The residuals are divided by their relative standard deviations τ and measured by the design-adaptive scale,
-    both after Koller and Stahel (2011). Each score is divided by τ once more, as HC3 does.
+    The residuals are divided by their relative standard deviations τ and measured by a design-adaptive
+    scale, after Koller and Stahel (2011). Each score is divided by τ once more, as HC3 does.
     """
     density = np.exp(-(NORMAL**2) / 2)
     squares, slope = (np.average(f, weights=density) for f in (loss.psi(NORMAL) ** 2, loss.curvature(NORMAL)))

@@ -9,7 +9,6 @@ import numpy as np
 from abline.data.source import Source
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
-from abline.formula.sample import Sample
 from abline.inference.deletion import deletion_statistics, scaled_changes
 from abline.inference.retransform import Smearing
 from abline.inference.working import Working
@@ -112,7 +111,9 @@ class RobustFit(ResponseFit, Scores, Deletion):
     def resample(self, sample: Sample) -> Record:
         if self.fast_bootstrap is None:
             return super().resample(sample)
-        return replace(self, estimation=replace(self.estimation, estimates=self.fast_bootstrap.resample(sample)))
+        return replace(
+            self, estimation=replace(self.estimation, estimates=self.fast_bootstrap.resample(sample))
+        )
 
     def require_within(self, larger: Self) -> None:
         if (self.method, self.loss) != (larger.method, larger.loss):

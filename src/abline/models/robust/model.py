@@ -16,7 +16,14 @@ from abline.models.estimation import Estimation
 from abline.models.model import Functions, Model
 from abline.models.predictor import Predictor
 from abline.models.remarks import basis_warnings
-from abline.models.robust.covariance import ROWS_A_COLUMN, Curvature, in_small_sample, scale_influence, of_m_estimate, of_mm_estimate
+from abline.models.robust.covariance import (
+    ROWS_A_COLUMN,
+    Curvature,
+    in_small_sample,
+    of_m_estimate,
+    of_mm_estimate,
+    scale_influence,
+)
 from abline.models.robust.fit import REJECTED, RobustFit
 from abline.models.robust.resampling import FastBootstrap
 from abline.models.robust.rows import WhitenedRows, root_weights, through
@@ -137,7 +144,9 @@ class RobustModel(Model[RobustFit]):
             model=self,
             sample=rows.frame.sample,
             estimation=Estimation(estimates, df, tuple(remarks), variance, iterations=minimum.iterations),
-            predictor=Predictor(rows.frame.sample.design, estimates, (small_sample_scale or minimum.scale) ** 2),
+            predictor=Predictor(
+                rows.frame.sample.design, estimates, (small_sample_scale or minimum.scale) ** 2
+            ),
             method=self.method,
             loss=loss,
             scale=minimum.scale,
@@ -182,7 +191,12 @@ def _minimum(rows: WhitenedRows, loss: Loss, start: Minimum | None) -> Minimum:
 
 
 def _fast_bootstrap(
-    rows: WhitenedRows, estimates: Estimates, minimum: Minimum, initial: Minimum, loss: Loss, curvature: Curvature
+    rows: WhitenedRows,
+    estimates: Estimates,
+    minimum: Minimum,
+    initial: Minimum,
+    loss: Loss,
+    curvature: Curvature,
 ) -> FastBootstrap:
     frame, into = rows.frame, np.linalg.solve(curvature.of_weights, curvature.of_loss)
     return FastBootstrap(

@@ -1,7 +1,7 @@
 """The fast and robust bootstrap of an MM-estimate (Salibián-Barrera and Zamar, 2002).
 
 A resample keeps each row's robustness weight and takes one step of weighted least squares, so outliers stay
-outliers however often they are drawn. A linear correction then allows for the weights and the scale having been
+outliers however often they are drawn. A linear correction then allows for the weights and the scale being
 held fixed.
 """
 
@@ -52,7 +52,9 @@ class FastBootstrap:
 
     def _sums(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, float]:
         roots = root_weights(batch)
-        u, initial = ((batch.target - own.times(batch.x)) * roots / self.scale for own in (self.estimates, self.initial))
+        u, initial = (
+            (batch.target - own.times(batch.x)) * roots / self.scale for own in (self.estimates, self.initial)
+        )
         block = whitened(batch.x, batch.target, roots, self.basis)
         excess = float(np.sum(HALF_BREAKDOWN.share(initial) - self.share))
         return block.gram(self.loss.weight(u)), block.sums(self.loss.psi(u)), excess
