@@ -36,14 +36,37 @@ class Factor:
         """`codes` without making text of each value; None unless the levels are rising integers."""
         if not is_integers(numbers) or (known := self._integers) is None:
             return None
-        places = np.minimum(np.searchsorted(known, numbers.stored), len(known) - 1)
-        codes = np.where(known[places] == numbers.stored, places, self.unseen)
+        if (table := self._integer_codes) is not None:
+            inside = np.clip(numbers.stored.astype(np.int64, copy=False), known[0] - 1, known[-1] + 1)
+            codes = table[inside - (known[0] - 1)]
+        else:
+            places = np.minimum(np.searchsorted(known, numbers.stored), len(known) - 1)
+            codes = np.where(known[places] == numbers.stored, places, self.unseen)
         return codes if numbers.absent is None else np.where(numbers.absent, -1, codes)
 
     @property
     def unseen(self) -> int:
         """The code of a value that is no level."""
         return UNSEEN
+
+    @property
+    def is_integers(self) -> bool:
+        """Whether the levels are rising integers."""
+        return self._integers is not None
+
+    @cached_property
+    def _integer_codes(self) -> np.ndarray | None:
+        """The code of each integer from below the least level to above the greatest, if those are near."""
+        known = self._integers
+        if (
+            known is None
+            or max(-int(known[0]), int(known[-1])) > 2**62
+            or known[-1] - known[0] > 16 * len(known)
+        ):
+            return None
+        table = np.full(known[-1] - known[0] + 3, self.unseen, dtype=np.intp)
+        table[known - known[0] + 1] = np.arange(len(known))
+        return table
 
     @cached_property
     def _integers(self) -> np.ndarray | None:

@@ -16,7 +16,7 @@ def spelling_warnings(design: Design) -> tuple[str, ...]:
     """For each factor with levels that differ only by case or padding, unless the formula lists them."""
     factors: dict[Node, Sequence[str]] = {Name(name): found for name, found in design.scope.spellings.items()}
     for key, node in design.variables.items():
-        if isinstance(kind := design.kinds.get(key), Factor):
+        if isinstance(kind := design.kinds.get(key), Factor) and not kind.is_integers:
             factors[node] = kind.levels
         factors.update(_numbered(design, node))
     warnings = []

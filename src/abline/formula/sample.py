@@ -289,6 +289,9 @@ class Sample(Rows):
             factor, used = design.factor(role), np.flatnonzero(census.level_counts[role]).tolist()
             if len(used) < len(factor.levels):
                 kinds[role] = replace(factor, levels=tuple(factor.levels[k] for k in used))
+                census = replace(
+                    census, level_counts={**census.level_counts, role: census.level_counts[role][used]}
+                )
         specification = replace(given, groups={**given.groups, **learner.variables})
         return Sample(replace(design, kinds={**old.kinds, **kinds}), learner.source, specification, census)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from abline.data.source import Source
 from abline.formula.design import WEIGHTS, Batch
+from abline.formula.projection import within_effects
 from abline.formula.sample import Sample, ordinary
 from abline.inference.anova import TITLES, comparisons
 from abline.inference.covariance import Vcov
@@ -20,7 +21,6 @@ from abline.models import testing
 from abline.models.abilities import LeastSquares
 from abline.models.absorbed.fit import AbsorbingFit, column_remarks
 from abline.models.absorbed.model import AbsorbingModel
-from abline.models.absorbed.projection import within_effects
 from abline.models.absorbed.rows import informative
 from abline.models.dummies_first import dummies_first
 from abline.models.estimation import Estimation, Likelihood

@@ -20,7 +20,7 @@ from abline.results.errors import AblineError
 DIRECT_LEVELS = 1000  # beside the largest factor's; with more, iterating is quicker
 MOST_FACTORISED = 6000  # the same, for what needs the inverse of D'WD
 PIVOT = 1e-11  # the share of a level's weight that the other levels must leave unexplained
-TOLERANCE, MOST_ITERATIONS = 1e-10, 10_000
+TOLERANCE, ROUGH, MOST_ITERATIONS = 1e-10, 1e-4, 10_000
 BLOCK_CELLS = 1 << 21
 
 
@@ -116,10 +116,10 @@ class Dummies:
         """Whether it is solved by factorising, so that its rank is exact and leverages are cheap."""
         return self.other_levels <= DIRECT_LEVELS
 
-    def solve(self, columns: np.ndarray) -> np.ndarray:
+    def solve(self, columns: np.ndarray, rough: bool = False) -> np.ndarray:
         """Coefficients (columns, levels) for (columns, rows) whose means in the largest factor are zero."""
         if not self.is_direct:
-            return self._iterated(columns)
+            return self._iterated(columns, ROUGH if rough else TOLERANCE)
         (levels, shares, root), size = self.schur, len(self.totals)
         others = [codes for k, codes in enumerate(self.codes) if k != self.largest]
         found = np.zeros((len(columns), size))
@@ -130,7 +130,7 @@ class Dummies:
             own -= shares @ own[levels]
         return found
 
-    def _iterated(self, columns: np.ndarray) -> np.ndarray:
+    def _iterated(self, columns: np.ndarray, tolerance: float) -> np.ndarray:
         import within
 
         present = np.flatnonzero(self.totals)
@@ -139,7 +139,7 @@ class Dummies:
         categories = np.array(
             [compact[codes] - start for codes, start in zip(self.codes, starts, strict=False)]
         )
-        options = within.LsmrOptions(tol=TOLERANCE, maxiter=MOST_ITERATIONS)
+        options = within.LsmrOptions(tol=tolerance, maxiter=MOST_ITERATIONS)
         try:
             solved = within.solve_batch(categories.T, columns.T, weights=self.weights, options=options)
         except RuntimeError:  # the library's word for a solve that diverges

@@ -6,10 +6,9 @@ import numpy as np
 
 from abline.formula.absorbed import less_effects, sum_of_effects
 from abline.formula.design import Batch
+from abline.formula.projection import held_columns, project
 from abline.models import nesting
 from abline.models.abilities import Response
-from abline.models.absorbed.projection import project
-from abline.models.absorbed.rows import held_columns
 from abline.numerics.double_double import rounded
 from abline.numerics.least_squares import solve_matrix
 from abline.numerics.matrix import Matrix

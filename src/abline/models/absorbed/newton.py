@@ -11,11 +11,10 @@ import numpy as np
 
 from abline.formula.absorbed import sum_of_effects
 from abline.formula.design import MAIN, Batch
+from abline.formula.projection import absorbed_of, within_effects, within_of
 from abline.formula.sample import Sample
 from abline.likelihood.families import Distribution
 from abline.likelihood.loss import Outcome
-from abline.models.absorbed.projection import within_effects
-from abline.models.absorbed.rows import absorbed_of, within_of
 from abline.numerics.line_search import step_halving
 from abline.numerics.matrix import Matrix
 from abline.numerics.rearrange import chosen

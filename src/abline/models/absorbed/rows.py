@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from abline.formula.absorbed import Absorbed, Effect, Within
+from abline.formula.absorbed import Absorbed, Effect
 from abline.formula.design import Batch
+from abline.formula.projection import absorbed_of, held_columns
 from abline.formula.sample import Sample
 from abline.numerics.dummies import Dummies, Structure
 from abline.results.errors import AblineError
@@ -24,18 +25,6 @@ Pulls = Callable[[Batch], np.ndarray]
 class Informative(NamedTuple):
     sample: Sample
     remarks: list[Remark]
-
-
-def absorbed_of(rows: Sample | Batch) -> Absorbed:
-    if rows.design.absorbed is None:
-        raise AblineError("The fit has no absorbed effects. Give them as in y ~ x | firm + year.")
-    return rows.design.absorbed
-
-
-def within_of(rows: Sample | Batch) -> Within:
-    within = absorbed_of(rows).within
-    assert within is not None
-    return within
 
 
 def informative(
@@ -99,14 +88,6 @@ def informative(
         text = f"These groups say nothing of the coefficients, and are left out: {causes}."
         remarks.append(Remark.note("idle_groups", text, single=int(lone.sum()), constant=int(constant.sum())))
     return Informative(sample.absorbing(absorbed).cached(), remarks)
-
-
-def held_columns(sample: Sample, columns: Callable[[Batch], Sequence[Any]], width: int) -> list[np.ndarray]:
-    """Some arrays of every batch, joined. A row with a frequency comes once."""
-    if not sample.is_drawn:
-        sample.source.require_room(2 * width, "Absorbing more than one effect")
-    parts = list(sample.map(columns, repeated=False))
-    return [own[0] if len(own) == 1 else np.concatenate(own) for own in zip(*parts, strict=True)]
 
 
 def _with_cells(sample: Sample, effect: Effect) -> Effect:

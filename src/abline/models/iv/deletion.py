@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from abline.formula.design import Batch
+from abline.inference.absorbed import WithinWorking, with_effects
 from abline.inference.working import Working
 from abline.models.iv.evidence import unexplained
 from abline.numerics.double_double import rounded
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
 
 
 class Deleted(NamedTuple):
-    """For each row, weighted. `changes` are the estimates less those without it, in the basis's
-    coordinates.
+    """For each row, weighted. `changes` are the estimates less those without it, in the basis's coordinates.
+
+    With absorbed effects there is one more coordinate: the direction among them that the row itself has.
     """
 
     x: np.ndarray
@@ -37,7 +39,8 @@ def deletion_columns(fit: IvFit, batch: Batch) -> dict[str, np.ndarray]:
             "leverage": leverage,
             "std_residual": deleted.residual / (np.sqrt(fit.dispersion) * room),
             "student_residual": deleted.residual / (deleted.sigma * room),
-            "cooks_d": _dots(deleted.changes, deleted.changes) / (fit.dispersion * basis.rank),
+            "cooks_d": _dots(deleted.changes, deleted.changes)
+            / (fit.dispersion * (basis.rank + batch.design.absorbed_rank)),
             "dffits": shift / deleted.sigma,
         }
 
@@ -45,7 +48,11 @@ def deletion_columns(fit: IvFit, batch: Batch) -> dict[str, np.ndarray]:
 def scaled_changes(fit: IvFit, batch: Batch) -> np.ndarray:
     deleted, root = without_each(fit, batch), fit.estimates.basis.root
     with np.errstate(divide="ignore", invalid="ignore"):
-        return deleted.changes @ (root.T / np.linalg.norm(root, axis=1)) / deleted.sigma[:, None]
+        return (
+            deleted.changes[:, : root.shape[1]]
+            @ (root.T / np.linalg.norm(root, axis=1))
+            / deleted.sigma[:, None]
+        )
 
 
 def without_each(fit: IvFit, batch: Batch) -> Deleted:
@@ -54,10 +61,13 @@ def without_each(fit: IvFit, batch: Batch) -> Deleted:
     """
     first, basis = fit.first, fit.estimates.basis
     scale = np.ones(len(batch)) if batch.weights is None else np.sqrt(batch.weights)
-    room = 1 - Working(first.roles.instruments(batch), batch.weights, scale).leverage(first.solution.basis)
+    instruments = with_effects(Working(first.roles.instruments(batch), batch.weights, scale), batch)
+    room = 1 - instruments.leverage(first.solution.basis)
     stretch = scale / np.sqrt(np.where(room > 0, room, np.inf))
     to_basis = rounded(basis.whitener)[list(first.roles.endogenous)]
     x, v = basis.whiten(batch.x) * scale[:, None], (first.errors(batch) * stretch).T @ to_basis
+    if isinstance(instruments, WithinWorking):
+        x, v = np.column_stack([x, np.sqrt(instruments.effects_leverage)]), np.pad(v, ((0, 0), (0, 1)))
     residual, spare = fit.residual(batch) * scale, unexplained(fit, batch) * stretch
     xx, xv, vv = _dots(x, x), _dots(x, v), _dots(v, v)
     determinant = (1 - xx) * (1 + vv) + xv * xv
@@ -65,7 +75,7 @@ def without_each(fit: IvFit, batch: Batch) -> Deleted:
     along_x = ((1 + vv) * residual - xv * spare) / determinant
     along_v = -((1 - xx) * spare + xv * residual) / determinant
     changes = x * along_x[:, None] + v * along_v[:, None]
-    moved, products = changes @ to_basis.T, fit.products
+    moved, products = changes[:, : basis.rank] @ to_basis.T, fit.products
     rss = (
         fit.rss
         + 2 * moved @ products[:-1, -1]

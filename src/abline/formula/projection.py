@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from abline.formula.absorbed import Within, sum_of_effects
+from abline.formula.absorbed import Absorbed, Within, sum_of_effects
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
-from abline.models.absorbed.rows import absorbed_of, held_columns
 from abline.numerics.double_double import rounded
 from abline.numerics.dummies import Dummies, Means
 from abline.numerics.matrix import INPUT_ROUNDING, Atom, Monomial
+from abline.results.errors import AblineError
 
 # A bound on the relative error of what is left of a column, when several effects are solved for.
 DIRECT_ERROR, ITERATED_ERROR = 1e-9, 1e-7
@@ -47,7 +47,28 @@ class Projection(NamedTuple):
         return [(Atom(f"within {place}", share),) for place, share in enumerate(shares.tolist())]
 
 
-def project(sample: Sample, columns: Columns, width: int) -> Projection:
+def absorbed_of(rows: Sample | Batch) -> Absorbed:
+    if rows.design.absorbed is None:
+        raise AblineError("The fit has no absorbed effects. Give them as in y ~ x | firm + year.")
+    return rows.design.absorbed
+
+
+def within_of(rows: Sample | Batch) -> Within:
+    within = absorbed_of(rows).within
+    assert within is not None
+    return within
+
+
+def held_columns(sample: Sample, columns: Callable[[Batch], Sequence[Any]], width: int) -> list[np.ndarray]:
+    """Some arrays of every batch, joined. A row with a frequency comes once."""
+    if not sample.is_drawn:
+        sample.source.require_room(2 * width, "Absorbing more than one effect")
+    parts = list(sample.map(columns, repeated=False))
+    return [own[0] if len(own) == 1 else np.concatenate(own) for own in zip(*parts, strict=True)]
+
+
+def project(sample: Sample, columns: Columns, width: int, rough: bool = False) -> Projection:
+    """If `rough`, a few digits will do."""
     spans = absorbed_of(sample).spans
     size = spans[-1].stop
 
@@ -76,7 +97,7 @@ def project(sample: Sample, columns: Columns, width: int) -> Projection:
     for own, column, table in zip(left, values, means.means, strict=True):
         np.subtract(column, table[main], out=own)
     del held, values
-    tables, squares = dummies.solve(left), np.empty(width)
+    tables, squares = dummies.solve(left, rough), np.empty(width)
     for place, (own, table) in enumerate(zip(left, tables, strict=True)):
         own -= sum_of_effects(table, codes)
         squares[place] = own @ (own if dummies.weights is None else own * dummies.weights)
