@@ -139,7 +139,8 @@ def partial_residual(view: View, by: str | None, terms: Sequence[str] | None = N
     for name in names:
         slopes = np.zeros(len(layout.names))
         slopes[curves[name]] = np.nan_to_num(fit.estimates.values[curves[name]])
-        part = batch.x.times(slopes, batch.x.centre())
+        x = batch.plain_matrix()  # the curve is the term's own, whatever effects are absorbed
+        part = x.times(slopes, x.centre())
         part -= part[view.rows.drawn].mean()
         panels += [_partial_panel(view, name, part, residual, *group) for group in view.groups(by)]
     reading = "The black line is the model's, and the orange one the data's. Good is the two together."

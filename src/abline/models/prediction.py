@@ -188,16 +188,20 @@ def _widened(
 def for_each_row(fit: Record, rows: Rows, task: Callable[[Batch], np.ndarray], width: int) -> np.ndarray:
     """`task`'s rows × `width` values, with NaN where a row is left out or not estimable."""
     predictor = predictor_of(fit)
-    if not fit.estimates.basis.aliases:
+    absorbed = fit.sample.design.absorbed
+    if not fit.estimates.basis.aliases and not absorbed:
         values = rows.per_row(task)
         return values if values.ndim == 2 else np.tile(values[:, None], width)
     values = rows.per_row(lambda batch: np.column_stack([task(batch), predictor.estimable(batch)]))
     values = values if values.ndim == 2 else np.tile(values[:, None], width + 1)
     if (beyond := values[:, -1] == 0).any():
         values[beyond] = np.nan
+        why = "the fit has aliased columns, and these rows do not obey the dependence that held among them"
+        if absorbed:
+            levels = "their absorbed levels have no rows in the fit, or are not linked by any"
+            why = f"{levels}, or else {why}" if fit.estimates.basis.aliases else levels
         warn(
-            f"{count(int(beyond.sum()), 'prediction is', 'predictions are')} NaN: the fit has aliased "
-            "columns, and these rows do not obey the dependence that held among them, so nothing in the "
+            f"{count(int(beyond.sum()), 'prediction is', 'predictions are')} NaN: {why}, so nothing in the "
             "data determines them."
         )
     return values[:, :-1]
