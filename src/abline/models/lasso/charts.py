@@ -1,0 +1,35 @@
+"""The path of a lasso fit over its penalties."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from abline.models.lasso.fit import LassoFit
+from abline.models.lasso.summary import error_name
+from abline.models.shrunken import coefficients_chart, path_panel
+from abline.results.chart import Axis, Band, Chart, Line, Mark, Panel, Rule
+
+
+def kinds(fit: LassoFit) -> dict[str, Callable[..., Chart]]:
+    return {"path": partial(path_chart, fit), "coefficients": partial(coefficients_chart, fit)}
+
+
+def path_chart(fit: LassoFit) -> Chart:
+    path = fit.validated
+    drawn = (path.penalties > 0) & np.isfinite(path.std_errors)
+    penalties, errors, margins = path.penalties[drawn], path.errors[drawn], path.std_errors[drawn]
+    slopes = (path.centred[drawn] * fit.scales).T
+    order = np.lexsort((-np.count_nonzero(slopes, axis=1), -np.abs(fit.estimates.values * fit.scales)))
+    ranked = {fit.estimates.names[k]: slopes[k] for k in order if slopes[k].any()}
+    scores: list[Mark] = [Band(penalties, errors - margins, errors + margins, 0), Line(penalties, errors, 0)]
+    if fit.penalty:
+        scores.append(Rule(x=fit.penalty))
+    validation = Panel(
+        scores, Axis("Penalty", log=True), Axis(error_name(fit).capitalize()), f"{path.folds}-fold cross-validation"
+    )
+    reading = (
+        "From right to left, predictors enter as the penalty falls. The vertical line is this fit's penalty. "
+        "The lowest error predicts best, and the band is one standard error."
+    )
+    return Chart([path_panel(penalties, ranked, fit.penalty), validation], f"Lasso path: {fit.formula}", reading)
