@@ -30,6 +30,7 @@ from .models.iv import iv as iv
 from .models.limited import censored as censored
 from .models.limited import hurdle as hurdle
 from .models.limited import zero_inflated as zero_inflated
+from .models.lasso import lasso as lasso
 from .models.line import line as line
 from .models.line import lines as lines
 from .models.linear import lm as lm

@@ -65,6 +65,8 @@ KINDS = {
     "quantile": ("quantile", "y ~ x + z", {"tau": 0.4}),
     "robust": ("robust", "y ~ x + z", {"method": "huber"}),
     "ridge": ("ridge", "y ~ x + z", {"penalty": 2.0}),
+    "lasso": ("lasso", "y ~ x + z", {"penalty": 0.05}),
+    "poisson lasso": ("lasso", "count ~ x + z", {"family": "poisson", "penalty": 0.05}),
     "nls": ("nls", "y ~ a + exp(b * x)", {"start": {"a": 1, "b": 1}}),
     "gls": ("gls", "y ~ x + z", {"correlation": "exchangeable", "group": "g"}),
     "mixed": ("mixed", "y ~ x + z + (1 | g)", {}),
@@ -75,7 +77,7 @@ KINDS = {
     "gam": ("gam", "y ~ z + s(x, k = 5)", {}),
     "poisson gam": ("gam", "count ~ z + s(x, k = 5)", {"family": "poisson"}),
 }
-WITH_SANDWICH = [kind for kind in KINDS if kind not in ("sem", "line", "smooth", "ridge")]
+WITH_SANDWICH = [kind for kind in KINDS if KINDS[kind][0] not in ("sem", "line", "smooth", "ridge", "lasso")]
 # The estimate is a smooth function of the frequencies, and its bread is the observed information.
 EXACT_SANDWICH = [
     "lm",

@@ -8,19 +8,22 @@ nor a resample gives an interval that covers. A family uses `ShrunkenEstimates`,
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from abline.inference.estimates import Estimates
 from abline.models.fit import Fit
 from abline.models.model import Member
-from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule
-from abline.results.errors import name_list, require_choice
+from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule
+from abline.results.errors import AblineError, name_list, require_choice
 from abline.results.table import Table
 
 MOST_DRAWN = 60
+NAMED_PATHS, MOST_PATHS = 6, 200
 BIASED = "shrinking biases the estimates by an unknown amount"
 LACKS = {
     Member.STANDARD_ERRORS: f"{BIASED}. Use lm or glm for tests",
@@ -47,6 +50,28 @@ class ShrunkenEstimates(Estimates):
         table = super().summary_table(title, rows)
         columns = {name: table[name] for name in ("term", "estimate")}
         return Table(columns, title=title, headers=table.headers, notes=self.covariance_notes)
+
+
+def checked_penalties(given: Any, most: int) -> tuple[float, ...]:
+    """One penalty or several, in rising order."""
+    several = isinstance(given, Sequence | np.ndarray) and np.ndim(given) > 0
+    values = list(given) if several else [given]
+    if not 0 < len(values) <= most:
+        raise AblineError(f"penalty must have from 1 to {most:,} values, not {len(values):,}.")
+    for value in values:
+        if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+            raise AblineError(f"penalty must be a finite number of at least 0, not {value!r}.")
+    return tuple(sorted(set(map(float, values))))
+
+
+def path_panel(penalties: np.ndarray, paths: Mapping[str, np.ndarray], penalty: float) -> Panel:
+    """Standardised slopes along the penalties. The first few `paths` are named."""
+    ranked = list(paths.items())[:MOST_PATHS]
+    marks: list[Mark] = [Rule(), *(Line(penalties, slopes, "faint") for _, slopes in ranked[NAMED_PATHS:])]
+    marks += [Line(penalties, slopes, k, name) for k, (name, slopes) in enumerate(ranked[:NAMED_PATHS])]
+    if penalty:
+        marks.append(Rule(x=penalty))
+    return Panel(marks, Axis("Penalty", log=True), Axis("Effect of one standard deviation"), "Coefficients")
 
 
 def coefficients_chart(fit: Fit, terms: Sequence[str] | None = None) -> Chart:

@@ -43,8 +43,9 @@ def updated(fit: F, formula: str | None, data: object, options: Mapping[str, Any
     for name in options:
         if name not in known:
             raise AblineError(f"{fit.verb} has no option {name!r}. {suggestion(name, known, 'options')}")
-    covariance = _covariance(fit.covariance, options)
-    changes = {name: value for name, value in options.items() if name not in COVARIANCE_OPTIONS}
+    of_covariance = set(COVARIANCE_OPTIONS) - set(fit.model.roles)  # the lasso's clusters make its folds
+    covariance = _covariance(fit.covariance, {name: options[name] for name in of_covariance & set(options)})
+    changes = {name: value for name, value in options.items() if name not in of_covariance}
     model = fit.model.changed(formula, changes)
     source, omit = fit.sample.source, fit.sample.specification.omit
     if data is not None:

@@ -215,7 +215,7 @@ class Held(Training):
             self.loss.quadratic or not self.loss.variance(mean)
         ):
             return Solved(centred, 0.0)
-        centred[0] = self.loss.link.apply(mean) - np.mean(rows.offset)
+        centred[0] = self.loss.link(mean) - np.mean(rows.offset)
         at = self._sweeper(np.arange(1))
         sums = at(centred)
         for _ in range(MOST_STEPS):

@@ -6,10 +6,8 @@ from functools import partial
 import numpy as np
 
 from abline.models.ridge.fit import RidgeFit
-from abline.models.shrunken import coefficients_chart
+from abline.models.shrunken import coefficients_chart, path_panel
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule
-
-NAMED_PATHS, MOST_PATHS = 6, 200
 
 
 def kinds(fit: RidgeFit) -> dict[str, Callable[..., Chart]]:
@@ -21,17 +19,13 @@ def path_chart(fit: RidgeFit) -> Chart:
     penalties = penalties[penalties > 0]
     slopes = spectrum.slopes(penalties).T
     names = np.array(fit.estimates.names)[fit.problem.scales > 0]
-    order = np.argsort(-np.abs(spectrum.slopes(np.array([fit.penalty]))[0]))[:MOST_PATHS]
-    paths: list[Mark] = [Line(penalties, slopes[k], "faint") for k in order[NAMED_PATHS:]]
-    paths += [Line(penalties, slopes[k], c, str(names[k])) for c, k in enumerate(order[:NAMED_PATHS])]
+    order = np.argsort(-np.abs(spectrum.slopes(np.array([fit.penalty]))[0]))
     scores: list[Mark] = [Line(penalties, spectrum.gcv(penalties), 0)]
     if fit.penalty:
-        paths.append(Rule(x=fit.penalty))
         scores += [Rule(x=fit.penalty), Points([fit.penalty], [fit.statistics()["gcv"]], "alert")]
-    across = Axis("Penalty", log=True)
     panels = [
-        Panel([Rule(), *paths], across, Axis("Effect of one standard deviation"), "Coefficients"),
-        Panel(scores, across, Axis("GCV"), "Generalised cross-validation"),
+        path_panel(penalties, {str(names[k]): slopes[k] for k in order}, fit.penalty),
+        Panel(scores, Axis("Penalty", log=True), Axis("GCV"), "Generalised cross-validation"),
     ]
     reading = (
         "A larger penalty shrinks the coefficients. Those that swing or change sign early are poorly "

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from abline.models.predictor import Predictor
 from abline.models.remarks import basis_warnings
 from abline.models.ridge.fit import RidgeFit
 from abline.models.ridge.standardised import Standardised
-from abline.models.shrunken import LACKS, ShrunkenEstimates
+from abline.models.shrunken import LACKS, ShrunkenEstimates, checked_penalties
 from abline.results.errors import AblineError
 from abline.results.remark import Remark
 
@@ -57,7 +56,7 @@ class RidgeModel(Model[RidgeFit]):
 
     def __post_init__(self) -> None:
         if self.penalty is not None:
-            penalties = _penalties(self.penalty)
+            penalties = checked_penalties(self.penalty, MOST_PENALTIES)
             object.__setattr__(self, "penalty", penalties if len(penalties) > 1 else penalties[0])
 
     @property
@@ -67,7 +66,7 @@ class RidgeModel(Model[RidgeFit]):
     def fit(self, sample: Sample, start: RidgeFit | None = None) -> RidgeFit:
         problem, candidates = (
             Standardised.of(sample),
-            None if self.penalty is None else _penalties(self.penalty),
+            None if self.penalty is None else checked_penalties(self.penalty, MOST_PENALTIES),
         )
         penalty, remarks = _chosen(problem, candidates)
         at, names, basis = np.array([penalty]), sample.design.layout.names, problem.basis(penalty)
@@ -97,17 +96,6 @@ class RidgeModel(Model[RidgeFit]):
             problem=problem,
             edf=float(edf),
         )
-
-
-def _penalties(given: Any) -> tuple[float, ...]:
-    several = isinstance(given, Sequence | np.ndarray) and np.ndim(given) > 0
-    values = list(given) if several else [given]
-    if not 0 < len(values) <= MOST_PENALTIES:
-        raise AblineError(f"penalty must have from 1 to {MOST_PENALTIES:,} values, not {len(values):,}.")
-    for value in values:
-        if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-            raise AblineError(f"penalty must be a finite number of at least 0, not {value!r}.")
-    return tuple(sorted(set(map(float, values))))
 
 
 def _chosen(problem: Standardised, penalties: tuple[float, ...] | None) -> tuple[float, list[Remark]]:
