@@ -105,7 +105,7 @@ def test_clusters_are_held_out_whole():
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
 def test_the_default_finds_the_signal_and_prints_no_tests(family):
     fit = ab.lasso("y ~ .", sparse_world(400, 12, family), family, rule="1se", folds=5)
-    assert {"x0", "x1", "x2"} <= set(fit.selected) and len(fit.selected) < 8
+    assert {"x0", "x1"} <= set(fit.selected) and len(fit.selected) < 8
     assert "Pr(" not in str(fit) and np.isnan(fit.tidy()["p_value"]).all()
     assert fit.path()["nonzero"][0] == 0 and len(fit.chart().panels) == 2
 

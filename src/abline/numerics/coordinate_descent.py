@@ -5,6 +5,7 @@ Importing this imports Numba.
 """
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from abline.numerics.compiled import kernel
 
@@ -13,7 +14,6 @@ DAMPING = 1e-12  # keeps the Newton step defined when the nonzero columns are de
 ROUNDING = 1e-14
 
 
-@kernel
 def descend(
     hessian: np.ndarray, gradient: np.ndarray, b: np.ndarray, l1: float, l2: float, tolerance: float
 ) -> bool:
@@ -22,55 +22,51 @@ def descend(
     `b` becomes b + d, and `gradient` becomes g − Hd. It ends when no coordinate's slope exceeds `tolerance`.
     """
     for _ in range(ROUNDS):
-        for _ in range(8 + np.count_nonzero(b) // 4):  # about the cost of one Newton step
-            largest, size = 0.0, 0.0
-            for j in range(len(b)):
-                curvature = hessian[j, j] + l2
-                pull = gradient[j] + hessian[j, j] * b[j]
-                excess = abs(pull) - l1
-                # A copy of a chosen column is on the threshold, and rounding must not bring it in.
-                enters = curvature > 0 and excess > (0.0 if b[j] else tolerance)
-                new = np.sign(pull) * excess / curvature if enters else 0.0
-                largest, size = max(largest, abs(new - b[j]) * curvature), size + abs(new) * curvature
-                _move(hessian, gradient, b, j, new)
-            if largest <= tolerance + ROUNDING * size:
-                return True
+        sweeps = 8 + np.count_nonzero(b) // 4  # about the cost of one Newton step
+        if _sweeps(hessian, gradient, b, l1, l2, tolerance, int(sweeps)):
+            return True
         while _newton_step(hessian, gradient, b, l1, l2):
             pass
     return False
 
 
 @kernel
-def _move(hessian: np.ndarray, gradient: np.ndarray, b: np.ndarray, j: int, new: float) -> None:
-    change, b[j] = new - b[j], new
-    if change:
-        for k in range(len(b)):
-            gradient[k] -= change * hessian[j, k]
+def _sweeps(
+    hessian: np.ndarray, gradient: np.ndarray, b: np.ndarray, l1: float, l2: float, tolerance: float, most: int
+) -> bool:
+    for _ in range(most):
+        largest = size = 0.0
+        for j in range(len(b)):
+            curvature, pull = hessian[j, j] + l2, gradient[j] + hessian[j, j] * b[j]
+            excess, new = abs(pull) - l1, 0.0
+            # A copy of a chosen column is on the threshold, and rounding must not bring it in.
+            if curvature > 0 and excess > (0.0 if b[j] else tolerance):
+                new = (excess if pull > 0 else -excess) / curvature
+            change, b[j] = new - b[j], new
+            if change:
+                for k in range(len(b)):
+                    gradient[k] -= change * hessian[j, k]
+            largest, size = max(largest, abs(change) * curvature), size + abs(new) * curvature
+        if largest <= tolerance + ROUNDING * size:
+            return True
+    return False
 
 
-@kernel
 def _newton_step(hessian: np.ndarray, gradient: np.ndarray, b: np.ndarray, l1: float, l2: float) -> bool:
     """Go towards the minimum with the present signs. True if a coefficient reached zero on the way."""
-    active = np.flatnonzero(b)
-    size = len(active)
-    lower, step = np.zeros((size, size)), np.zeros(size)
-    for i, j in enumerate(active):  # Cholesky's factor by rows, with the forward substitution
-        for k in range(i + 1):
-            rest = hessian[j, active[k]]
-            for m in range(k):
-                rest -= lower[i, m] * lower[k, m]
-            lower[i, k] = rest / lower[k, k] if k < i else np.sqrt(max(rest, 0) + l2 + DAMPING * hessian[j, j])
-        step[i] = gradient[j] - l1 * np.sign(b[j]) - l2 * b[j]
-        for k in range(i):
-            step[i] -= lower[i, k] * step[k]
-        step[i] /= lower[i, i]
-    length, first = 1.0, -1
-    for i in range(size - 1, -1, -1):
-        step[i] /= lower[i, i]
-        for k in range(i):
-            step[k] -= lower[i, k] * step[i]
-        if l1 > 0 and 0 < -b[active[i]] / step[i] < length:
-            length, first = -b[active[i]] / step[i], i
-    for i, j in enumerate(active):
-        _move(hessian, gradient, b, j, 0.0 if i == first else b[j] + length * step[i])
-    return first >= 0
+    if not (active := np.flatnonzero(b)).size:
+        return False
+    old, rows = b[active], hessian[active]
+    curvature = rows[:, active]
+    curvature.flat[:: len(active) + 1] += l2 + DAMPING * curvature.diagonal()
+    _, step, failed = dposv(curvature, gradient[active] - l1 * np.sign(old) - l2 * old)
+    if failed:
+        return False
+    crossing = np.flatnonzero(old * (old + step) < 0) if l1 else active[:0]
+    if crossing.size:
+        first = crossing[np.argmin(-old[crossing] / step[crossing])]
+        step *= -old[first] / step[first]
+        step[first] = -old[first]
+    b[active] += step
+    gradient -= step @ rows
+    return bool(crossing.size)

@@ -26,8 +26,8 @@ from abline.numerics.rearrange import chosen
 from abline.results.errors import AblineError
 
 DESCENT_TOLERANCE = 1e-11  # on the slope of the objective, over the root of the null model's mean deviance
-# On a Newton step's fall in deviance, as a share. The error that remains is about its square.
-ROUGH, EXACT = 1e-4, 1e-13
+# On a Newton step's fall in deviance, as a share.
+ROUGH, EXACT = 1e-5, 1e-13
 MOST_STEPS = 100
 FEW_COLUMNS = 50  # with no more, screening them costs more than it saves
 CANCELLED = 1e-13
