@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -30,7 +30,11 @@ DESCENT_TOLERANCE = 1e-11  # on the slope of the objective, over the root of the
 ROUGH, EXACT = 1e-5, 1e-13
 MOST_STEPS = 100
 FEW_COLUMNS = 50  # with no more, screening them costs more than it saves
+SHORT = 2000  # rows
+CLOSE = 0.75  # penalties within this ratio have fits nearly in line, so the next is guessed from the last two
 CANCELLED = 1e-13
+
+Sweeper: TypeAlias = Callable[[np.ndarray], Sums]  # a pass over some columns, at given coefficients
 
 
 class Solved(NamedTuple):
@@ -228,28 +232,36 @@ class Held(Training):
         return Solved(centred, sums.deviance)
 
     def gradient(self, centred: np.ndarray) -> np.ndarray:
-        rows, used = self.rows, self.with_intercept(centred != 0)
-        eta = chosen(rows.x, used).times(centred[used], self.origin[used]) if used.size else np.zeros(len(rows.y))
+        rows, array = self.rows, self._array
+        eta = rows.x.times(centred, self.origin) if array is None else array @ centred
         with np.errstate(all="ignore"):
-            scores = self.loss.scoring(rows.y, eta + rows.offset)[0]
-        return rows.x.transpose_times(scores * rows.prior, self.origin)
+            scores = self.loss.scoring(rows.y, eta + rows.offset)[0] * rows.prior
+        return rows.x.transpose_times(scores, self.origin) if array is None else scores @ array
+
+    @cached_property
+    def _array(self) -> np.ndarray | None:
+        """Many short columns are quicker as one array."""
+        return self.rows.x.to_array(self.origin) if self.rows.x.rows <= SHORT else None
 
     def along(self, penalties: Sequence[float], l1_ratio: float, exact: bool = False) -> Iterator[Solved]:
         solved, screened = self.null, len(self.origin) > FEW_COLUMNS
-        pulls = self.pulls(solved.centred)
+        pulls, earlier = self.pulls(solved.centred), solved.centred
         previous = pulls.max()
-        for penalty in penalties:
-            l1 = penalty * l1_ratio
+        for place, penalty in enumerate(penalties):
+            l1, start = penalty * l1_ratio, solved.centred
             # The strong rule (Tibshirani and others, 2012) can be wrong, so what it leaves out is checked.
-            working = (solved.centred != 0) | (pulls >= 2 * l1 - previous) | (not screened)
+            working = (start != 0) | (pulls >= 2 * l1 - previous) | (not screened)
+            if place >= 2 and penalty > CLOSE * penalties[place - 2]:
+                start = np.where(start != 0, 2 * start - earlier, 0.0)
+            earlier = solved.centred
             while True:
                 if (columns := self.with_intercept(working)).size > self.intercept:
-                    solved = self._newton(columns, solved.centred, penalty, l1_ratio, EXACT if exact else ROUGH)
+                    solved = self._newton(columns, start, penalty, l1_ratio, EXACT if exact else ROUGH)
                 if screened:
                     pulls = self.pulls(solved.centred)
                 if not (missed := (pulls > l1) & ~working).any():
                     break
-                working |= missed
+                working, start = working | missed, solved.centred
             previous = min(l1, previous)
             yield solved
 
@@ -261,7 +273,7 @@ class Held(Training):
                 out += [np.sum(own.prior * self.loss.deviance(own.y, eta + own.offset)) for eta in etas]
         return np.where(np.isnan(out), np.inf, out)
 
-    def _sweeper(self, columns: np.ndarray) -> Any:
+    def _sweeper(self, columns: np.ndarray) -> Sweeper:
         problem = Arrays(loss=self.loss, rows=self.rows._replace(x=chosen(self.rows.x, columns.tolist())))
         return lambda centred: sweep(problem, centred[columns], self.origin[columns], None)
 
@@ -288,7 +300,7 @@ class Held(Training):
 
 
 def _improved(
-    at: Any, cost: Any, centred: np.ndarray, step: np.ndarray, sums: Sums
+    at: Sweeper, cost: Callable[[np.ndarray], float], centred: np.ndarray, step: np.ndarray, sums: Sums
 ) -> tuple[np.ndarray, Sums] | None:
     """A part of `step` that does not raise the penalised deviance, and the sums there."""
     ceiling = (sums.deviance + cost(centred)) * (1 + EXACT)
