@@ -27,10 +27,10 @@ from .models.gam import gam as gam
 from .models.glm import glm as glm
 from .models.gls import gls as gls
 from .models.iv import iv as iv
+from .models.lasso import lasso as lasso
 from .models.limited import censored as censored
 from .models.limited import hurdle as hurdle
 from .models.limited import zero_inflated as zero_inflated
-from .models.lasso import lasso as lasso
 from .models.line import line as line
 from .models.line import lines as lines
 from .models.linear import lm as lm

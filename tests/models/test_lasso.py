@@ -82,7 +82,9 @@ def test_units_and_offsets_do_not_matter():
 def test_a_file_is_streamed_to_the_same_fit(chunk_rows):
     want = ab.lasso(FORMULA, CARS)
     chunk_rows(7)
-    assert_close(ab.lasso(FORMULA, ab.scan(data_path("mtcars"))).path().to_pandas(), want.path().to_pandas(), atol=1e-9)
+    assert_close(
+        ab.lasso(FORMULA, ab.scan(data_path("mtcars"))).path().to_pandas(), want.path().to_pandas(), atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

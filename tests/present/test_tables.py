@@ -158,3 +158,10 @@ def test_what_cannot_be_saved_leaves_no_file(tmp_path):
     with pytest.raises(ab.AblineError, match="32,767"):
         ab.Table({"x": ["a" * 40_000]}).save(tmp_path / "t.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_each_absorbed_factor_has_a_row():
+    fits = [ab.lm(f"mpg ~ wt{bar}", CARS) for bar in ("", " | cyl", " | cyl + am")]
+    table = ab.table(*fits, labels={"am": "Gearbox"})
+    assert row(table, "cyl effects") == ["No", "Yes", "Yes"]
+    assert row(table, "Gearbox effects") == ["No", "No", "Yes"] and "Within R²" in table["term"]

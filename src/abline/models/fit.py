@@ -29,6 +29,7 @@ from abline.models.abilities import (
     Scores,
 )
 from abline.models.model import Member
+from abline.models.model_matrix import model_matrix
 from abline.models.predictor import Predictor
 from abline.models.record import Statistics
 from abline.results.chart import Chart
@@ -282,6 +283,11 @@ class Fit(Nesting, Resampling):
         if isinstance(self, Parts) and isinstance(self, Derived) and data is not None:
             self.refuse("update to other data", "its parts have a table each")
         return self._changed(lambda fit: updating.updated(fit, formula, data, options)).announced()
+
+    @final
+    def model_matrix(self) -> Table:
+        """The columns that the formula made, unweighted, with NaN in the rows that were left out."""
+        return model_matrix(self)
 
     @final
     def augment(self) -> Table:

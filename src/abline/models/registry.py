@@ -63,6 +63,7 @@ FAMILIES = {
     "quantile": _family("quantile", "Quantile regression.", default_chart="calibration"),
     "robust": _family("robust", "Regression that resists outliers: MM, Huber or bisquare.", words=False),
     "ridge": _family("ridge", "Ridge regression.", words=False, default_chart="path"),
+    "lasso": _family("lasso", "Lasso or elastic net, cross-validated.", words=False, default_chart="path"),
     "nls": _family("nls", "Nonlinear model, with or without random parameters."),
     "gls": _family("gls", "Generalised least squares: correlated errors or unequal variances.", words=False),
     "mixed": _family("mixed", "Mixed model: linear, logistic, Poisson and others, for rows in groups."),

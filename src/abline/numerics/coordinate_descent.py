@@ -1,4 +1,4 @@
-"""The elastic net's minimum for a quadratic loss, by coordinate descent (Friedman, Hastie and Tibshirani, 2010).
+"""The elastic net's minimum for a quadratic loss, by coordinate descent (Friedman and others, 2010).
 
 Descent is slow among correlated columns, so between rounds of it the nonzero coefficients take a Newton step.
 Importing this imports Numba.
@@ -32,7 +32,13 @@ def descend(
 
 @kernel
 def _sweeps(
-    hessian: np.ndarray, gradient: np.ndarray, b: np.ndarray, l1: float, l2: float, tolerance: float, most: int
+    hessian: np.ndarray,
+    gradient: np.ndarray,
+    b: np.ndarray,
+    l1: float,
+    l2: float,
+    tolerance: float,
+    most: int,
 ) -> bool:
     for _ in range(most):
         largest = size = 0.0

@@ -26,10 +26,15 @@ def path_chart(fit: LassoFit) -> Chart:
     if fit.penalty:
         scores.append(Rule(x=fit.penalty))
     validation = Panel(
-        scores, Axis("Penalty", log=True), Axis(error_name(fit).capitalize()), f"{path.folds}-fold cross-validation"
+        scores,
+        Axis("Penalty", log=True),
+        Axis(error_name(fit).capitalize()),
+        f"{path.folds}-fold cross-validation",
     )
     reading = (
         "From right to left, predictors enter as the penalty falls. The vertical line is this fit's penalty. "
         "The lowest error predicts best, and the band is one standard error."
     )
-    return Chart([path_panel(penalties, ranked, fit.penalty), validation], f"Lasso path: {fit.formula}", reading)
+    return Chart(
+        [path_panel(penalties, ranked, fit.penalty), validation], f"Lasso path: {fit.formula}", reading
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ from abline.models.fit import ResponseFit
 from abline.models.glm.response import outcome
 from abline.models.lasso.path import Path, uncentred
 from abline.models.record import Statistics
+from abline.numerics.matrix import Matrix
+from abline.numerics.solution import Basis
 from abline.results.table import Table
 
 if TYPE_CHECKING:
@@ -45,7 +48,7 @@ class LassoFit(ResponseFit):
         return self.searched or self.model.default_path(self.sample)
 
     def path(self) -> Table:
-        """A row for each penalty: `penalty nonzero explained cv_error cv_std_error`, then the coefficients."""
+        """A row for each penalty: `penalty nonzero explained cv_error cv_std_error`, and coefficients."""
         path = self.validated
         columns = {
             "penalty": path.penalties,
@@ -66,7 +69,9 @@ class LassoFit(ResponseFit):
             "nonzero": len(self.selected),
             "deviance": deviance,
             "null_deviance": self.null_deviance,
-            "r2" if self.model.family == "gaussian" else "pseudo_r2": max(1 - deviance / self.null_deviance, 0.0),
+            "r2" if self.model.family == "gaussian" else "pseudo_r2": max(
+                1 - deviance / self.null_deviance, 0.0
+            ),
         }
         if path is None:
             return found
@@ -78,11 +83,16 @@ class LassoFit(ResponseFit):
             "penalty_1se": float(path.penalties[path.best("1se")]),
         }
 
+    def span(self) -> tuple[Callable[[Batch], Matrix], Basis]:
+        return self.predictor.matrix, self.sample.least_squares(lambda b: (b.x, b.weights), 0).basis
+
     def observed(self, batch: Batch) -> np.ndarray:
         return outcome(batch).y
 
     def working_residual(self, batch: Batch) -> np.ndarray:
-        scores, information = self.model.distribution.scoring(self.observed(batch), self.predictor.linear(batch))
+        scores, information = self.model.distribution.scoring(
+            self.observed(batch), self.predictor.linear(batch)
+        )
         return scores / np.maximum(information, 1e-300)
 
     def normalised_residual(self, batch: Batch) -> np.ndarray:

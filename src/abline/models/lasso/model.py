@@ -34,7 +34,9 @@ from abline.results.wording import listing
 
 MOST_FOLDS, MOST_PENALTIES = 100, 1000
 NARROW = 500  # columns; with more, each fold's cross-products may be larger than the rows
-GAINING = 1e-3  # a fall in the cross-validated error by this share, over the path's last step, is worth a note
+GAINING = (
+    1e-3  # a fall in the cross-validated error by this share, over the path's last step, is worth a note
+)
 
 
 def lasso(
@@ -60,7 +62,7 @@ def lasso(
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
         family: The distribution of the response, with its usual link.
         penalty: glmnet's λ, on standardised columns. By default, or among several, cross-validation chooses.
-        l1_ratio: The lasso's share of the penalty, from 0 to 1; the rest is ridge. Below 1 it is the elastic net.
+        l1_ratio: The lasso's share of the penalty. The rest is ridge, as in the elastic net.
         rule: Choose the penalty of least error, or the largest within one standard error of that.
         folds: For cross-validation, up to 100.
         cluster: A column, or an array, of groups whose rows are held out together.
@@ -71,7 +73,9 @@ def lasso(
         functions: Your own functions for the formula, by name. Each must work row by row.
     """
     options = {name: value for name, value in locals().items() if name != "data"}
-    return LassoModel(**options).fit_to(open_source(data)).announced()  # `call` would make cluster a covariance
+    return (
+        LassoModel(**options).fit_to(open_source(data)).announced()
+    )  # `call` would make cluster a covariance
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,7 +99,9 @@ class LassoModel(Model[LassoFit]):
         require_seed(self.seed)
         if self.folds > MOST_FOLDS:
             raise AblineError(f"folds must be at most {MOST_FOLDS}, not {self.folds}.")
-        if isinstance(self.l1_ratio, bool) or not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
+        if isinstance(self.l1_ratio, bool) or not (
+            isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1
+        ):
             raise AblineError(f"l1_ratio must be a number from 0 to 1, not {self.l1_ratio!r}.")
         if self.penalty is not None:
             penalties = checked_penalties(self.penalty, MOST_PENALTIES)[::-1]
@@ -152,7 +158,9 @@ class LassoModel(Model[LassoFit]):
         return replace(self, penalty=None)._path(sample, folded, folded.whole())
 
     def _folding(self, validated: bool) -> Folding:
-        return Folding(self.folds if validated else 1, secrets.randbits(24) if self.seed is None else self.seed)
+        return Folding(
+            self.folds if validated else 1, secrets.randbits(24) if self.seed is None else self.seed
+        )
 
     def _folded(self, sample: Sample, folding: Folding) -> FoldProducts | FoldRows:
         width = len(sample.design.layout.names)
@@ -169,7 +177,9 @@ class LassoModel(Model[LassoFit]):
     def _fitted(self, sample: Sample, folded: FoldProducts | FoldRows) -> LassoFit:
         design, whole = sample.design, folded.whole()
         if not whole.scales.any():
-            raise AblineError(f"The model {design.formula} has no varying predictor to choose. Use lm or glm.")
+            raise AblineError(
+                f"The model {design.formula} has no varying predictor to choose. Use lm or glm."
+            )
         if not whole.null.deviance:
             raise AblineError(f"The response {design.response} is constant, so there is nothing to explain.")
         if self.penalty is not None and not np.min(self.penalty):
@@ -201,7 +211,7 @@ class LassoModel(Model[LassoFit]):
         if maximum.frame.aliases or maximum.separation:
             why = "some columns are combinations of others" if maximum.frame.aliases else "of separation"
             raise AblineError(
-                f"With a penalty of 0 the coefficients are not determined, because {why}. Give a positive penalty."
+                f"With a penalty of 0 the coefficients are not determined, because {why}. Give a larger one."
             )
 
     def _ends(self, path: Path) -> list[Remark]:

@@ -36,7 +36,12 @@ class Path:
 
     @classmethod
     def of(
-        cls, folded: FoldProducts | FoldRows, whole: Training, given: Sequence[float] | None, l1_ratio: float, wide: bool
+        cls,
+        folded: FoldProducts | FoldRows,
+        whole: Training,
+        given: Sequence[float] | None,
+        l1_ratio: float,
+        wide: bool,
     ) -> Path:
         if len(folded) < 2:
             raise AblineError("Cross-validation needs at least two rows, or clusters. Give a penalty.")
@@ -64,7 +69,7 @@ class Path:
         return cls(penalties, centred, whole.origin, explained, errors, np.sqrt(variances), len(each))
 
     def best(self, rule: str) -> int:
-        """The place of the least error or, for `1se`, of the largest penalty within a standard error of it."""
+        """The place of the least error or, for `1se`, of the first within a standard error of it."""
         least = int(np.argmin(self.errors))
         margin = self.std_errors[least] if rule == "1se" else 0.0
         return int(np.argmax(self.errors <= self.errors[least] + margin))

@@ -10,7 +10,10 @@ from abline.results.wording import listing, number
 
 def blocks(fit: LassoFit) -> list[Block]:
     model, names, design = fit.model, fit.estimates.names, fit.sample.design
-    found, gaussian = {name: number(value) for name, value in fit.statistics().items()}, model.family == "gaussian"
+    found, gaussian = (
+        {name: number(value) for name, value in fit.statistics().items()},
+        model.family == "gaussian",
+    )
     shown = (fit.estimates.values != 0) | (np.arange(len(names)) < design.layout.intercept)
     mix = "" if model.l1_ratio == 1 else f",  L1 ratio: {found['l1_ratio']}"
     lines = [
@@ -22,8 +25,8 @@ def blocks(fit: LassoFit) -> list[Block]:
         lines.insert(0, f"Shrunk to zero: {listing(zero, most=20)}")
     if fit.searched:
         lines += [
-            f"Cross-validated {error_name(fit)}: {found['cv_error']} (standard error {found['cv_std_error']}), "
-            f"in {fit.searched.folds} folds of {'rows' if model.cluster is None else 'whole clusters'}",
+            f"Cross-validated {error_name(fit)}: {found['cv_error']} (standard error {found['cv_std_error']})",
+            f"Folds: {fit.searched.folds}, of {'rows' if model.cluster is None else 'whole clusters'}",
             f"Penalty of least error: {found['penalty_min']},  "
             f"Largest within one standard error: {found['penalty_1se']}",
         ]
