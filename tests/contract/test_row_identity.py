@@ -39,6 +39,7 @@ def test_tables_of_rows_have_the_index_of_their_data(case):
         for member, data, arguments in (
             ("augment", case.data, ()),
             ("dfbetas", case.data, ()),
+            ("model_matrix", case.data, ()),
             ("interval", case.data, ()),
             ("interval", new, (new,)),
             ("scores", new, (new,)),

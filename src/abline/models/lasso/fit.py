@@ -64,6 +64,7 @@ class LassoFit(ResponseFit):
         deviance, path = self.estimation.deviance, self.searched
         found = {
             "nobs": self.sample.census.used,
+            "df_residual": self.estimation.df_residual,
             "penalty": self.penalty,
             "l1_ratio": float(self.model.l1_ratio),
             "nonzero": len(self.selected),

@@ -1,6 +1,5 @@
 """The function `lasso`, and its model."""
 
-import math
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -195,10 +194,11 @@ class LassoModel(Model[LassoFit]):
         # It has no covariance, and so needs no coordinates.
         basis = Basis(np.zeros((len(centred), 1)), np.zeros((len(centred), 1)), whole.origin)
         estimates = ShrunkenEstimates(design.layout.names, uncentred(centred, whole.origin), centred, basis)
+        df = sample.census.used - len(whole.with_intercept(centred != 0))
         return LassoFit(
             model=self,
             sample=sample,
-            estimation=Estimation(estimates, math.nan, tuple(remarks), deviance=float(deviance)),
+            estimation=Estimation(estimates, df, tuple(remarks), deviance=float(deviance)),
             predictor=Predictor(design, estimates, link=self.distribution.link),
             penalty=penalty,
             null_deviance=float(whole.null.deviance),

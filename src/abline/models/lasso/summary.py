@@ -25,7 +25,7 @@ def blocks(fit: LassoFit) -> list[Block]:
         lines.insert(0, f"Shrunk to zero: {listing(zero, most=20)}")
     if fit.searched:
         lines += [
-            f"Cross-validated {error_name(fit)}: {found['cv_error']} (standard error {found['cv_std_error']})",
+            f"Cross-validated {error_name(fit)}: {found['cv_error']} (SE {found['cv_std_error']})",
             f"Folds: {fit.searched.folds}, of {'rows' if model.cluster is None else 'whole clusters'}",
             f"Penalty of least error: {found['penalty_min']},  "
             f"Largest within one standard error: {found['penalty_1se']}",
