@@ -93,5 +93,5 @@ sys.exit(" ".join(slow & set(sys.modules)) or 0)
 @pytest.mark.parametrize("format", ["text", "json", "csv"])
 def test_no_warning_is_lost_or_said_twice(format):
     for verb in ("check", "lm"):
-        result = run(verb, "weight ~ height", DAVIS, "--cluster", "sex", "--format", format)
+        result = run(verb, "weight ~ height", DAVIS, "--cluster", "sex", "--vcov", "HC1", "--format", format)
         assert " ".join((result.stdout + result.stderr).split()).count("With only 2 clusters") == 1

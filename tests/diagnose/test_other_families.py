@@ -38,9 +38,7 @@ def test_a_mixed_model_keeps_its_groups_in_all_advice():
 
 def test_the_robust_fit_beside_a_clustered_one_is_clustered():
     table = ab.lm("y ~ z", DATA, cluster="g").sensitivity()
-    assert_close(
-        table["std_error"][table["fit"] == "robust"], ab.robust("y ~ z", DATA, vcov="HC1", cluster="g").se
-    )
+    assert_close(table["std_error"][table["fit"] == "robust"], ab.robust("y ~ z", DATA, cluster="g").se)
 
 
 @pytest.mark.parametrize("unit", [1e-100, 1e100])

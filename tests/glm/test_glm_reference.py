@@ -76,7 +76,7 @@ def test_robust_covariances(name):
     fit, want = fitted(name)
     for key, options in {"HC1": {}, "HC3": {}, "HAC": {"lags": 2}}.items():
         assert_close(fit.with_vcov(key, **options).se, want[key], rtol=10 * RTOL)
-    assert_close(fit.with_vcov(cluster="id").se, want["cluster"], rtol=10 * RTOL)
+    assert_close(fit.with_vcov("HC0", cluster="id").se, want["cluster"], rtol=10 * RTOL)
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if "anova" in case])

@@ -37,7 +37,7 @@ def test_against_dense_algebra(options):
     change = np.asarray(fit.coef) - np.linalg.solve(x[1:].T @ rest, rest.T @ y[1:])
     assert_close(fit.augment()["cooks_d"][0], change @ np.linalg.solve(fit.vcov, change) / 2, rtol=1e-6)
     sums = pd.DataFrame(solved * fit.residuals[:, None]).groupby(DATA.g).sum().to_numpy()
-    assert_close(fit.with_vcov(cluster="g").vcov, fit.vcov @ sums.T @ sums @ fit.vcov * 30 / 29)
+    assert_close(fit.with_vcov("HC0", cluster="g").vcov, fit.vcov @ sums.T @ sums @ fit.vcov * 30 / 29)
 
 
 def test_no_structure_is_least_squares():

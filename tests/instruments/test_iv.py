@@ -41,7 +41,7 @@ def test_against_ivreg(name):
     assert_close(found[shared], expected[shared], rtol=1e-7)
     for key, options in {"HC0": {}, "HC1": {}, "HAC": {"lags": 2}}.items():
         assert_close(fit.with_vcov(key, **options).se, want[key])
-    assert_close(fit.with_vcov(cluster="id").se, want["cluster"])
+    assert_close(fit.with_vcov("HC0", cluster="id").se, want["cluster"])
     assert_close(fit.with_vcov("HC1").diagnostics()["statistic"][:-1], want["robust_tests"], rtol=1e-7)
     assert_close(fit.with_vcov("HC1").with_vcov("classical").diagnostics()["statistic"], tests["statistic"])
 
@@ -63,8 +63,6 @@ def test_anderson_rubin_inverts_the_test_of_the_reduced_form(strength, options):
 
     def p_value(slope):
         fit = ab.lm("e ~ w + z1 + z2", data.assign(e=data.y - slope * data.x), **options)
-        if "cluster" in options:
-            fit = fit.with_vcov("HC0", cluster="g")
         return fit.test("z1 = 0", "z2 = 0").p_value
 
     for end in filter(np.isfinite, [*found["lower"], *found["upper"]]):

@@ -33,7 +33,7 @@ def test_against_systemfit(name):
         test = fit.test(want["hypothesis"])
         assert_close([test.statistic, test.p_value], want["test"], rtol=1e-6)
     if "cluster" in want:
-        assert_close(fit.with_vcov(cluster="id").se, want["cluster"], rtol=1e-6)
+        assert_close(fit.with_vcov("HC0", cluster="id").se, want["cluster"], rtol=1e-6)
 
 
 @pytest.mark.parametrize("vcov", ["classical", "HC0", "HC1", "HC3", "HAC"])

@@ -73,7 +73,7 @@ def test_covariances(case):
     fit, _, want = case
     for kind, se in want["sandwich"].items():
         assert_close(fit.with_vcov(kind).se, se)
-    assert_close(fit.with_vcov(cluster=want["cluster"]).se, want["clustered"])
+    assert_close(fit.with_vcov("HC1", cluster=want["cluster"]).se, want["clustered"])
     assert_close(fit.with_vcov("HAC", lags=3).se, want["newey_west"])
     assert_close(fit.with_vcov("HC3").with_vcov("classical").vcov, fit.vcov, rtol=0)
 

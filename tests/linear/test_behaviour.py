@@ -86,7 +86,7 @@ def test_leverage_one_leaves_only_its_own_coefficient_undefined():
 
 def test_clusters_set_the_degrees_of_freedom_and_limit_joint_tests():
     with pytest.warns(ab.AblineWarning, match="only 3 clusters"):
-        fit = ab.lm("mpg ~ wt + hp + qsec", CARS, cluster="cyl")
+        fit = ab.lm("mpg ~ wt + hp + qsec", CARS, vcov="HC1", cluster="cyl")
     assert fit.test("wt").df == (1, 2)
     assert np.isnan(fit.glance()["statistic"])
 
@@ -223,7 +223,7 @@ def test_a_root_of_counts_is_doubtful_only_where_the_predicted_root_is_negative(
 def test_clusters_that_are_a_factor_of_the_model_are_named_with_the_coefficients_they_spoil():
     random = np.random.default_rng(0)
     data = {"x": random.normal(size=120), "y": random.normal(size=120), "g": np.arange(120) % 12}
-    with pytest.warns(ab.AblineWarning, match=r"errors of \(Intercept\), factor\(g\)1, .* and 4 more miss"):
+    with pytest.warns(ab.AblineWarning, match=r"for \(Intercept\), factor\(g\)1, .* and 4 more, which"):
         fit = ab.lm("y ~ x + factor(g)", data, cluster="g")
     with pytest.warns(ab.AblineWarning, match="one cluster is essential"):
         assert list(np.isfinite(fit.bootstrap(30)["std_error"])) == [False, True, *[False] * 11]

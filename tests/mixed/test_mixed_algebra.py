@@ -84,7 +84,7 @@ def test_clustered_covariance_is_the_sandwich():
         fixed(DATA) * (precision(plain, DATA) @ (DATA.y - plain.predict(population=True)).to_numpy())[:, None]
     )
     sums = pd.DataFrame(scores).groupby(DATA.g).sum().to_numpy()
-    fit = ab.mixed(plain.formula, DATA, weights="w", cluster="g")
+    fit = ab.mixed(plain.formula, DATA, weights="w", vcov="HC0", cluster="g")
     assert_close(fit.vcov, plain.vcov @ sums.T @ sums @ plain.vcov * 30 / 29)
     assert fit.anova(2)["df_residual"].tolist() == [29, 29]
 

@@ -197,7 +197,7 @@ def simulated(fault):
         "random_effects",
     ],
 )
-@pytest.mark.filterwarnings("ignore:The model fits each cluster's mean")
+@pytest.mark.filterwarnings("ignore:There is no clustered standard error")
 def test_check_names_the_fault_and_its_call_runs(fault):
     data = simulated(fault)
     fit = ab.mixed("y ~ x + (1 | g)", data)

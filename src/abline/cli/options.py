@@ -53,7 +53,7 @@ def options_of(function: Callable[..., Any], skip: int, prefix: str = "") -> lis
         text = helps.get(name, "") + ("" if required or default in (None, ()) else f"  [default: {default}]")
         if hint in (bool, bool | None):
             options.append(click.Option([f"--{flag}/--no-{flag}", prefix + name], default=None, help=text))
-        elif (kind := _kind(hint)) is not None:
+        elif (kind := Several(click.STRING, or_one=True) if name == "cluster" else _kind(hint)) is not None:
             options.append(
                 click.Option([f"--{flag}", prefix + name], type=kind, required=required, help=text)
             )

@@ -196,7 +196,7 @@ class PooledFit(Fit, Parts, Derived):
         first, parts = predictor_of(self.fits[0]), []
         for fit in self.fits:
             own = fit.interval(**vars(replace(request, original_scale=False)))
-            critical = tails.critical(request.level, np.min(fit.estimates.df))
+            critical = tails.critical(request.level, np.fmin.reduce(np.ravel(fit.estimates.df)))
             if first.outcomes:
                 centre, upper = first.link(own["estimate"]), first.link(own["upper"])
                 part = np.column_stack([centre, np.square((upper - centre) / critical)])

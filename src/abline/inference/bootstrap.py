@@ -9,8 +9,8 @@ from scipy.special import ndtr, ndtri
 
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
+from abline.inference.clustered import CLUSTER, Clusters, few_clusters, with_clusters
 from abline.inference.estimates import Estimates
-from abline.inference.sandwich import CLUSTER, Clusters, few_clusters, with_clusters
 from abline.results.errors import AblineError, require_count, require_fraction, require_seed, warn
 from abline.results.remark import warnings_of
 from abline.results.table import Table

@@ -9,11 +9,13 @@ from abline.data.convert import to_column
 from abline.data.source import Source
 from abline.formula.sample import Sample
 from abline.inference import sandwich
+from abline.inference.clustered import Clusters, clustered
 from abline.inference.estimates import Estimates
-from abline.inference.sandwich import Clusters, Sandwiched, ScoresOf
+from abline.inference.sandwich import Sandwiched
+from abline.inference.working import ScoresOf
 from abline.results.errors import AblineError, require_choice
 
-Vcov: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]
+Vcov: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "CR2", "HAC"]
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,10 @@ class Covariance:
         if cluster is not None:
             if lags is not None:
                 raise AblineError("cluster and lags belong to different covariances. Give one of them.")
-            require_choice("With cluster, vcov", kind or "HC0", ("HC0", "HC1"))
+            require_choice("With cluster, vcov", kind or "CR2", ("CR2", "HC0", "HC1"))
             return Cluster(cluster, kind)  # type: ignore[arg-type]
+        if kind == "CR2":
+            raise AblineError("CR2 is for clusters. Give cluster= too, or use HC2 for independent rows.")
         if lags is not None:
             require_choice("With lags, vcov", kind or "HAC", ("HAC",))
         if kind == "HAC" or lags is not None:
@@ -98,7 +102,7 @@ class HC(Covariance):
 
 @dataclass(frozen=True)
 class Cluster(Covariance):
-    """For any correlation within groups of rows. Without a `kind`, the family chooses."""
+    """For any correlation within groups of rows. Without a `kind`, CR2, or for two ways the family's."""
 
     dependent_rows: ClassVar[bool] = True
 
@@ -113,10 +117,13 @@ class Cluster(Covariance):
         return {"vcov": self.kind, "cluster": self.by}
 
     def settled(self, source: Source, cluster_kind: str) -> Cluster:
-        return replace(self, by=kept(self.by, source), kind=self.kind or cluster_kind)
+        by = kept(self.by, source)
+        if isinstance(by, tuple) and self.kind == "CR2":
+            raise AblineError("CR2 is for clusters of one kind. With two, leave vcov out or give HC0 or HC1.")
+        return replace(self, by=by, kind=self.kind or (cluster_kind if isinstance(by, tuple) else "CR2"))
 
     def apply(self, estimates: Estimates, sample: Sample, scores: ScoresOf) -> Sandwiched:
-        return sandwich.clustered(estimates, sample, scores, self.by, self.kind or "HC0")
+        return clustered(estimates, sample, scores, self.by, self.kind or "CR2")
 
 
 @dataclass(frozen=True)
@@ -142,8 +149,14 @@ CLASSICAL = Classical()
 
 
 def kept(cluster: object, source: Source) -> Clusters:
-    """A column's name, or a copy of an array that lines up with the source's rows."""
+    """A column's name, those of two, or a copy of an array that lines up with the source's rows."""
     if isinstance(cluster, str):
         return cluster
+    if isinstance(cluster, list | tuple) and cluster and all(isinstance(name, str) for name in cluster):
+        names = list(dict.fromkeys(cluster))
+        if len(cluster) <= 2:
+            return names[0] if len(names) == 1 else (names[0], names[1])
+        if len(names) == len(cluster) and set(names) <= set(source.names):
+            raise AblineError(f"cluster names {len(names)} columns, but it takes one or two.")
     source.require_aligned(cluster, "cluster")
     return to_column(cluster, "cluster").as_labels()

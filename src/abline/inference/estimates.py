@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from abline.inference.freedom import Freedom
 from abline.inference.hypotheses import read_hypotheses
 from abline.inference.wald import wald_test
 from abline.numerics import tails
@@ -36,11 +37,12 @@ class Estimates:
         mixing: A number (σ, classically) or a matrix with a row for each of the basis's coordinates.
         df: Degrees of freedom of the t tests, for all or for each; infinite for z tests.
         covariance: Which covariance this is, for display; empty for the model's own.
-        blind: Orthonormal columns, in the basis's coordinates, along which the variance is unknown.
+        blind: Unit columns, in the basis's coordinates, along which the variance is unknown.
         unknown: Further coefficients whose own variance is unknown.
         limits: `values`, but infinite where separation takes a coefficient that way. None without separation.
         owners: Each coefficient's column of the model matrix, unless they are in step.
         bias: A root of the part of the covariance that allows for smoothing, which a sandwich keeps.
+        freedom: The source of each contrast's own degrees of freedom, under CR2.
     """
 
     names: tuple[str, ...]
@@ -55,6 +57,7 @@ class Estimates:
     limits: np.ndarray | None = None
     bias: np.ndarray | None = None
     owners: np.ndarray | None = None
+    freedom: Freedom | None = None
 
     @classmethod
     def of_solution(
@@ -126,6 +129,11 @@ class Estimates:
         mixing = mixing if self.bias is None else np.column_stack([mixing, self.bias])
         return replace(self, mixing=mixing, covariance=covariance, df=self.df if df is None else df)
 
+    def with_freedom(self, freedom: Freedom) -> Estimates:
+        df, known = np.full(len(self.names), np.nan), np.isfinite(self.se)
+        df[known] = freedom.single(self.basis.root[known])
+        return replace(self, df=df, freedom=freedom)
+
     def named(self, column: Literal["estimate", "std_error"]) -> Named:
         return Named(self.names, self.coefficients if column == "estimate" else self.se)
 
@@ -141,11 +149,23 @@ class Estimates:
 
     def denominator_df(self, contrasts: np.ndarray) -> float:
         """For a joint test of these contrasts; infinite for chi-squared."""
-        return float(np.min(self.df))
+        if self.freedom is None:
+            return float(np.min(self.df))
+        coordinates = contrasts @ self.basis.root
+        return self.freedom.joint(coordinates) if np.isfinite(self.mixed(coordinates)).all() else np.nan
 
     def df_of(self, coordinates: np.ndarray) -> np.ndarray | float:
         """The degrees of freedom of each single contrast, given as a row in the basis's coordinates."""
-        return float(np.min(self.df))
+        return float(np.min(self.df)) if self.freedom is None else self.freedom.of_many(coordinates)
+
+    def df_of_rows(self, matrix: Matrix) -> np.ndarray | float:
+        """Those of x'β for each row."""
+        return float(np.min(self.df)) if self.freedom is None else self.df_of(self.basis.whiten(matrix))
+
+    def reference(self, contrasts: np.ndarray) -> tuple[float, float]:
+        """For a joint test, the factor on Wald's statistic and the denominator's degrees of freedom."""
+        df = self.denominator_df(contrasts)
+        return 1.0 if self.freedom is None else df / (df + len(contrasts) - 1), df  # Hotelling's T² as an F
 
     def test(
         self, method: str, contrasts: np.ndarray, targets: np.ndarray | float = 0.0, given: int = 0
@@ -153,7 +173,8 @@ class Estimates:
         """The Wald test of `contrasts @ β = targets`, assuming that the first `given` of them hold."""
         tested = contrasts[given:]
         statistic = self.wald_statistic(contrasts, targets, given)
-        return wald_test(method, statistic, len(tested), self.denominator_df(tested))
+        scale, df = self.reference(tested)
+        return wald_test(method, scale * statistic, len(tested), df)
 
     def interval(self, contrast: np.ndarray, level: float) -> tuple[float, float]:
         """The values of one contrast, (p,), that `test` accepts."""

@@ -1,16 +1,18 @@
 """What sandwiches and deletion statistics need of a fit's rows: their scores and weights."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from abline.formula.design import Batch
 from abline.numerics.matrix import Matrix
 from abline.numerics.solution import Basis
 from abline.numerics.stack import Stack
 
 UNIT_LEVERAGE = 1 - 1e-10
+WHOLE = 1 - 1e-8  # the same for a cluster, whose leverages are eigenvalues of sums
 
 LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}  # a squared score is divided by 1 − leverage to this power
 
@@ -30,6 +32,22 @@ class Meat(NamedTuple):
     alone: Sequence[int] = ()
 
 
+class Terms(NamedTuple):
+    """Rows with m linear predictors. Each adds left' scores to the equations and left' right to minus their
+    derivative, in the basis's coordinates.
+
+    Attributes:
+        scores: (rows, m).
+        left, right: (rows, m, rank).
+        scales: (rows,), as in Working.
+    """
+
+    scores: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    scales: np.ndarray | None = None
+
+
 class RowScores(Protocol):
     """Each row's term in the estimating equations. In the basis's coordinates their derivative is −I."""
 
@@ -38,6 +56,12 @@ class RowScores(Protocol):
 
     def meat(self, basis: Basis, kind: str, rows: int) -> Meat:
         """For HC0 to HC3, in a fit to so many `rows`."""
+
+    def terms(self, basis: Basis) -> Terms:
+        """For the leverages of clusters."""
+
+
+ScoresOf = Callable[[Batch], RowScores]
 
 
 def inflation(kind: str, rows: int, rank: int) -> float:
@@ -51,16 +75,30 @@ class Working:
 
     Row i adds `scores[i]` × x to the estimating equations and `weights[i]` × x x' to their derivative.
     The fit's basis must be orthonormal under these weights.
+
+    Attributes:
+        prior_weights: Whether the weights are the user's, which a robust covariance does not take for
+            inverse variances.
+        variances: Those of the responses, up to a factor, if the model makes them differ.
+        solved: If rows are correlated, V⁻¹X in the basis's coordinates, which replaces `weights` × x.
     """
 
     matrix: Matrix
     weights: np.ndarray | None
     scores: np.ndarray
+    prior_weights: bool = False
+    variances: np.ndarray | None = None
+    solved: np.ndarray | None = None
 
     @classmethod
     def of_residuals(cls, matrix: Matrix, weights: np.ndarray | None, residuals: np.ndarray) -> "Working":
         """In least squares, the score is weight × residual."""
-        return cls(matrix, weights, residuals if weights is None else weights * residuals)
+        return cls(matrix, weights, residuals if weights is None else weights * residuals, prior_weights=True)
+
+    @property
+    def scales(self) -> np.ndarray | None:
+        """What CR2's working model needs of each row: its prior weight, or else its variance."""
+        return self.weights if self.prior_weights else self.variances
 
     def leverage(self, basis: Basis) -> np.ndarray:
         leverage = basis.squared_lengths(self.matrix) * (1.0 if self.weights is None else self.weights)
@@ -78,6 +116,14 @@ class Working:
     def blocks(self, basis: Basis) -> Iterator[tuple[slice, np.ndarray]]:
         for rows in self.matrix.blocks(basis.rank):
             yield rows, basis.whiten(self.matrix[rows]) * self.scores[rows, None]
+
+    def terms(self, basis: Basis) -> Terms:
+        z, scores = np.ascontiguousarray(basis.whiten(self.matrix))[:, None], self.scores[:, None]
+        if self.solved is not None:
+            return Terms(scores, z, self.solved[:, None])
+        if self.weights is None:
+            return Terms(scores, z, z)
+        return Terms(scores, z, z * self.weights[:, None, None], self.scales)
 
     def meat(self, basis: Basis, kind: str, rows: int) -> Meat:
         squares, found = self.scores**2 * inflation(kind, rows, basis.rank), Meat()
@@ -124,6 +170,10 @@ class StackedWorking:
             corrected = (q @ (axes @ (factors[..., None] * (axes.mT @ (r @ scores[..., None])))))[..., 0]
             total += corrected.T @ corrected
         return Meat(total)
+
+    def terms(self, basis: Basis) -> Terms:
+        z = np.ascontiguousarray(basis.whiten(self.matrix).transpose(1, 0, 2))
+        return Terms(self.scores.T, z, self.weights.transpose(2, 0, 1) @ z)
 
     def without_each(self, basis: Basis) -> tuple[np.ndarray, np.ndarray]:
         """Each row's leverage, 1 − det(I − W Z Z'), and one Newton step's change (rows, rank) without it."""

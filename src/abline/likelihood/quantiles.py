@@ -62,7 +62,7 @@ def normal_scores(below: np.ndarray, above: np.ndarray) -> np.ndarray:
     return np.sign(above - below) * special.ndtri(np.maximum(np.minimum(below, above), SMALLEST_TAIL))
 
 
-def predictive_quantile(distribution: Distribution, means: np.ndarray, size: Any, share: float) -> np.ndarray:
+def predictive_quantile(distribution: Distribution, means: np.ndarray, size: Any, share: Any) -> np.ndarray:
     """For each row of `means`, taken at `NODES`, a quantile of the normal mixture over them, by bisection."""
     mixture = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
 

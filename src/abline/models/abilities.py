@@ -19,10 +19,10 @@ import numpy as np
 from abline.data.source import Source
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
+from abline.inference.clustered import Clusters
 from abline.inference.covariance import HC, Covariance
 from abline.inference.deletion import deletion_statistics, scaled_changes
 from abline.inference.retransform import Smearing
-from abline.inference.sandwich import Clusters
 from abline.inference.working import RowScores, Working
 from abline.models import nesting, prediction, testing
 from abline.models.model import Member
@@ -139,6 +139,10 @@ class Scores(Record, ABC):
 
     @abstractmethod
     def working(self, batch: Batch) -> RowScores: ...
+
+    def sandwich_scores(self, batch: Batch) -> RowScores:
+        """`working`, with whatever more the leverages of clusters need."""
+        return self.working(batch)
 
     def require_suitable(self, covariance: Covariance) -> None:
         """Refuse a sandwich that would not hold for this fit."""

@@ -257,8 +257,8 @@ class Fit(Nesting, Resampling):
         """The same fit with another covariance, which its tests and intervals then use.
 
         Args:
-            vcov: `classical`, `HC0` to `HC3`, or `HAC` for Newey–West.
-            cluster: A column's name, or an array, that groups the rows.
+            vcov: `classical`, `HC0` to `HC3`, `CR2` (the default with `cluster`), or `HAC` for Newey–West.
+            cluster: A column's name, or an array, that groups the rows; or the names of two columns.
             lags: For `HAC`. The default is ⌊4 (n/100)^(2/9)⌋.
         """
         self.require(Member.COEFFICIENTS)
@@ -449,7 +449,7 @@ class Fit(Nesting, Resampling):
         if not own.basis.rank or np.isnan(own.mixing).all():  # no covariance holds, and a warning says why
             return replace(plain, covariance=covariance)
         return replace(
-            plain, covariance=covariance, sandwich=covariance.apply(own, self.sample, scores.working)
+            plain, covariance=covariance, sandwich=covariance.apply(own, self.sample, scores.sandwich_scores)
         )
 
     def _targeting(self, population: bool, new_row: bool) -> Self:

@@ -252,18 +252,20 @@ class LinearFit(AbsorbingFit, LeastSquares):
         df, sum_sq = np.array(self._sums_of_squares(type)).reshape(-1, 2).T
         with np.errstate(divide="ignore", invalid="ignore"):
             statistic = sum_sq / df / np.float64(self.dispersion)
+        p_value = tails.f_tail(statistic, df, self.df_residual)
         notes = [] if df.all() else ["A term with no degrees of freedom is aliased with others."]
         if self.covariance.robust:
-            statistic = np.array([test.statistic for test in testing.term_tests(self, type)])
+            tests = testing.term_tests(self, type)
+            statistic, p_value = np.reshape([(test.statistic, test.p_value) for test in tests], (-1, 2)).T
             notes.append(f"The tests are Wald tests with {self.estimates.covariance}.")
             if np.isnan(statistic[df > 0]).any():
-                notes.append("Where that covariance is singular or unknown, there is no test.")
+                notes.append("Where that covariance is singular, unknown or too uncertain, there is no test.")
         columns = {
             "term": [*(term.label for term in self.sample.design.layout.terms), "Residuals"],
             "df": np.append(df, self.df_residual).astype(int),
             "sum_sq": np.append(sum_sq, self.solution.rss),
             "statistic": np.append(statistic, np.nan),
-            "p_value": np.append(tails.f_tail(statistic, df, self.estimates.df), np.nan),
+            "p_value": np.append(p_value, np.nan),
         }
         headers = {"term": "", "df": "Df", "sum_sq": "Sum Sq", "statistic": "F value", "p_value": "Pr(>F)"}
         title = f"Analysis of variance of {self.sample.design.response} ({TITLES[type]})"

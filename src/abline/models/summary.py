@@ -13,6 +13,7 @@ from abline.models.linear import LinearFit
 from abline.results.chart import Chart
 from abline.results.document import Block, Text
 from abline.results.errors import AblineError
+from abline.results.hypothesis_test import Test
 from abline.results.table import Table
 from abline.results.wording import count, number
 
@@ -43,9 +44,15 @@ def linear_blocks(fit: LinearFit) -> list[Block]:
     if found["df"]:
         p_value = "< 2.2e-16" if test.p_value < 2.2e-16 else number(test.p_value)
         name = "F-statistic within the effects" if design.absorbed else "F-statistic"
-        degrees = f"{found['df']} and {fit.estimates.df} DF"
+        degrees = degrees_of(test)
         lines.append(f"{name}: {number(test.statistic)} on {degrees},  p-value: {p_value}")
     return [*weighted_residuals(fit), *blocks(fit), Text("\n".join(lines))]
+
+
+def degrees_of(test: Test) -> str:
+    """As in "3 and 12.46 DF"."""
+    shown = (f"{df:.0f}" if df % 1 == 0 else number(df) for df in np.ravel(test.df or 0))
+    return f"{' and '.join(shown)} DF"
 
 
 def residual_error(sigma: float, df: float, name: str = "Residual standard error") -> str:

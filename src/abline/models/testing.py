@@ -39,7 +39,9 @@ def linear_hypotheses(fit: Record, given: Sequence[str | Sequence[str]]) -> Test
         )
     test, notes = estimates.test(f"Test of {listing(texts)}", contrasts, targets), estimates.covariance_notes
     if np.isnan(test.statistic):
-        notes.append("The covariance of these contrasts is singular or unknown, so there is no test.")
+        notes.append(
+            "The covariance of these contrasts is singular, unknown or too uncertain, so there is no test."
+        )
     if len(contrasts) > 1:
         return replace(test, notes=notes)
     value = float(contrasts[0] @ np.where(np.isnan(estimates.values), 0.0, estimates.values))

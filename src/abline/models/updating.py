@@ -51,11 +51,7 @@ def updated(fit: F, formula: str | None, data: object, options: Mapping[str, Any
     if data is not None:
         source = open_source(data)
         stale = [name for name in _arrays(fit) if name not in options]
-        if (
-            isinstance(covariance, Cluster)
-            and not isinstance(covariance.by, str)
-            and "cluster" not in options
-        ):
+        if isinstance(covariance, Cluster) and isinstance(covariance.by, Labels) and "cluster" not in options:
             stale.append("cluster")
         if stale:
             raise AblineError(
@@ -75,7 +71,7 @@ def _covariance(old: Covariance, options: Mapping[str, Any]) -> Covariance:
     given = {name: options[name] for name in COVARIANCE_OPTIONS if name in options}
     if not given:
         return old
-    if isinstance(old, Cluster) and given.keys() == {"vcov"} and given["vcov"] in ("HC0", "HC1"):
+    if isinstance(old, Cluster) and given.keys() == {"vcov"} and given["vcov"] in ("CR2", "HC0", "HC1"):
         given["cluster"] = old.by
     return Covariance.of(**given)
 

@@ -13,7 +13,7 @@ from abline.formula.design import MAIN, Batch
 from abline.formula.layout import Layout
 from abline.formula.projection import absorbed_of, within_of
 from abline.formula.sample import Sample
-from abline.inference.sandwich import Clusters
+from abline.inference.clustered import Clusters
 from abline.models.absorbed.nesting import require_nested
 from abline.models.fit import ResponseFit
 from abline.models.remarks import MOST_ALIASES_NAMED, basis_warnings

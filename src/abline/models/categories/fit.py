@@ -59,14 +59,17 @@ class CategoryPredictor(Predictor):
         """By the delta method on each probability's logit, which keeps the ends between 0 and 1."""
         stack, eta, basis = self.stack(batch), self.linear(batch), estimates.basis
         p, se = self.loss.probabilities(eta), np.empty((len(self.outcomes), len(batch)))
+        df = np.empty_like(se)
         for rows in stack.blocks(3 * basis.rank):
             gradients = np.einsum("kjn,jnr->knr", self.loss.jacobian(eta[:, rows]), basis.whiten(stack[rows]))
             se[:, rows] = [np.linalg.norm(estimates.mixed(own), axis=1) for own in gradients]
+            for outcome, own in enumerate(gradients):
+                df[outcome, rows] = estimates.df_of(own)
         others = (1 - np.eye(len(p))) @ p  # 1 − p, with its digits
         with np.errstate(divide="ignore", invalid="ignore"):
             logits, half_widths = (
                 np.log(p / others),
-                tails.critical(level, np.min(estimates.df)) * se / (p * others),
+                tails.critical(level, df) * se / (p * others),
             )
             return np.hstack([self.bounds(*own) for own in zip(logits, half_widths, strict=True)])
 

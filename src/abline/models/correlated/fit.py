@@ -10,11 +10,10 @@ import numpy as np
 
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
-from abline.inference import sandwich
+from abline.inference.clustered import CLUSTER, FEW_CLUSTERS, Clusters, with_clusters
 from abline.inference.covariance import Cluster, Covariance, kept
 from abline.inference.deletion import deletion_statistics, scaled_changes
-from abline.inference.sandwich import Clusters
-from abline.inference.working import Working
+from abline.inference.working import RowScores, Working
 from abline.models.abilities import Deletion, Scores
 from abline.models.correlated.groups import Groups, copies_apart, lies_within
 from abline.models.fit import ResponseFit
@@ -133,11 +132,7 @@ class CorrelatedFit(ResponseFit, Scores, Deletion):
     def cluster_column(self) -> str | None:
         """The column of the outermost groups, if they hold all the others and are enough to cluster by."""
         outer = min(self.groupings, key=len, default=None)
-        if (
-            outer is None
-            or len(outer) < sandwich.FEW_CLUSTERS
-            or outer.name not in self.sample.design.columns
-        ):
+        if outer is None or len(outer) < FEW_CLUSTERS or outer.name not in self.sample.design.columns:
             return None
         batch = self.sample.collect("Clustering")
         return None if self._split_by(outer.numbers(batch), batch) else outer.name
@@ -171,13 +166,20 @@ class CorrelatedFit(ResponseFit, Scores, Deletion):
             )
         return outer
 
+    def sandwich_scores(self, batch: Batch) -> RowScores:
+        working = self.working(batch)
+        if self.independent or not isinstance(working, Working):
+            return working
+        given = self.given_others(batch)
+        return replace(working, solved=(given.matrix.to_array().T * given.weights).T)
+
     def _require_whole_groups(self, cluster: Clusters) -> None:
         if self.independent:
             return
         if not self.groupings:
             self.refuse("independent clusters", "all its rows are correlated. Fit it with group=")
-        batch = sandwich.with_clusters(self.sample, cluster).collect("Clustering")
-        if split := self._split_by(batch[sandwich.CLUSTER].codes, batch):
+        batch = with_clusters(self.sample, cluster).collect("Clustering")
+        if split := self._split_by(batch[CLUSTER].codes, batch):
             raise AblineError(
                 f"The clusters split groups of {listing(split)}, so they are not independent of each other. "
                 "Give clusters that hold whole groups."

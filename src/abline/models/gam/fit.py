@@ -67,19 +67,22 @@ class GamFit(GlmFit):
 
     def smooths(self) -> Table:
         """The test that each curve is zero: `term edf df statistic p_value`, with F or chi-squared."""
-        df, found = float(self.estimates.df), []
+        uses_z, found = self.estimates.uses_z, []
         for curve in self.curves:
             root, (values, spread) = square_root(curve.gram).T, self._own(curve)
-            found.append(smooth_test(root @ values, root @ spread, curve.reference_df, df))
+            leading = np.linalg.svd(np.nan_to_num(root @ spread)).U.T[: max(round(curve.reference_df), 1)]
+            contrasts = leading @ root @ np.eye(len(self.estimates.names))[curve.columns]
+            scale, df = self.estimates.reference(contrasts)
+            found.append(smooth_test(root @ values, root @ spread / math.sqrt(scale), curve.reference_df, df))
         statistic, rank, p_value = np.array(found).reshape(-1, 3).T
         columns = {
             "term": [curve.smooth.label for curve in self.curves],
             "edf": [curve.edf for curve in self.curves],
             "df": rank,
-            "statistic": statistic if math.isinf(df) else statistic / rank,
+            "statistic": statistic if uses_z else statistic / rank,
             "p_value": p_value,
         }
-        headers = {"term": "", "df": "Ref.df", "statistic": "Chi.sq" if math.isinf(df) else "F"}
+        headers = {"term": "", "df": "Ref.df", "statistic": "Chi.sq" if uses_z else "F"}
         title = "Approximate significance of smooth terms"
         headers["p_value"] = "p-value"
         return Table(columns, title=title, headers=headers, notes=self.estimates.covariance_notes, stars=True)
@@ -104,7 +107,8 @@ class GamFit(GlmFit):
             raise AblineError(f"at must be numbers: values of {smooth.term.variable.text}.") from None
         basis = smooth.basis(np.where(np.isfinite(x), x, np.nan)).T
         estimate, se = basis @ values, np.linalg.norm(basis @ spread, axis=1)
-        half_width = tails.critical(level, self.estimates.df) * se
+        df = self.estimates.df_of(basis @ self.estimates.basis.root[curves[term].columns])
+        half_width = tails.critical(level, df) * se
         columns = {"x": x, "estimate": estimate, "std_error": se}
         return Table(columns | {"lower": estimate - half_width, "upper": estimate + half_width}, title=term)
 

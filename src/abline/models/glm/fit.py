@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -129,6 +129,10 @@ class GlmFit(AbsorbingFit, LikelihoodFit):
     def working(self, batch: Batch) -> Working:
         rows, scores, weights = scores_at(self.maximum, batch)
         return Working(rows.x, weights, np.zeros(len(batch)) if self.estimation.exact else scores)
+
+    def sandwich_scores(self, batch: Batch) -> Working:
+        variances = self.distribution.variance(self.mean(batch)) / outcome(batch).prior
+        return replace(self.working(batch), variances=np.nan_to_num(variances, posinf=0.0))
 
     def working_residual(self, batch: Batch) -> np.ndarray:
         _, scores, weights = scores_at(self.maximum, batch)

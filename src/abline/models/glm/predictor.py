@@ -47,8 +47,8 @@ class GlmPredictor(Predictor):
             return super().interval(batch, estimates, level, weight)
         eta, (variance, df) = self.linear(batch), self.variance(batch, estimates)
         # An estimated dispersion widens the interval as Student's t does.
-        critical, spread = float(tails.critical(level, df)), np.sqrt(variance)
-        share = float(ndtr(-critical)) if family.free_dispersion else (1 - level) / 2
+        critical, spread = tails.critical(level, df), np.sqrt(variance)
+        share = np.full(len(batch), ndtr(-critical) if family.free_dispersion else (1 - level) / 2)
         with np.errstate(all="ignore"):
             size = np.full(len(batch), np.divide(weight if family.free_dispersion else 1.0, self.dispersion))
             mean = self.link.inverse(eta)
@@ -60,7 +60,7 @@ class GlmPredictor(Predictor):
             for first in range(0, len(usable), BLOCK_ROWS):
                 rows = usable[first : first + BLOCK_ROWS]
                 means = np.clip(self._mean_near(eta[rows, None], spread[rows, None] * NODES), 1e-300, 1e300)
-                for side, tail in enumerate((share, 1 - share), start=1):
+                for side, tail in enumerate((share[rows], 1 - share[rows]), start=1):
                     found[rows, side] = predictive_quantile(family, means, size[rows, None], tail)
         return found
 

@@ -163,7 +163,9 @@ def _meat(
         lambda batch: Working.of_residuals(instruments(batch), batch.weights, errors(batch)),
     )
     root = estimates.mixed(np.eye(fit.first.rank)[-fit.first.excluded_rank :])
-    return root @ root.T, float(estimates.df)
+    contrasts = template.selecting(np.flatnonzero(template.basis.kept)[-fit.first.excluded_rank :].tolist())
+    scale, df = estimates.reference(contrasts)
+    return root @ root.T / scale, df
 
 
 def _robust_hausman(fit: IvFit, classical: Test) -> Test:
@@ -184,10 +186,7 @@ def _robust_hausman(fit: IvFit, classical: Test) -> Test:
         return Working.of_residuals(x, batch.weights, solution.residuals(x, batch.target))
 
     estimates, _ = fit.covariance.apply(template, fit.sample, working)
-    contrasts = estimates.selecting(range(len(kept), width))
-    return wald_test(
-        classical.method, estimates.wald_statistic(contrasts), len(contrasts), float(estimates.df)
-    )
+    return estimates.test(classical.method, estimates.selecting(range(len(kept), width)))
 
 
 def _spare(fit: IvFit) -> np.ndarray:

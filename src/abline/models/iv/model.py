@@ -66,6 +66,7 @@ def iv(
 @dataclass(frozen=True, eq=False, kw_only=True)
 class IvModel(AbsorbingModel[IvFit]):
     verb = "iv"
+    cluster_kind = "HC1"
     kind = "Instrumental variables"
 
     @property

@@ -66,8 +66,8 @@ class MixedFit(GroupedFit):
         tested = list(satterthwaite.hypotheses(self.estimates, layout, self.ordinary, type))
         df = np.array([len(contrasts) for contrasts in tested], dtype=int)
         squares = np.array([self.estimates.wald_statistic(contrasts) for contrasts in tested])
-        below = np.array([self.estimates.denominator_df(contrasts) for contrasts in tested])
-        statistic = squares / np.maximum(df, 1)
+        scale, below = np.reshape([self.estimates.reference(contrasts) for contrasts in tested], (-1, 2)).T
+        statistic = scale * squares / np.maximum(df, 1)
         columns = {
             "term": [term.label for term in layout.terms],
             "df": df,

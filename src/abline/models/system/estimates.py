@@ -9,7 +9,7 @@ import numpy as np
 
 from abline.formula.design import Batch, Design
 from abline.inference.estimates import Estimates
-from abline.inference.working import UNIT_LEVERAGE, Meat
+from abline.inference.working import UNIT_LEVERAGE, Meat, Terms
 from abline.models.predictor import Predictor
 from abline.models.system.equations import Equation
 from abline.models.system.joint import Joint, Parts, correlations
@@ -26,8 +26,8 @@ class SystemEstimates(Estimates):
 
     def denominator_df(self, contrasts: np.ndarray) -> float:
         """One equation's own if the contrasts keep to it, and otherwise the system's."""
-        if not isinstance(self.df, np.ndarray):
-            return float(self.df)
+        if self.freedom is not None or not isinstance(self.df, np.ndarray):
+            return super().denominator_df(contrasts)
         involved = [columns for columns in self.columns if contrasts[:, columns].any()]
         return float(self.df[involved[0].start] if len(involved) == 1 else self.df_system)
 
@@ -47,11 +47,21 @@ class SystemScores:
         scores = self._scores(kind, rows)
         return Meat(scores.T @ scores)
 
+    def terms(self, basis: Basis) -> Terms:
+        projected, residuals = self._columns()
+        left = np.stack([projected[:, span] @ self.joint.root[span] for span in self.parts.spans], axis=1)
+        return Terms(residuals @ self.joint.weighting, left, self.joint.weighting @ left)
+
+    def _columns(self) -> tuple[np.ndarray, np.ndarray]:
+        """The projected predictors, and the system's residuals."""
+        projected, actual, residuals = self.parts.columns(self.batch)
+        shifts = [actual[:, span] @ self.joint.shift[span] for span in self.parts.spans]
+        return projected, residuals - np.column_stack(shifts)
+
     def _scores(self, kind: str, rows: int) -> np.ndarray:
         """Each equation has its own leverages and degrees of freedom."""
         parts, joint = self.parts, self.joint
-        projected, actual, residuals = parts.columns(self.batch)
-        residuals -= np.column_stack([actual[:, span] @ joint.shift[span] for span in parts.spans])
+        projected, residuals = self._columns()
         if kind == "HC1":
             residuals *= np.sqrt(rows / (rows - parts.ranks))
         elif kind != "HC0":
@@ -105,12 +115,16 @@ def system_loglik(parts: Parts, joint: Joint, rows: int) -> float:
 def equation_estimates(whole: Estimates, parts: Parts, joint: Joint, place: int, columns: slice) -> Estimates:
     """One equation's part of the system's estimates, in that equation's own basis."""
     alone, span = parts.singles[place].estimates, parts.spans[place]
+    entry, df = joint.root[span], np.broadcast_to(whole.df, len(whole.names))[columns]
+    scale = np.linalg.norm(entry, 2)
     return replace(
         alone,
         values=whole.values[columns],
         centred=alone.centred + (alone.basis.whitener @ joint.shift[span, None])[:, 0],
-        mixing=whole.mixed(joint.root[span]),
-        df=np.broadcast_to(whole.df, len(whole.names))[columns.start].item(),
+        mixing=np.dot(entry, whole.mixing),
+        blind=None if whole.blind is None else entry @ whole.blind / scale,
+        df=df[0].item() if whole.freedom is None else df.copy(),
+        freedom=None if whole.freedom is None else whole.freedom.through(entry),
         covariance=whole.covariance,
         unknown=None if whole.unknown is None else whole.unknown[columns],
     )

@@ -118,7 +118,7 @@ class SystemFit(Fit, Equations, Scores):
 
     def require_suitable(self, covariance: Covariance) -> None:
         if isinstance(covariance, Cluster) and covariance.kind == "HC1":
-            raise AblineError("A system's clustered standard errors are of type HC0. Leave vcov out.")
+            raise AblineError("A system's clustered standard errors are of type CR2 or HC0. Leave vcov out.")
 
     def require_within(self, larger: Self) -> None:
         if list(self.equations) != list(larger.equations) or self.method != larger.method:
