@@ -67,11 +67,13 @@ class Multinomial(Categorical):
         return 2 * (np.log(np.exp(logs).sum(axis=0)) - logs[y, np.arange(len(y))])
 
     def scoring(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        p = self.probabilities(eta)[1:]
-        hessian = -p[:, None] * p
-        for k, own in enumerate(p):
-            hessian[k, k] += own
-        return self._indicators(y) - p, hessian
+        return self._derivatives(y, self.probabilities(eta)[1:])
+
+    def expansion(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        logs = _less_the_largest(eta)
+        odds = np.exp(logs)
+        total = odds.sum(axis=0)
+        return 2 * (np.log(total) - logs[y, np.arange(len(y))]), *self._derivatives(y, odds[1:] / total)
 
     def score(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         return self._indicators(y) - self.probabilities(eta)[1:]
@@ -80,6 +82,12 @@ class Multinomial(Categorical):
         """η_y − η_k for each outcome k."""
         unit = np.eye(self.outcomes)[:, 1:]
         return unit[y].T - unit[:, :, None]
+
+    def _derivatives(self, y: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        hessian = -p[:, None] * p
+        for k, own in enumerate(p):
+            hessian[k, k] += own
+        return self._indicators(y) - p, hessian
 
     def _indicators(self, y: np.ndarray) -> np.ndarray:
         return y == np.arange(1, self.outcomes)[:, None]
@@ -190,4 +198,7 @@ class Cumulative(Categorical):
 def _less_the_largest(eta: np.ndarray) -> np.ndarray:
     """η with the zero of the first outcome, shifted so that nothing overflows: (K, n)."""
     largest = np.maximum(eta.max(axis=0), 0.0)
-    return np.vstack([-largest, eta - largest])
+    logs = np.empty((len(eta) + 1, eta.shape[1]), largest.dtype)
+    logs[0] = -largest
+    np.subtract(eta, largest, out=logs[1:])
+    return logs

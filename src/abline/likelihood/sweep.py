@@ -195,8 +195,8 @@ class _DenseStack(NamedTuple):
     @classmethod
     def of(cls, stack: Stack, origin: np.ndarray, precision: type = np.float64) -> "_DenseStack":
         runs, spans = stack.runs(), stack.spans
-        arrays = [stack.matrices[run.start].to_array(origin[spans[run.start]]).T for run in runs]
-        return cls(runs, [array.astype(precision, copy=False) for array in arrays], spans)
+        arrays = [_columns(stack.matrices[run.start], origin[spans[run.start]], precision) for run in runs]
+        return cls(runs, arrays, spans)
 
     def span(self, run: range) -> slice:
         return slice(self.spans[run.start].start, self.spans[run.stop - 1].stop)
@@ -212,6 +212,8 @@ class _DenseStack(NamedTuple):
     def information(self, weights: np.ndarray) -> np.ndarray:
         """Its block (j, k) is X_j' diag(weights[j, k]) X_k."""
         pairs, width = list(zip(self.runs, self.arrays, strict=True)), self.spans[-1].stop
+        if len(pairs) == 1 and 0 < len(self.arrays[0]) < len(weights) * (len(weights) + 1):
+            return _kronecker_sum(weights, self.arrays[0])
         lower = np.zeros((width, width))
         for j, own in ((j, x) for run, x in pairs for j in run):
             for run, x in pairs:
@@ -219,3 +221,29 @@ class _DenseStack(NamedTuple):
                     weighted = weights[j, earlier.start : earlier.stop, None] * x
                     lower[self.spans[j], self.span(earlier)] = own @ weighted.reshape(-1, x.shape[1]).T
         return np.tril(lower) + np.tril(lower, -1).T
+
+
+def _columns(x: Matrix, origin: np.ndarray, precision: type) -> np.ndarray:
+    """Columns × rows of x − `origin`."""
+    if x.sparse:
+        return x.to_array(origin).T.astype(precision, copy=False)
+    out: np.ndarray = np.empty((x.width, x.rows), precision)
+    for place, column in zip(x.dense_at, x.dense, strict=True):
+        np.subtract(rounded(column), origin[place], out=out[place])
+    return out
+
+
+def _kronecker_sum(weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Σ_i W_i ⊗ x_i x_i' from (m, m, n) and (p, n). Both are symmetric, so only their triangles are used."""
+    m, p = len(weights), len(x)
+    squares = np.empty((p * (p + 1) // 2, x.shape[1]), x.dtype)
+    for i, column in enumerate(x):
+        np.multiply(x[: i + 1], column, out=squares[i * (i + 1) // 2 :][: i + 1])
+    sums = (squares @ weights[np.tril_indices(m)].T).T.astype(float)
+    return sums[_in_triangle(m)[:, None, :, None], _in_triangle(p)[:, None]].reshape(m * p, m * p)
+
+
+def _in_triangle(size: int) -> np.ndarray:
+    """Where each entry of a symmetric matrix lies in its lower triangle, read by rows."""
+    low, high = np.sort(np.indices((size, size)), axis=0)
+    return high * (high + 1) // 2 + low
