@@ -56,7 +56,7 @@ def test_the_conditions_for_a_minimum_hold(rows, columns, family, correlation):
     slopes, pulls = np.asarray(fit.coef)[1:], fit.residuals @ x / x.std(axis=0) / rows
     assert_close(pulls[slopes != 0], penalty * np.sign(slopes[slopes != 0]), rtol=1e-6)
     assert np.abs(pulls).max() < penalty * (1 + 1e-6) and abs(fit.residuals.sum()) < 1e-8
-    assert 0 < len(fit.selected) < rows
+    assert 0 < len(fit.selected) < rows and fit.check()["missing_rows"].status == "clear"
 
 
 @pytest.mark.parametrize("formula", [FORMULA, "mpg ~ 0 + hp + wt + offset(qsec)"])
@@ -114,7 +114,7 @@ def test_the_default_finds_the_signal_and_prints_no_tests(family):
 
 def test_a_constant_or_a_copy_is_not_chosen():
     fit = ab.lasso("mpg ~ wt + k + I(2 * wt)", CARS.assign(k=0.1), penalty=0.5)
-    assert fit.selected == ["wt"] and "never chosen: k" in str(fit)
+    assert fit.selected == ["wt"] and "never chosen: k" in str(fit) and not fit.check().concerns
 
 
 @pytest.mark.parametrize(

@@ -174,7 +174,13 @@ def _of_fit(fit: Fit, wanted: Sequence[str] | None) -> Column:
         found = fit.glance() | found
     covariance = f", with {fit.estimates.covariance}" if fit.estimates.covariance else ""
     untested = fit.estimates.covariance_notes if Member.STANDARD_ERRORS in fit.model.lacks else []
-    return Column(f"{fit.title}{covariance}.", estimates, terms, [*untested, *fit.warnings], found)
+    return Column(
+        f"{fit.title}{covariance}".removesuffix(".") + ".",
+        estimates,
+        terms,
+        [*untested, *fit.warnings],
+        found,
+    )
 
 
 def _design_statistics(fit: Fit, count_clusters: bool) -> dict[str, Any]:
