@@ -9,18 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abline.formula.absorbed import sum_of_effects
-from abline.formula.design import Batch
+from abline.formula.absorbed import less_effects, sum_of_effects
+from abline.formula.design import WEIGHTS, Batch
 from abline.formula.projection import absorbed_of, project, within_of
 from abline.formula.sample import Sample
-from abline.inference.sandwich import ScoresOf
-from abline.inference.working import UNIT_LEVERAGE, Meat, Working, inflation
+from abline.inference.working import UNIT_LEVERAGE, WHOLE, Meat, ScoresOf, Working, inflation
 from abline.numerics.dummies import Dummies
+from abline.numerics.matrix import Matrix
 from abline.numerics.scatter import scatter
 from abline.numerics.solution import Basis
+from abline.results.remark import Remark
 
 MOST_WRITTEN, MOST_WRITTEN_CELLS = 500, 2_000_000  # of the dummies that CR2 writes out, and of their rows
 PROBE_ERROR = 0.004  # the standard error of a share of variance that random probes find
+NOTABLE = 0.02  # a smaller share of variance moves a standard error by under 1%
 FIRST_PROBES, MORE_PROBES, MOST_PROBES = 2, 16, 400
 
 
@@ -104,26 +106,29 @@ class Crossing(NamedTuple):
 
     Attributes:
         scores, basis: With the further columns last.
-        lost: In the coordinates of the fit's basis, the share that is left to make up for, if any.
+        lost: What is left to make up for, if anything.
     """
 
     scores: ScoresOf
     basis: Basis
-    lost: np.ndarray | None = None
+    lost: _Loss | None = None
 
     @classmethod
-    def of(cls, sample: Sample, role: str, scores: ScoresOf, basis: Basis, weighted: bool) -> Crossing:
+    def of(cls, sample: Sample, role: str, scores: ScoresOf, basis: Basis) -> Crossing:
         if sample.design.absorbed is None:
             return cls(scores, basis)
         dummies, nested = within_of(sample).dummies, nested_effects(sample, role)
         rows, every = sample.census.used - sample.census.repeats, sum(dummies.sizes)
         room = min(MOST_WRITTEN, MOST_WRITTEN_CELLS // rows)
         # Under weights a nested effect does change CR2, though only to second order in the leverages.
-        whole = not nested[dummies.largest] or (weighted and every <= room)
+        weighted = (
+            every <= room and sample.total(lambda batch: int(_single(scores, batch).weights is not None)) > 0
+        )
+        whole = not nested[dummies.largest] or weighted
         if all(nested) and not whole:
             return cls(scores, basis)
         if (every if whole else dummies.other_levels) > room:
-            return cls(scores, basis, _lost_share(sample, role, scores, basis))
+            return cls(scores, basis, _loss(sample, role, scores, basis))
 
         def wider(batch: Batch) -> Working:
             working = _single(scores, batch)
@@ -133,12 +138,22 @@ class Crossing(NamedTuple):
         places = np.split(np.arange(len(basis.root) + width), [len(basis.root)])
         return cls(wider, Basis.side_by_side([basis, Basis.of_root(np.eye(width))], places))
 
+    def remarks(self) -> list[Remark]:
+        if self.lost is None or np.linalg.eigvalsh(self.lost.share)[-1] < NOTABLE:
+            return []
+        text = (
+            "The absorbed effects that cross the clusters are too many for CR2 to allow for cluster by "
+            "cluster, so it allows for their leverage on average."
+        )
+        return [Remark.note("average_leverage", text)]
+
     def made_up(self, totals: np.ndarray) -> np.ndarray:
         """Clusters' scores, scaled so that their squares have the right mean under the working model."""
         if self.lost is None:
             return totals
-        shares, axes = np.linalg.eigh(self.lost)
-        return totals @ (axes / np.sqrt(1 - np.minimum(shares, 0.9))) @ axes.T
+        shares, axes = np.linalg.eigh(self.lost.share)
+        stretch, root = (axes / np.sqrt(1 - np.minimum(shares, 0.9))) @ axes.T, self.lost.root
+        return totals @ (root @ stretch @ np.linalg.inv(root)).T
 
 
 def _single(scores: ScoresOf, batch: Batch) -> Working:
@@ -159,42 +174,93 @@ def _coordinates(dummies: Dummies, batch: Batch, whole: bool) -> list[np.ndarray
     return columns
 
 
-def _lost_share(sample: Sample, role: str, scores: ScoresOf, basis: Basis) -> np.ndarray:
-    """Σ Z'H Z over the clusters' blocks of the effects' hat matrix H, by Hutchinson's random probes."""
-    total, squares, done = np.zeros((basis.rank, basis.rank)), np.zeros(basis.rank), 0
+class _Loss(NamedTuple):
+    """Of the clusters' summed squared scores under the working model, whose mean is `root` times its transpose.
+
+    `share` is what the effects take, in the coordinates that make that mean the identity.
+    """
+
+    share: np.ndarray
+    root: np.ndarray
+
+
+def _loss(sample: Sample, role: str, scores: ScoresOf, basis: Basis) -> _Loss:
+    """From Hutchinson's random probes of the effects' hat matrix H, until the share is sure enough."""
+
+    def variance(batch: Batch) -> tuple[np.ndarray, int]:
+        working = _single(scores, batch)
+        z, equal = basis.whiten(working.matrix), working.prior_weights and working.weights is not None
+        return Matrix.of(z).cross_products(np.square(working.weights) if equal else working.weights), int(equal)  # type: ignore[arg-type]
+
+    mean, equal = sample.total(variance) if WEIGHTS in sample.design.variables else (np.eye(basis.rank), 0)
+    root = np.linalg.cholesky(mean)
+    total, squares, done = np.zeros_like(mean), np.zeros(basis.rank), 0
     while done < MOST_PROBES:
         seeds = range(done, done + (MORE_PROBES if done else FIRST_PROBES))
-        sums = _probed(sample, role, scores, basis, seeds)
-        total, squares, done = total + sums @ sums.T, squares + np.square(sums * sums).sum(axis=1), seeds.stop
-        # A normal square's variance is 2/3 of its own mean square.
-        if np.sqrt(squares.max() * 2 / 3) / done <= PROBE_ERROR:
+        own, *others = np.linalg.inv(root) @ _probed(sample, role, scores, basis, seeds, bool(equal))
+        if equal:  # (I − H)(I − H)' is I − H − H' + HH'
+            weighted, plain = others
+            total += own @ weighted.T + weighted @ own.T - plain @ plain.T
+            terms = 2 * own * weighted - plain * plain
+        else:
+            total += own @ own.T
+            terms = own * own
+        squares, done = squares + np.square(terms).sum(axis=1), seeds.stop
+        if np.sqrt(squares.max()) / done <= PROBE_ERROR:
             break
-    return total / done
+    return _Loss(total / done, root)
 
 
-def _probed(sample: Sample, role: str, scores: ScoresOf, basis: Basis, seeds: range) -> np.ndarray:
-    """The clusters' scores if the residuals were the effects' fit to noise: (rank, clusters × seeds)."""
+def _probed(sample: Sample, role: str, scores: ScoresOf, basis: Basis, seeds: range, equal: bool) -> np.ndarray:
+    """The clusters' scores if the residuals were u, the effects' fit to noise of variance 1/w.
+
+    Under a working model of `equal` variances there follow those for wu, and for the fit to noise of variance
+    1. The shape is (1 or 3, rank, clusters × seeds).
+    """
 
     def noise(batch: Batch) -> tuple[list[np.ndarray], np.ndarray | None]:
-        weights = _single(scores, batch).weights
-        precision = (1.0 if weights is None else weights) * (
-            1 if batch.frequency is None else batch.frequency
-        )
-        signs = (np.sign(scatter(batch.places, seed) - 0.5) for seed in seeds)
-        return [own / np.sqrt(precision + 1e-300) for own in signs], weights
+        weights, times = _single(scores, batch).weights, 1 if batch.frequency is None else batch.frequency
+        plain = [np.sign(scatter(batch.places, seed) - 0.5) / np.sqrt(times) for seed in seeds]
+        scaled = plain if weights is None else [own / np.sqrt(weights + 1e-300) for own in plain]
+        return scaled + plain if equal else scaled, weights
 
-    tables = project(sample, noise, len(seeds), rough=True).tables
+    tables = project(sample, noise, len(seeds) * (2 if equal else 1), rough=True).tables
     size = len(sample.design.factor(role).levels)
 
     def sums(batch: Batch) -> np.ndarray:
         working, clusters = _single(scores, batch), batch[role].codes
-        weights = (1.0 if working.weights is None else working.weights) * (
-            1 if batch.frequency is None else batch.frequency
-        )
-        fitted = [weights * sum_of_effects(table, batch.effect_codes) for table in tables]
-        columns = basis.whiten(working.matrix).T
-        return np.array(
-            [np.concatenate([np.bincount(clusters, z * u, size) for u in fitted]) for z in columns]
-        )
+        weights = 1.0 if working.weights is None else working.weights
+        columns = basis.whiten(working.matrix).T * (weights if batch.frequency is None else weights * batch.frequency)
+        fitted = np.array([sum_of_effects(table, batch.effect_codes) for table in tables])
+        own = fitted[: len(seeds)]
+        kinds = [own, own * weights, fitted[len(seeds) :]] if equal else [own]
+        found = [[[np.bincount(clusters, z * u, size) for u in kind] for z in columns] for kind in kinds]
+        return np.reshape(found, (len(kinds), basis.rank, -1))
 
     return sample.reduce_distinct(sums, np.add)
+
+
+def informed_alone(sample: Sample, role: str, cluster: int, scores: ScoresOf, basis: Basis) -> np.ndarray:
+    """Rows of directions that only this cluster informs, as when one state is treated beside year effects.
+
+    The effects spread such a column over every cluster, so its leverage does not show it. Without the cluster
+    they determine it.
+    """
+    absorbed = absorbed_of(sample)
+    own = sample.reduce_distinct(lambda batch: batch.positions[batch[role].codes == cluster], np.append)
+    left_out = own if absorbed.separated is None else np.append(absorbed.separated, own)
+    others = sample.absorbing(replace(absorbed, separated=left_out)).cached()
+
+    def columns(batch: Batch) -> tuple[list[np.ndarray], np.ndarray | None]:
+        working = _single(scores, batch)
+        return list(basis.whiten(working.matrix).T), working.weights
+
+    tables = project(others, columns, basis.rank).tables
+
+    def products(batch: Batch) -> np.ndarray:
+        values, weights = columns(batch)
+        left = [less_effects(z, table, batch.effect_codes) for z, table in zip(values, tables, strict=True)]
+        return Matrix.of(np.array(left).T).cross_products(weights)
+
+    information, directions = np.linalg.eigh(others.total(products))
+    return directions.T[information < 1 - WHOLE]

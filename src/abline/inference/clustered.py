@@ -10,9 +10,10 @@ import numpy as np
 from abline.data.columns import Labels
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
+from abline.inference.absorbed import Crossing, counted_effects, informed_alone
 from abline.inference.cluster_sums import Sums, cluster_sums
 from abline.inference.cr2 import bias_reduced
-from abline.inference.estimates import Estimates, square_root
+from abline.inference.estimates import VISIBLE, Estimates, square_root
 from abline.inference.sandwich import Sandwiched
 from abline.inference.working import WHOLE, ScoresOf
 from abline.numerics.solution import Basis
@@ -22,6 +23,7 @@ from abline.results.wording import count, listing
 
 CLUSTER, SECOND = "(cluster)", "(second cluster)"
 FEW_CLUSTERS = 10
+SUSPECT = 0.2  # beside absorbed effects, a cluster with this leverage may inform some direction alone
 
 Way = str | Labels  # a column's name, or a label for each row
 Clusters = Way | tuple[str, str]
@@ -37,22 +39,28 @@ def clustered(
     label = f"{kind} standard errors clustered{by}, {' and '.join(f'{size:,}' for size in groups)} clusters"
     remarks = [remark for remark in sample.remarks() if remark.doubtful]
     if kind == "CR2":
-        totals, freedom, sums = bias_reduced(sample, CLUSTER, scores, basis)
-        new, remark = _blinded(estimates.sandwiched(_root(totals), label), sample, {CLUSTER: sums})
-        return new.with_freedom(freedom), remarks + remark
-    rows = sample.census.used
-    scale = (rows - 1) / (rows - basis.rank) if kind == "HC1" else 1.0
+        crossing = Crossing.of(sample, CLUSTER, scores, basis)
+        totals, freedom, sums = bias_reduced(sample, CLUSTER, crossing.scores, crossing.basis)
+        if crossing.basis is not basis:
+            freedom = freedom.through(np.eye(basis.rank, crossing.basis.rank))
+        new = estimates.sandwiched(_root(crossing.made_up(totals[:, : basis.rank])), label)
+        new, remark = _blinded(new, sample, {CLUSTER: sums}, None if crossing.lost is None else scores)
+        return new.with_freedom(freedom), remarks + crossing.remarks() + remark
+    rows, absorbed = sample.census.used, sample.design.absorbed
+    scale = (rows - 1) / (rows - basis.rank - counted_effects(sample, roles)) if kind == "HC1" else 1.0
     roots, suspects = [], {}
     for role in roles:
         totals, leverage = _totals(sample, role, scores, basis)
         roots.append(_root(totals) * np.sqrt(scale * len(totals) / (len(totals) - 1)))
-        if (wanted := leverage > WHOLE).any():
+        if (wanted := leverage > (SUSPECT if absorbed else WHOLE)).any():
             suspects[role] = cluster_sums(sample, role, scores, basis, wanted=wanted)
     mixing = roots[0]
     if len(roles) == 2:
         meat = sum(root @ root.T for root in roots) - scale * _meat_of_cells(sample, scores, basis)
         mixing = _nearest_root(meat, basis)
-    new, remark = _blinded(estimates.sandwiched(mixing, label, min(groups) - 1), sample, suspects)
+    new, remark = _blinded(
+        estimates.sandwiched(mixing, label, min(groups) - 1), sample, suspects, scores if absorbed else None
+    )
     return new, remarks + few_clusters(min(groups), kind) + remark
 
 
@@ -140,16 +148,29 @@ def _nearest_root(meat: np.ndarray, basis: Basis) -> np.ndarray:
     return square_root(meat + lift @ lift.T)
 
 
-def _blinded(estimates: Estimates, sample: Sample, sums: dict[str, list[Sums]]) -> Sandwiched:
-    """Along a direction that one cluster alone informs, the scores are zero whatever the errors were."""
+def _blinded(
+    estimates: Estimates, sample: Sample, sums: dict[str, list[Sums]], within: ScoresOf | None
+) -> Sandwiched:
+    """Along a direction that one cluster alone informs, the scores are zero whatever the errors were.
+
+    The scores are given as `within` if the sums leave out the leverage of absorbed effects.
+    """
     directions, names = [], []
     for role, parts in sums.items():
         levels = sample.design.factor(role).levels
         for part in parts:
+            if within is not None:
+                part = part.take(part.leverage > SUSPECT)
+                for code in part.clusters[np.linalg.eigvalsh(part.derivatives[:, 0])[:, -1] > SUSPECT]:
+                    directions.append(informed_alone(sample, role, code, within, estimates.basis))
+                    names += [levels[code]] if len(directions[-1]) else []
+                continue
             part = part.take(part.leverage > WHOLE)
             values, vectors = np.linalg.eigh(part.derivatives[:, 0])
             whole = np.abs(values - 1) < 1 - WHOLE
-            directions.append(part.lifted(vectors.mT)[whole])
+            lifted = part.lifted(vectors.mT)[..., : estimates.basis.rank]
+            whole &= np.linalg.norm(lifted, axis=-1) > VISIBLE  # the rest lie among absorbed effects
+            directions.append(lifted[whole])
             names += [levels[code] for code in np.sort(part.clusters[whole.any(axis=1)])]
     if not names:
         return estimates, []

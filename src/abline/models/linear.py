@@ -12,11 +12,13 @@ import numpy as np
 
 from abline.data.source import Source
 from abline.formula.design import WEIGHTS, Batch
-from abline.formula.projection import within_effects
+from abline.formula.projection import within_effects, within_of
 from abline.formula.sample import Sample, ordinary
+from abline.inference.absorbed import with_effects
 from abline.inference.anova import TITLES, comparisons
 from abline.inference.covariance import Vcov
 from abline.inference.estimates import Estimates
+from abline.inference.working import Working
 from abline.models import testing
 from abline.models.abilities import LeastSquares
 from abline.models.absorbed.fit import AbsorbingFit, column_remarks
@@ -216,6 +218,20 @@ class LinearFit(AbsorbingFit, LeastSquares):
     def residual(self, batch: Batch) -> np.ndarray:
         return self.solution.residuals(batch.x, batch.target)
 
+    def working(self, batch: Batch) -> Working:
+        return with_effects(super().working(batch), batch)
+
+    def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
+        found = super().deletion(batch)
+        if absorbed := batch.design.absorbed_rank:  # Cook's distance is for each parameter, absorbed or not
+            found["cooks_d"] = (
+                np.square(found["std_residual"])
+                * found["leverage"]
+                / (1 - found["leverage"])
+                / (self.estimates.basis.rank + absorbed)
+            )
+        return found
+
     def statistics(self) -> Statistics:
         rows, rss, rank = self.sample.census.used, self.solution.rss, self.solution.basis.rank
         intercept, overall = self.sample.design.layout.intercept, self.overall_test
@@ -240,6 +256,8 @@ class LinearFit(AbsorbingFit, LeastSquares):
         }
 
     def costly_statistics(self) -> Statistics:
+        if self.sample.design.absorbed and not within_of(self.sample).dummies.is_direct:
+            return {"pred_r2": math.nan}  # the leverages would cost many times the fit
         try:
             return {"pred_r2": self._predictive_r2}
         except AblineError as error:
@@ -299,9 +317,13 @@ class LinearFit(AbsorbingFit, LeastSquares):
         """1 − PRESS over the same for the mean alone. NaN if a row has leverage 1."""
         sums = self.solution.sums
         weight, centre = sums.weight, sums.mean[-1]
+
+        def target(batch: Batch) -> np.ndarray:
+            return batch.y - batch.plain_offset
+
         if not sums.intercept:
             weight, total = self.sample.total(
-                lambda batch: (_weights(batch).sum(), _weights(batch) @ batch.target)
+                lambda batch: (_weights(batch).sum(), _weights(batch) @ target(batch))
             )
             centre = total / weight
 
@@ -309,14 +331,10 @@ class LinearFit(AbsorbingFit, LeastSquares):
             working, weights = self.working(batch), _weights(batch)
             with np.errstate(divide="ignore", invalid="ignore"):
                 errors = working.pearson() / (1 - working.leverage(self.estimates.basis))
-                return errors @ errors, weights @ np.square((batch.target - centre) / (1 - weights / weight))
+                return errors @ errors, weights @ np.square((target(batch) - centre) / (1 - weights / weight))
 
         press, spread = self.sample.total(squares)
-        return (
-            float(1 - press / spread)
-            if np.isfinite(press) and self._explained + self.solution.rss
-            else math.nan
-        )
+        return float(1 - press / spread) if np.isfinite(press) and self.total_squares else math.nan
 
     def _sums_of_squares(self, type: int) -> list[tuple[int, float]]:
         solution = self.solution

@@ -10,6 +10,7 @@ from typing import Literal, Self
 import numpy as np
 
 from abline.formula.design import Batch
+from abline.inference.absorbed import with_effects
 from abline.inference.deletion import shrinkage
 from abline.inference.working import Working
 from abline.likelihood.families import Binomial, Distribution, NegativeBinomial, Poisson
@@ -128,7 +129,9 @@ class GlmFit(AbsorbingFit, LikelihoodFit):
 
     def working(self, batch: Batch) -> Working:
         rows, scores, weights = scores_at(self.maximum, batch)
-        return Working(rows.x, weights, np.zeros(len(batch)) if self.estimation.exact else scores)
+        return with_effects(
+            Working(rows.x, weights, np.zeros(len(batch)) if self.estimation.exact else scores), batch
+        )
 
     def sandwich_scores(self, batch: Batch) -> Working:
         variances = self.distribution.variance(self.mean(batch)) / outcome(batch).prior

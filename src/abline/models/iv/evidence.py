@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abline.formula.design import Batch
+from abline.inference.absorbed import with_effects
 from abline.inference.covariance import HC, Cluster, Covariance
 from abline.inference.estimates import SINGULAR, Estimates
 from abline.inference.wald import wald_test
@@ -160,7 +161,9 @@ def _meat(
     estimates, _ = covariance.apply(
         template,
         fit.sample,
-        lambda batch: Working.of_residuals(instruments(batch), batch.weights, errors(batch)),
+        lambda batch: with_effects(
+            Working.of_residuals(instruments(batch), batch.weights, errors(batch)), batch
+        ),
     )
     root = estimates.mixed(np.eye(fit.first.rank)[-fit.first.excluded_rank :])
     contrasts = template.selecting(np.flatnonzero(template.basis.kept)[-fit.first.excluded_rank :].tolist())
@@ -183,7 +186,9 @@ def _robust_hausman(fit: IvFit, classical: Test) -> Test:
 
     def working(batch: Batch) -> Working:
         x = matrix(batch)
-        return Working.of_residuals(x, batch.weights, solution.residuals(x, batch.target))
+        return with_effects(
+            Working.of_residuals(x, batch.weights, solution.residuals(x, batch.target)), batch
+        )
 
     estimates, _ = fit.covariance.apply(template, fit.sample, working)
     return estimates.test(classical.method, estimates.selecting(range(len(kept), width)))

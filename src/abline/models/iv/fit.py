@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from abline.formula.design import Batch
+from abline.inference.absorbed import with_effects
 from abline.inference.working import Working
 from abline.models.abilities import Deletion, Scores
 from abline.models.absorbed.fit import AbsorbingFit
@@ -86,7 +87,8 @@ class IvFit(AbsorbingFit, Scores, Deletion):
         return anderson_rubin(self, level)
 
     def working(self, batch: Batch) -> Working:
-        return Working.of_residuals(self.first.projected(batch), batch.weights, self.residual(batch))
+        working = Working.of_residuals(self.first.projected(batch), batch.weights, self.residual(batch))
+        return with_effects(working, batch)
 
     def deletion(self, batch: Batch) -> dict[str, np.ndarray]:
         return deletion_columns(self, batch)
