@@ -23,6 +23,7 @@ class Quantities:
 
     Attributes:
         sums: For each fit, k × (1 + r): each value, and then its gradient in the coordinates of the basis.
+            Any further columns are errors that are independent of the coefficients'.
         scale_errors: For each fit, the relative error of a factor that all the values share, and that the
             coefficients do not account for.
     """
@@ -64,9 +65,10 @@ class Quantities:
     def df(self) -> np.ndarray:
         each = np.full((len(self.fits), len(self.values)), np.nan)
         for df, fit, sums in zip(each, self.fits, self.sums, strict=True):
-            known = np.isfinite(sums).all(axis=1) & sums[:, 1:].any(axis=1)
+            gradients = _gradients(fit, sums)
+            known = np.isfinite(sums).all(axis=1) & gradients.any(axis=1)
             if known.any():
-                df[known] = fit.estimates.df_of(sums[known, 1:])
+                df[known] = fit.estimates.df_of(gradients[known])
         if len(self.fits) == 1:
             return each[0]
         first = self.fits[0]
@@ -102,11 +104,21 @@ class Quantities:
     def _spreads(self) -> list[np.ndarray]:
         errors = self.scale_errors or [0.0] * len(self.fits)
         return [
-            np.column_stack([fit.estimates.mixed(sums[:, 1:]), error * sums[:, 0]])
+            np.column_stack(
+                [
+                    fit.estimates.mixed(_gradients(fit, sums)),
+                    sums[:, 1 + fit.estimates.basis.rank :],
+                    error * sums[:, 0],
+                ]
+            )
             if has_errors(fit)
             else np.full((len(sums), 1), np.nan)
             for fit, sums, error in zip(self.fits, self.sums, errors, strict=True)
         ]
+
+
+def _gradients(fit: Fit, sums: np.ndarray) -> np.ndarray:
+    return sums[:, 1 : 1 + fit.estimates.basis.rank]
 
 
 def has_errors(fit: Fit) -> bool:

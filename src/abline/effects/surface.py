@@ -17,6 +17,7 @@ from abline.incomplete.pool import PooledFit
 from abline.inference.retransform import Smearing
 from abline.models import prediction
 from abline.models.abilities import Equations, Response
+from abline.models.absorbed.fit import AbsorbingFit
 from abline.models.fit import Fit
 from abline.models.model import Member
 from abline.models.predictor import Predictor
@@ -108,7 +109,15 @@ class Surface:
     @cached_property
     def shape(self) -> tuple[int, int]:
         """That of a `total`."""
-        return len(self.outcomes) or 1, 1 + self.fit.estimates.basis.rank
+        return len(self.outcomes) or 1, 1 + self.fit.estimates.basis.rank + (
+            self._absorbing.effects_width if self._absorbing else 0
+        )
+
+    @cached_property
+    def _absorbing(self) -> AbsorbingFit | None:
+        """The fit, if it has absorbed effects whose errors do not cancel in a difference of predictions."""
+        curved = self.smearing is not None or not (self.on_link or self.predictor.link.name == "identity")
+        return self.fit if curved and isinstance(self.fit, AbsorbingFit) and self.needs.absorbed else None
 
     @cached_property
     def has_errors(self) -> bool:
@@ -172,7 +181,8 @@ class Surface:
         basis = self.fit.estimates.basis
         if self.has_link:  # about the origin, a large offset costs no digits
             centred = self.predictor.matrix(batch).transpose_times(weights, basis.origin)
-            return centred @ rounded(basis.whitener)
+            of_effects = self._absorbing.effects_error(batch, weights) if self._absorbing else np.zeros(0)
+            return np.append(centred @ rounded(basis.whitener), of_effects)
         each = np.zeros((len(batch), self.shape[0]))
         each[:, outcome] = weights
         return self.predictor.coordinates(batch, each, basis)

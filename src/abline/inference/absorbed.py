@@ -175,9 +175,9 @@ def _coordinates(dummies: Dummies, batch: Batch, whole: bool) -> list[np.ndarray
 
 
 class _Loss(NamedTuple):
-    """Of the clusters' summed squared scores under the working model, whose mean is `root` times its transpose.
+    """Under the working model, the clusters' squared scores should sum to `root` times its transpose.
 
-    `share` is what the effects take, in the coordinates that make that mean the identity.
+    `share` is what the effects take, in the coordinates that make that sum the identity.
     """
 
     share: np.ndarray
@@ -189,8 +189,9 @@ def _loss(sample: Sample, role: str, scores: ScoresOf, basis: Basis) -> _Loss:
 
     def variance(batch: Batch) -> tuple[np.ndarray, int]:
         working = _single(scores, batch)
-        z, equal = basis.whiten(working.matrix), working.prior_weights and working.weights is not None
-        return Matrix.of(z).cross_products(np.square(working.weights) if equal else working.weights), int(equal)  # type: ignore[arg-type]
+        weights = np.ones(len(batch)) if working.weights is None else working.weights
+        z, equal = Matrix.of(basis.whiten(working.matrix)), working.prior_weights
+        return z.cross_products(np.square(weights) if equal else weights), int(equal)
 
     mean, equal = sample.total(variance) if WEIGHTS in sample.design.variables else (np.eye(basis.rank), 0)
     root = np.linalg.cholesky(mean)
@@ -211,7 +212,9 @@ def _loss(sample: Sample, role: str, scores: ScoresOf, basis: Basis) -> _Loss:
     return _Loss(total / done, root)
 
 
-def _probed(sample: Sample, role: str, scores: ScoresOf, basis: Basis, seeds: range, equal: bool) -> np.ndarray:
+def _probed(
+    sample: Sample, role: str, scores: ScoresOf, basis: Basis, seeds: range, equal: bool
+) -> np.ndarray:
     """The clusters' scores if the residuals were u, the effects' fit to noise of variance 1/w.
 
     Under a working model of `equal` variances there follow those for wu, and for the fit to noise of variance
@@ -230,7 +233,9 @@ def _probed(sample: Sample, role: str, scores: ScoresOf, basis: Basis, seeds: ra
     def sums(batch: Batch) -> np.ndarray:
         working, clusters = _single(scores, batch), batch[role].codes
         weights = 1.0 if working.weights is None else working.weights
-        columns = basis.whiten(working.matrix).T * (weights if batch.frequency is None else weights * batch.frequency)
+        columns = basis.whiten(working.matrix).T * (
+            weights if batch.frequency is None else weights * batch.frequency
+        )
         fitted = np.array([sum_of_effects(table, batch.effect_codes) for table in tables])
         own = fitted[: len(seeds)]
         kinds = [own, own * weights, fitted[len(seeds) :]] if equal else [own]

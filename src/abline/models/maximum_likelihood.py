@@ -63,10 +63,9 @@ class LikelihoodFit(ResponseFit, Scores, Deletion):
             if len(columns) == len(layout.names):
                 return own.deviance, self.maximum.frame.rank
             try:
-                maximum = solve(replace(problem, columns=columns))
+                return self.deviance_of(replace(problem, columns=columns))
             except AblineError:
                 return math.nan, len(columns)
-            return maximum.point.deviance if maximum.point.converged else math.nan, maximum.frame.rank
 
         gains, degrees = [], []
         for term, present, _ in comparisons(layout, type or 1):
@@ -93,6 +92,11 @@ class LikelihoodFit(ResponseFit, Scores, Deletion):
         headers = {"term": "", "df": "Df", "deviance": "Deviance", "statistic": statistic, "p_value": tail}
         title = f"Analysis of deviance of {self.sample.design.response} ({TITLES[type or 1]})"
         return Table(columns, title=title, headers=headers, notes=notes, stars=True, blank="")
+
+    def deviance_of(self, smaller: Problem) -> tuple[float, int]:
+        """The least deviance of a problem with fewer columns, and their rank."""
+        maximum = solve(smaller)
+        return maximum.point.deviance if maximum.point.converged else math.nan, maximum.frame.rank
 
     def overall_test(self, null_deviance: float) -> Test:
         """That every coefficient but the intercepts is zero."""

@@ -215,6 +215,20 @@ class Dummies:
                 found[rows] += np.einsum("ij,ijk,ik->i", values, inverse[at[..., None], at[:, None]], values)
         return found
 
+    def coordinates(self, codes: Sequence[np.ndarray], values: np.ndarray) -> np.ndarray:
+        """For g = D' values, a vector whose squared length is g'(D'WD)⁻g.
+
+        Unless `is_direct`, it is that of the largest factor alone.
+        """
+        sums = np.sum([np.bincount(own, values, len(self.totals)) for own in codes], axis=0)
+        span = self.spans[self.largest]
+        present = self.totals[span] > 0
+        found = sums[span][present] / np.sqrt(self.totals[span][present])
+        if len(codes) == 1 or not self.is_direct:
+            return found
+        levels, shares, root = self.schur
+        return np.append(found, (sums[levels] - sums @ shares) @ root)
+
     def beyond_largest(self, codes: Sequence[np.ndarray]) -> Any:
         """Some rows of B less its means in the largest factor: sparse, (rows, m)."""
         from scipy import sparse

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -62,13 +61,6 @@ def maximum_within(model: GlmModel, sample: Sample) -> Absorbed:
         )
     maximum = replace(maximum, point=replace(maximum.point, iterations=iterations))
     return Absorbed(maximum, theta_se, [*remarks, *_bias_remarks(model, maximum)])
-
-
-def deviance_within(model: GlmModel, maximum: Maximum, columns: Sequence[int]) -> tuple[float, int]:
-    """The deviance and the rank of the fit to the same rows with only these columns."""
-    newton = Newton(family_of(maximum), outcome, columns, model.max_iterations)
-    search = newton.search(maximum.problem.sample.cached())
-    return search.deviance, search.rank
 
 
 def _without_separation(newton: Newton, sample: Sample) -> tuple[Sample, Search, list[Remark]]:

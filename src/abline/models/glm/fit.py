@@ -14,10 +14,11 @@ from abline.inference.absorbed import with_effects
 from abline.inference.deletion import shrinkage
 from abline.inference.working import Working
 from abline.likelihood.families import Binomial, Distribution, NegativeBinomial, Poisson
+from abline.likelihood.problem import Problem
 from abline.likelihood.quantiles import quantile_residuals
-from abline.models import testing
 from abline.models.absorbed.fit import AbsorbingFit
 from abline.models.absorbed.nesting import require_nested
+from abline.models.absorbed.newton import Newton
 from abline.models.glm.goodness import Goodness, family_of, is_exact
 from abline.models.glm.response import outcome
 from abline.models.maximum_likelihood import LikelihoodFit, ratio_table, scores_at
@@ -209,10 +210,18 @@ class GlmFit(AbsorbingFit, LikelihoodFit):
         changes = basis.whiten(working.matrix) @ unit_root.T * (sizes * np.sign(working.scores))[:, None]
         return np.where(np.isnan(self.estimates.values), np.nan, changes)
 
-    def test_terms(self, type: int | None) -> Table:
-        return (
-            testing.wald_anova(self, type or 1) if self.sample.design.absorbed else super().test_terms(type)
-        )
+    def deviance_of(self, smaller: Problem) -> tuple[float, int]:
+        if self.sample.design.absorbed is None:
+            return super().deviance_of(smaller)
+        newton = Newton(self.distribution, outcome, smaller.columns or (), smaller.max_iterations)
+        search = newton.search(smaller.sample)
+        return search.deviance, search.rank
+
+    @property
+    def score_variance(self) -> float:
+        """Under a robust covariance it is Pearson's estimate, whatever the family takes it to be."""
+        df = self.goodness.df_pearson
+        return self.goodness.pearson / df if self.covariance.robust and df > 0 else self.dispersion
 
     def require_within(self, larger: Self) -> None:
         kinds = [f"{fit.distribution.name} ({fit.distribution.link.name})" for fit in (self, larger)]
