@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 import abline
+from abline.cli import effects
 from abline.cli.options import options_of
 from abline.data.read import read, scan
 from abline.models.fit import Fit
@@ -59,6 +60,7 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
         parameters.append(
             click.Option(["--check/--no-check"], default=True, help="End with the concerns that check finds.")
         )
+        parameters += effects.options()
     parameters += [
         click.Option(
             ["--format"], type=click.Choice(FORMATS), default="text", help="How to print the result."
@@ -77,6 +79,7 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
             name.removeprefix(READING): given.pop(name) for name in list(given) if name.startswith(READING)
         }
         formula, check = [given.pop("formula")] if takes_formula else [], given.pop("check", False)
+        asked = effects.taken_from(given)
         if plot_kind and not plot:
             raise AblineError("--plot-kind needs --plot, with the file to draw in.")
         with gathered_warnings() as doubts:
@@ -84,6 +87,8 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
             for output in filter(None, (plot, report)):
                 output_path(output)  # refused before the work, and before the other is written
             result = function(*formula, source, **given)
+            if asked:
+                result = effects.effects_of(result, asked)
             shown = result.check() if verb == "check" else result
             if check and isinstance(result, Fit):
                 shown = Checked(result, result.check())

@@ -115,5 +115,4 @@ def _splits(grid: Grid, name: str) -> list[tuple[str, Mapping[str, Column]]]:
         raise AblineError(f"{name} has {len(labels):,} values, and a plot has room for {MOST_PANELS} panels.")
     if variable is None:
         return [(f"{name} = {label}", {}) for label in labels]
-    given = labels if values or name in needs.scope.units else [float(label) for label in labels]
-    return _settings(name, values or variable.read(given, needs))
+    return _settings(name, values or variable.read(labels, needs))

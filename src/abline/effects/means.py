@@ -15,7 +15,7 @@ from abline.dependence.adjustment import ADJUSTMENTS, adjusted
 from abline.effects.charts import intervals, means_chart
 from abline.effects.grid import Grid, Values
 from abline.effects.quantities import Quantities, heading, stack
-from abline.effects.slopes import MOST_EFFECTS, checked_at, remarks_on, require_predictors
+from abline.effects.slopes import MOST_EFFECTS, checked_at, far_values, remarks_on, require_predictors
 from abline.effects.surface import parts_of
 from abline.models.fit import Fit
 from abline.numerics import tails
@@ -122,7 +122,7 @@ def means(fit: Fit, variables: object, by: object, at: object, level: float) -> 
     grids = {equation: grid for equation, grid in grids.items() if {*names, *by} <= set(grid.variables)}
     if not grids:
         raise AblineError(f"No one equation has all of {listing([*names, *by])}.")
-    families, blocks, notes = list[Family](), [], []
+    families, blocks, notes, doubts = list[Family](), [], [], []
     for equation, grid in grids.items():
         given = {n: grid.variables[n].read(v, grid.first.needs) for n, v in at.items() if n in grid.variables}
         values = {name: given.get(name) or grid.values(name) for name in [*names, *by]}
@@ -140,9 +140,11 @@ def means(fit: Fit, variables: object, by: object, at: object, level: float) -> 
                 families.append(Family(where, found[k :: len(outcomes) or 1], grid.log_unit))
                 labels = {heading(n): np.array([cell[n] for cell in cells], dtype=object) for n in names}
                 blocks.append(labels | where | grid.taken_back(families[-1].found, level))
+        settings = [{name: pair} for name, own in given.items() for pair in own.items()]
+        doubts += far_values(settings, grid.first)
         notes += _held(grid, given, list(values))
     columns, lone = stack(blocks), len(grids) == 1
-    doubts = _doubts(int(np.isnan(columns["estimate"]).sum()))
+    doubts += _doubts(int(np.isnan(columns["estimate"]).sum()))
     warn(*doubts)
     what = grid.first.subject(grid.response) if lone else "the responses"
     levels = [" ".join(cell.values()) for cell in cells]

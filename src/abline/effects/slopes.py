@@ -18,8 +18,11 @@ from abline.effects.quantities import Quantities, has_errors, heading, stack
 from abline.effects.rows import DataRows, gather
 from abline.effects.surface import Surface, parts_of
 from abline.effects.variables import MOST_LEVELS, Variable, distinct, survey
-from abline.formula.design import RESPONSE
+from abline.formula.design import RESPONSE, Batch
+from abline.formula.ranges import far_outside
 from abline.models.fit import Fit
+from abline.models.model import Member
+from abline.models.prediction import extrapolation
 from abline.results.errors import AblineError, name_list, require_fraction, suggestion, warn
 from abline.results.table import Table
 from abline.results.wording import listing
@@ -56,6 +59,7 @@ class Groups:
 
 def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: bool, level: float) -> Table:
     require_fraction("level", level)
+    fit.require(Member.SLOPES)
     parts = {name: [Surface.of(own, original_scale) for own in fits] for name, fits in parts_of(fit).items()}
     known = list(dict.fromkeys(name for own in parts.values() for name in own[0].predictors))
     wanted = known if variables is None else name_list("variables", variables)
@@ -71,7 +75,7 @@ def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: 
         raise AblineError(
             f"{listing(both)} cannot be in both by, which splits the rows, and at, which sets it."
         )
-    blocks, notes = [], []
+    blocks, notes, doubts = [], [], []
     for equation, surfaces in parts.items():
         needs, names = surfaces[0].needs, [name for name in wanted if name in surfaces[0].predictors]
         if not names:
@@ -91,12 +95,13 @@ def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: 
                 "jumps, use means with at=."
             )
         settings = settings_of(at, found, surfaces[0])
+        doubts += far_values(settings, surfaces[0])
         block, lost = table_of(surfaces, changes, groups, settings, level)
         blocks.append(({"equation": equation} if equation else {}) | block)
         if lost:
             notes.append(f"Rows that lack {listing(by, last='or')} are left out: {lost:,}.")
     columns = stack(blocks)
-    doubts = _doubts(columns)
+    doubts += _doubts(columns)
     warn(*doubts)
     first = next(iter(parts.values()))[0]
     title, keys = (
@@ -198,6 +203,20 @@ def settings_of(at: Mapping[str, object], found: Mapping[str, Variable], surface
         raise AblineError(f"at gives {size:,} combinations of {listing(values)}; the limit is {MOST_LEVELS}.")
     pairs = itertools.product(*(own.items() for own in values.values()))
     return [dict(zip(values, own, strict=True)) for own in pairs]
+
+
+def far_values(settings: Sequence[Setting], surface: Surface) -> list[str]:
+    """A warning if `at` goes far outside the fitted rows."""
+    design, far = surface.needs, dict[str, None]()
+    for setting in settings:
+        rows = DataRows({name: column for name, (_, column) in setting.items()}, np.ones(1))
+        keys = [
+            k for k in design.ranges if k in design.variables and set(design.columns_of(k)) <= set(setting)
+        ]
+        batch = surface.batch(rows, Batch(design, {}, range(1)), keys) if keys and setting else None
+        if batch is not None and (place := far_outside(design.ranges, batch.values, 1)[0]) >= 0:
+            far[list(design.ranges)[place]] = None
+    return [extrapolation(design, list(far), "at is")] if far else []
 
 
 def subject(fit: Fit, surface: Surface) -> str:

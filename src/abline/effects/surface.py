@@ -127,7 +127,7 @@ class Surface:
         """The rows as the model sees them, or None if it cannot. Given `base`, only `keys` are evaluated."""
         design = self.needs
         if base is not None:
-            design = replace(design, variables={key: design.variables[key] for key in keys})
+            design = replace(design, variables={key: design.variables[key] for key in keys}, absorbed=None)
         try:
             batch = design.apply(rows.chunk)[0]
         except UnseenLevel:

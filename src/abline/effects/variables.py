@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -147,6 +148,9 @@ class Variable:
             column = times.as_learned(column, unit) if times.unit_of(column) != unit else column  # type: ignore[assignment]
         elif isinstance(column, Labels) and column.logical:
             column = Numbers(column.codes)
+        elif isinstance(column, Labels):
+            with suppress(ValueError):  # the command line gives numbers as text
+                return self.read([float(value) for value in values], design)
         if not isinstance(column, Numbers):
             raise AblineError(f"{self.name} is a number, but at gives it {column.show(0)!r}.")
         return self.at(column.values)

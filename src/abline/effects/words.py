@@ -20,6 +20,7 @@ from abline.effects.surface import Surface, parts_of
 from abline.effects.variables import MOST_LEVELS, Variable, uses_of
 from abline.formula.syntax import Call, Name
 from abline.models.fit import Fit
+from abline.models.model import Member
 from abline.results.errors import AblineError
 from abline.results.wording import listing, number, p_value
 
@@ -41,6 +42,7 @@ Row = Mapping[str, Any]  # of a table of effects
 def sentences(fit: Fit) -> list[str]:
     """A short paragraph for each predictor. There are none if the fit has no slopes."""
     try:
+        fit.require(Member.SLOPES)
         writers = [Writer(Grid.of(fits)) for fits in parts_of(fit).values()]
         return [paragraph for writer in writers for paragraph in writer.paragraphs()]
     except AblineError:

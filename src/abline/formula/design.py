@@ -16,6 +16,7 @@ from abline.formula.absorbed import Absorbed, sum_of_effects
 from abline.formula.contrasts import UNSEEN, Factor
 from abline.formula.evaluate import Evaluator, Fault, Scope, misused
 from abline.formula.layout import Layout, Numeric
+from abline.formula.ranges import Ranges, merged_ranges
 from abline.formula.syntax import Formula, Name, Node, names_in
 from abline.formula.values import Columns, Misuse, Value, as_extended, as_labels, missing_in
 from abline.numerics.double_double import rounded
@@ -65,6 +66,7 @@ class Census:
     missing_by_column: Counter[str] = field(default_factory=Counter)
     level_counts: Mapping[str, np.ndarray] = field(default_factory=dict)
     uninformative: int = 0
+    ranges: Ranges = field(default_factory=dict)
 
     @property
     def left_out(self) -> int:
@@ -82,6 +84,7 @@ class Census:
             self.missing_by_column + other.missing_by_column,
             {name: counts + other.level_counts[name] for name, counts in self.level_counts.items()},
             self.uninformative + other.uninformative,
+            merged_ranges(self.ranges, other.ranges),
         )
 
     def causes(self) -> str:
@@ -216,6 +219,7 @@ class Design:
         omit: Positions of rows that the user left out.
         precise: Whether derived columns are made in double-double.
         absorbed: Factors whose effects are fitted but have no columns.
+        ranges: Those of the numeric variables in the fitted rows, but for the response and the weights.
     """
 
     formula: Formula
@@ -227,6 +231,7 @@ class Design:
     omit: tuple[int, ...] = ()
     precise: bool = False
     absorbed: Absorbed | None = None
+    ranges: Ranges = field(default_factory=dict, compare=False)
 
     @property
     def layout(self) -> Layout:

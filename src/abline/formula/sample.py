@@ -17,10 +17,12 @@ from abline.data.open import open_new, open_source
 from abline.data.room import require_memory
 from abline.data.source import Source
 from abline.formula.absorbed import Absorbed
-from abline.formula.design import FREQUENCY, WEIGHTS, Batch, Census, Design, RowError, UnseenLevel
+from abline.formula.design import FREQUENCY, RESPONSE, WEIGHTS, Batch, Census, Design, RowError, UnseenLevel
 from abline.formula.frequency import copies, gathered, times_drawn, written_out
+from abline.formula.layout import Numeric
 from abline.formula.learn import Learner
 from abline.formula.levels import require_usable_levels
+from abline.formula.ranges import ranges_of
 from abline.formula.remarks import numbering_notes, spelling_warnings
 from abline.formula.specification import Specification
 from abline.formula.syntax import Formula, Literal
@@ -162,6 +164,10 @@ class Rows:
         hold: bool = False,
     ) -> _Tally:
         design, step = self.design, self._step
+        others = (RESPONSE, WEIGHTS, FREQUENCY, *design.offsets)
+        numeric = [
+            k for k in design.variables if isinstance(design.kinds.get(k), Numeric) and k not in others
+        ]
 
         def merged(a: _Tally, b: _Tally) -> _Tally:
             if a.census.used and b.census.used:
@@ -176,6 +182,7 @@ class Rows:
                     key: value.counts() for key, value in batch.values.items() if isinstance(value, Labels)
                 }
                 census = replace(census, level_counts=factors) if factors else census
+                census = replace(census, ranges=ranges_of(batch.values, numeric)) if len(batch) else census
             if not len(batch):
                 return _Tally(census, None, ())
             return _Tally(census, task(batch), (batch,) if hold else ())
@@ -242,6 +249,7 @@ class Sample(Rows):
                 require_usable_levels(key, factor.levels, census.used)
         if kinds != design.kinds:
             census, result, batches = survey(design := learner.with_kinds(kinds))
+        design = replace(design, ranges=census.ranges)
         # Arrays now live in the source, where the user cannot change them.
         variables = design.variables
         specification = replace(

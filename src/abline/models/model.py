@@ -38,6 +38,7 @@ class Member(Enum):
     PREDICTIONS = "predictions or residuals of one response"
     INTERVALS = "intervals"
     PREDICTION_INTERVALS = "prediction intervals"
+    SLOPES = "slopes"
     ORIGINAL_SCALE = "predictions on the original scale"
     SCORES = "scores for single rows, which robust covariances need"
     ROW_STATISTICS = "table of rows"

@@ -13,6 +13,7 @@ from abline.data.source import Source
 from abline.formula.design import WEIGHTS, Batch, Design
 from abline.formula.layout import Numeric
 from abline.formula.learn import as_expressions
+from abline.formula.ranges import far_outside
 from abline.formula.sample import Rows, Sample, new_rows
 from abline.formula.syntax import Name
 from abline.inference.retransform import Smearing, inverse_of, monotone_inverse_of, smeared, undone_end
@@ -22,7 +23,7 @@ from abline.models.record import Record
 from abline.numerics import tails
 from abline.results.errors import AblineError, warn
 from abline.results.table import Table
-from abline.results.wording import count
+from abline.results.wording import count, listing, number
 
 if TYPE_CHECKING:
     from abline.models.abilities import Response
@@ -187,21 +188,41 @@ def _widened(
 
 def for_each_row(fit: Record, rows: Rows, task: Callable[[Batch], np.ndarray], width: int) -> np.ndarray:
     """`task`'s rows × `width` values, with NaN where a row is left out or not estimable."""
-    predictor = predictor_of(fit)
-    absorbed = fit.sample.design.absorbed
-    if not fit.estimates.basis.aliases and not absorbed:
-        values = rows.per_row(task)
-        return values if values.ndim == 2 else np.tile(values[:, None], width)
-    values = rows.per_row(lambda batch: np.column_stack([task(batch), predictor.estimable(batch)]))
-    values = values if values.ndim == 2 else np.tile(values[:, None], width + 1)
-    if (beyond := values[:, -1] == 0).any():
+    predictor, aliased = predictor_of(fit), bool(fit.estimates.basis.aliases)
+    absorbed, ranges = fit.sample.design.absorbed, {} if rows is fit.sample else predictor.design.ranges
+
+    def with_checks(batch: Batch) -> np.ndarray:
+        estimable = predictor.estimable(batch) if aliased or absorbed else np.ones(len(batch))
+        return np.column_stack([task(batch), estimable, far_outside(ranges, batch.values, len(batch))])
+
+    values = rows.per_row(with_checks)
+    values = values if values.ndim == 2 else np.tile(values[:, None], width + 2)
+    if (beyond := values[:, -2] == 0).any():
         values[beyond] = np.nan
         why = "the fit has aliased columns, and these rows do not obey the dependence that held among them"
         if absorbed:
             levels = "their absorbed levels have no rows in the fit, or are not linked by any"
-            why = f"{levels}, or else {why}" if fit.estimates.basis.aliases else levels
+            why = f"{levels}, or else {why}" if aliased else levels
         warn(
             f"{count(int(beyond.sum()), 'prediction is', 'predictions are')} NaN: {why}, so nothing in the "
             "data determines them."
         )
-    return values[:, :-1]
+    if (far := values[:, -1] >= 0).any():
+        keys = [list(ranges)[int(place)] for place in np.unique(values[far, -1])]
+        warn(extrapolation(predictor.design, keys, count(int(far.sum()), "new row is", "new rows are")))
+    return values[:, :-2]
+
+
+def extrapolation(design: Design, keys: Sequence[str], subject: str) -> str:
+    """The warning that something is far outside the range of these variables."""
+
+    def described(key: str) -> str:
+        (low, high), *others = design.ranges[key]
+        text = design.variables[key].text
+        timed = any(name in design.scope.units for name in design.columns_of(key))
+        return text if others or timed else f"{text} (fitted from {number(low)} to {number(high)})"
+
+    return (
+        f"{subject} far outside the fitted rows in {listing(map(described, keys))}. Nothing in the data shows "
+        "that the model holds there, and no interval allows for that."
+    )

@@ -124,6 +124,7 @@ class SmoothModel(Model[SmoothFit]):
             Member.ROW_STATISTICS: "no formula leaves a row out. Use fitted and residuals, or without()",
         }
         if self.method == "mode":
+            lacks[Member.SLOPES] = "a mode can jump between branches"
             lacks[Member.INTERVALS] = "a mode can jump between branches. modes() gives the share of each"
             lacks[Member.ORIGINAL_SCALE] = "it estimates a mode. Smooth the response itself"
         return lacks

@@ -87,6 +87,7 @@ class TreeModel(Model[TreeFit]):
         chosen = "its splits were chosen from the same rows"
         return {
             Member.COEFFICIENTS: "it is a set of rules. Use leaves() and importance()",
+            Member.SLOPES: "its predictions move in steps. Use means, or the effect plots",
             Member.INTERVALS: f"{chosen}, so a leaf's own spread would understate the doubt",
             Member.ROW_STATISTICS: "no formula leaves a row out. Use fitted, residuals and leaf()",
             Member.NESTING: f"{chosen}. Use compare",
