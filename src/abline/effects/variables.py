@@ -150,7 +150,7 @@ class Variable:
             column = Numbers(column.codes)
         elif isinstance(column, Labels):
             with suppress(ValueError):  # the command line gives numbers as text
-                return self.read([float(value) for value in values], design)
+                return self.read([float(str(value)) for value in values], design)
         if not isinstance(column, Numbers):
             raise AblineError(f"{self.name} is a number, but at gives it {column.show(0)!r}.")
         return self.at(column.values)

@@ -223,6 +223,6 @@ def extrapolation(design: Design, keys: Sequence[str], subject: str) -> str:
         return text if others or timed else f"{text} (fitted from {number(low)} to {number(high)})"
 
     return (
-        f"{subject} far outside the fitted rows in {listing(map(described, keys))}. Nothing in the data shows "
-        "that the model holds there, and no interval allows for that."
+        f"{subject} far outside the fitted rows in {listing(map(described, keys))}. Nothing in the data "
+        "shows that the model holds there, and no interval allows for that."
     )
