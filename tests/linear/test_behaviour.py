@@ -217,7 +217,7 @@ def test_a_root_of_counts_is_doubtful_only_where_the_predicted_root_is_negative(
     assert root[0] + fit.residuals.min() < 0 < root[0]
     assert_close(fit.predict({"x": [0.1]}, original_scale=True), root**2 + np.mean(fit.residuals**2))
     with pytest.warns(ab.AblineWarning, match="For 1 prediction"):
-        fit.predict({"x": [0.1, -9]}, original_scale=True)
+        fit.predict({"x": [0.1, -2]}, original_scale=True)
 
 
 def test_clusters_that_are_a_factor_of_the_model_are_named_with_the_coefficients_they_spoil():

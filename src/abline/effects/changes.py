@@ -9,7 +9,7 @@ import numpy as np
 from abline.data.columns import Numbers
 from abline.effects.rows import DataRows
 from abline.effects.surface import Surface
-from abline.effects.variables import Variable, uses_of
+from abline.effects.variables import Variable, is_flat, makes_steps, uses_of
 from abline.formula.contrasts import Factor
 from abline.formula.design import Batch, Design
 from abline.formula.evaluate import Evaluator
@@ -19,7 +19,6 @@ from abline.numerics.double_double import rounded
 
 STEP = 2.0**-16  # of a column's scale: near the cube root of the rounding error, as central differences need
 SMALLEST = 1e-4  # of the standard deviation, for the scale of a value near zero
-IN_STEPS = {"<", "<=", ">", ">=", "==", "!=", "%%", "%/%", "floor", "ceiling", "trunc", "round", "sign"}
 HALFWAY = 0.65  # a smooth function makes half of its change in half of a step
 
 
@@ -39,10 +38,9 @@ class Change:
         """The design's variables that may move in steps as the column does."""
 
         def in_steps(key: str) -> bool:
-            node = design.variables[key]
-            signs = {sign for part in node.walk() if isinstance(part, Chain) for sign in part.operators}
-            functions = {call.function for call in node.calls}
-            return isinstance(design.kinds[key], Factor) or bool((signs | functions) & IN_STEPS)
+            parts = [part for part in design.variables[key].walk() if self.variable.name in part.names]
+            remainders = any(isinstance(part, Chain) and "%%" in part.operators for part in parts)
+            return isinstance(design.kinds[key], Factor) or remainders or any(map(makes_steps, parts))
 
         return [key for key in uses_of(design, self.variable.name) if in_steps(key)]
 
@@ -75,7 +73,7 @@ class Derivative(Change):
             if not all(surface.determines(surface.batch(end)) for end in ends):
                 return unknown
         # Factors made of the column stay as they are: a derivative knows nothing of jumps.
-        keys = [key for key in uses_of(design, variable.name) if not isinstance(design.kinds[key], Factor)]
+        keys = [key for key in uses_of(design, variable.name) if not is_flat(design, key, variable.name)]
         derived = [key for key in keys if not isinstance(design.variables[key], Name)]
         if not keys:
             return unknown

@@ -72,7 +72,7 @@ def _panels(grid: Grid, name: str, by: str | None, level: float) -> list[Panel]:
     else:
         along = list(variable.levels.values())[:MOST_LEVELS]
         some = f" (the first {MOST_LEVELS} levels)" if len(variable.levels) > MOST_LEVELS else ""
-        across = level_axis(name + some, list(variable.levels)[:MOST_LEVELS])
+        across = level_axis((variable.seen_as or name) + some, list(variable.levels)[:MOST_LEVELS])
     up = Axis(f"Probability of {grid.response}", limits=(0, 1)) if outcomes else Axis(grid.response)
     panels = []
     for title, split in splits:

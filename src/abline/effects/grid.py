@@ -113,7 +113,7 @@ class Grid:
     def _inverse(self) -> Callable[[np.ndarray], np.ndarray] | None:
         design = self.first.fit.sample.design
         response = design.formula.response
-        if response is None or isinstance(response, Name) or self.first.outcomes:
+        if response is None or isinstance(response, Name) or self.first.outcomes or self.first.is_probability:
             return None
         try:
             inverse_of(response, design.scope)

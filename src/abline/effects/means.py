@@ -15,7 +15,7 @@ from abline.dependence.adjustment import ADJUSTMENTS, adjusted
 from abline.effects.charts import intervals, means_chart
 from abline.effects.grid import Grid, Values
 from abline.effects.quantities import Quantities, heading, stack
-from abline.effects.slopes import MOST_EFFECTS, checked_at, far_values, remarks_on, require_predictors
+from abline.effects.slopes import MOST_EFFECTS, checked_at, far_values, level_notes, remarks_on, require_predictors
 from abline.effects.surface import parts_of
 from abline.models.fit import Fit
 from abline.numerics import tails
@@ -142,6 +142,7 @@ def means(fit: Fit, variables: object, by: object, at: object, level: float) -> 
                 blocks.append(labels | where | grid.taken_back(families[-1].found, level))
         settings = [{name: pair} for name, own in given.items() for pair in own.items()]
         doubts += far_values(settings, grid.first)
+        notes += level_notes(grid.variables[name] for name in values if name not in given)
         notes += _held(grid, given, list(values))
     columns, lone = stack(blocks), len(grids) == 1
     doubts += _doubts(int(np.isnan(columns["estimate"]).sum()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -94,6 +94,7 @@ def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: 
                 f"The model jumps at some values of {listing(jumping)}, which a slope leaves out. To see the "
                 "jumps, use means with at=."
             )
+        notes += level_notes(found[name] for name in names)
         settings = settings_of(at, found, surfaces[0])
         doubts += far_values(settings, surfaces[0])
         block, lost = table_of(surfaces, changes, groups, settings, level)
@@ -173,6 +174,8 @@ def _averages(
     sums, weights, lost = gather(
         surface.fit.sample, names, totals, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2])
     )
+    # An infinite coefficient has no error to carry over, and without it the rest would claim too much.
+    sums[[c.variable.name in surface.separated for c in changes for _ in c.labels], ..., 1:] = np.nan
     with np.errstate(invalid="ignore"):
         means = sums / weights[:, None, None]
     return means.reshape(-1, shape[-1]), np.broadcast_to(weights[:, None] > 0, shape[:-1]).ravel(), lost
@@ -217,6 +220,10 @@ def far_values(settings: Sequence[Setting], surface: Surface) -> list[str]:
         if batch is not None and (place := far_outside(design.ranges, batch.values, 1)[0]) >= 0:
             far[list(design.ranges)[place]] = None
     return [extrapolation(design, list(far), "at is")] if far else []
+
+
+def level_notes(variables: Iterable[Variable]) -> list[str]:
+    return [f"The levels of {own.name} are those of {own.seen_as}." for own in variables if own.seen_as]
 
 
 def subject(fit: Fit, surface: Surface) -> str:

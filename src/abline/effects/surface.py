@@ -82,6 +82,15 @@ class Surface:
         terms += [(key,) for key in design.variables]
         return [set(design.columns_of(*keys)) for keys in terms if set(keys) <= set(design.variables)]
 
+    @cached_property
+    def separated(self) -> set[str]:
+        """The columns in terms that have an infinite coefficient."""
+        estimates, design = self.fit.estimates, self.needs
+        if not self.has_terms or not (infinite := estimates.separated).any():
+            return set()
+        terms = [term for term in design.layout.terms if infinite[estimates.of_columns(term.columns)].any()]
+        return {name for term in terms for name in design.columns_of(*term.variables)}
+
     def partners(self, name: str) -> list[str]:
         """The columns that share a term with this one."""
         shared = {other for own in self.together if name in own for other in own}
@@ -109,9 +118,8 @@ class Surface:
     @cached_property
     def shape(self) -> tuple[int, int]:
         """That of a `total`."""
-        return len(self.outcomes) or 1, 1 + self.fit.estimates.basis.rank + (
-            self._absorbing.effects_width if self._absorbing else 0
-        )
+        further = self._absorbing.effects_width if self._absorbing else self.predictor.further_errors
+        return len(self.outcomes) or 1, 1 + self.fit.estimates.basis.rank + further
 
     @cached_property
     def _absorbing(self) -> AbsorbingFit | None:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -16,10 +17,13 @@ from abline.formula import times
 from abline.formula.contrasts import Factor
 from abline.formula.design import Design
 from abline.formula.sample import Sample
+from abline.formula.syntax import Call, Chain, Name, Node
+from abline.formula.values import as_labels
 from abline.results.errors import AblineError, suggestion
 from abline.results.wording import number
 
 MOST_LEVELS = 500
+IN_STEPS = {"<", "<=", ">", ">=", "==", "!=", "%in%", "%/%", "floor", "ceiling", "trunc", "round", "sign"}
 
 
 @dataclass(frozen=True)
@@ -103,12 +107,14 @@ class Variable:
         levels: A value of the column for each level, in order. None for a number.
         moments: None for text.
         like: An empty column of its type.
+        seen_as: The expression, such as cut(x, 3), whose levels these are, if they are not the column's own.
     """
 
     name: str
     like: Column
     levels: Levels | None
     moments: Moments | None
+    seen_as: str = ""
 
     @property
     def spread(self) -> Moments:
@@ -142,6 +148,8 @@ class Variable:
         column = to_column(values, self.name)
         if column.missing.any() or (isinstance(column, Numbers) and np.isinf(column.values).any()):
             raise AblineError(f"at gives {self.name} a missing or infinite value.")
+        if isinstance(self.like, Labels) and self.seen_as:
+            return Levels([column.show(k) for k in range(len(column))], column)
         if isinstance(self.like, Labels):
             return dict(self.level(column.show(k)) for k in range(len(column)))
         if unit := design.scope.units.get(self.name):
@@ -213,14 +221,35 @@ def distinct(samples: Sequence[Sample], name: str, option: str) -> list[str]:
 def _factor_made_of(design: Design, name: str) -> str | None:
     """The one factor through which the model sees this column, such as factor(x), cut(x) or relevel(g)."""
     uses = uses_of(design, name)
-    alone = len(uses) == 1 and design.columns_of(uses[0]) == [name]
-    return uses[0] if alone and isinstance(design.kinds.get(uses[0]), Factor) else None
+    if len(uses) != 1 or design.columns_of(uses[0]) != [name]:
+        return None
+    kind = design.kinds[uses[0]]
+    single = isinstance(kind, Factor) or len(kind.suffixes) == 1
+    return uses[0] if single and is_flat(design, uses[0], name) else None
+
+
+def is_flat(design: Design, key: str, name: str) -> bool:
+    """Whether a variable moves only in steps as a column does."""
+
+    def flat(node: Node) -> bool:
+        if isinstance(node, Name):
+            return node.name != name
+        return makes_steps(node) or all(map(flat, node.children))
+
+    return isinstance(design.kinds.get(key), Factor) or flat(design.variables[key])
+
+
+def makes_steps(node: Node) -> bool:
+    if isinstance(node, Chain):
+        return node.operators[-1] in IN_STEPS
+    return isinstance(node, Call) and node.function in IN_STEPS
 
 
 def _seen(name: str, rows: DataRows, design: Design, maker: str | None) -> Variable:
     column, labels = rows.columns[name], None
     if maker:
-        labels = replace(design, variables={maker: design.variables[maker]}).apply(rows.chunk)[0][maker]
+        alone = replace(design, variables={maker: design.variables[maker]}, absorbed=None)
+        labels = as_labels(alone.apply(rows.chunk)[0][maker])
     elif isinstance(column, Labels) or _only_in_factors(design, name):
         labels = column.as_labels()
     levels = None
@@ -230,7 +259,9 @@ def _seen(name: str, rows: DataRows, design: Design, maker: str | None) -> Varia
         present = np.flatnonzero(last[:-1] >= 0)
         levels = Levels([labels.levels[k] for k in present], column[last[present]])
     moments = Moments.of(column.values, rows.weights) if isinstance(column, Numbers) else None
-    return _within_bounds(Variable(name, column[np.arange(0)], levels, moments), maker is None)
+    return _within_bounds(
+        Variable(name, column[np.arange(0)], levels, moments), not isinstance(design.kinds.get(maker or ""), Factor)
+    )
 
 
 def _only_in_factors(design: Design, name: str) -> bool:
@@ -255,7 +286,10 @@ def _ordered(variable: Variable, design: Design, maker: str | None) -> Variable:
         return variable
     order: Sequence[str]
     if maker:
-        order = design.factor(maker).levels
+        kind = design.kinds[maker]
+        order = kind.levels if isinstance(kind, Factor) else in_order(list(levels), "numeric")
+        if any(levels[label].show(0) != label for label in islice(levels, MOST_LEVELS)):
+            variable = replace(variable, seen_as=design.variables[maker].text)
     elif isinstance(like, Numbers):
         order = sorted(levels, key=lambda label: levels[label].values[0])  # type: ignore[union-attr]
     else:

@@ -43,8 +43,11 @@ def sentences(fit: Fit) -> list[str]:
     """A short paragraph for each predictor. There are none if the fit has no slopes."""
     try:
         fit.require(Member.SLOPES)
-        writers = [Writer(Grid.of(fits)) for fits in parts_of(fit).values()]
-        return [paragraph for writer in writers for paragraph in writer.paragraphs()]
+        return [
+            f"{equation}: {paragraph}" if equation else paragraph
+            for equation, fits in parts_of(fit).items()
+            for paragraph in Writer(Grid.of(fits)).paragraphs()
+        ]
     except AblineError:
         return []
 
@@ -87,22 +90,26 @@ class Writer:
         name, partners = variable.name, surface.partners(variable.name)
         if not any(math.isfinite(row["estimate"]) for row in rows):
             return f"No one number can be given for the effect of {name}: see the effect plots."
-        shape = self._shape(variable) if variable.levels is None and not surface.outcomes else ""
-        if shape:
-            said = [shape]
+        curved = variable.levels is None and not self._is_straight(change)
+        course, turns = self._course(variable) if curved and not surface.outcomes else ("", False)
+        if turns:
+            said = [f"No one slope describes {name}.", course]
         elif len(change.labels) > MOST_LISTED:
             said = [self._range(change, rows)]
         else:
             said = self._effects(change, rows)
+        if curved and not turns:
+            sign = "" if course else ", nor of one sign"
+            said += filter(None, [f"That rate need not be the same at every {name}{sign}.", course])
         if variable.levels is None and change.jumps(surface.needs):
             said.append(f"The model also jumps at some values of {name}, which a slope leaves out.")
         if partners:
-            said.append(self._dependence(change, rows, partners, in_numbers=not shape))
+            said.append(self._dependence(change, rows, partners, in_numbers=not turns))
         return " ".join(said)
 
     def _effects(self, change: Change, rows: Sequence[Row]) -> list[str]:
         (step, each), levels = self._step(change, rows), list(change.variable.levels or ())
-        name, said = change.variable.name, []
+        name, said = change.variable.seen_as or change.variable.name, []
         for label, level in zip(change.labels, levels[1:] or [""], strict=True):
             own = [row for row in rows if row["contrast"] == label]
             cause = f"Where {name} is {level} rather than {levels[0]}" if levels else f"For each {each}"
@@ -114,10 +121,7 @@ class Writer:
                 f"{self._subject(row)} {self._amount(row, step)}"
                 for row in (own if len(own) == 1 else (by_size[0], by_size[-1]))
             ]
-            average = "" if self._is_constant(change) else ", on average over the rows"
-            said.append(f"{cause}, the model puts {', and '.join(parts)}{average}.")
-        if isinstance(change, Derivative) and not self._is_straight(change):
-            said.append(f"That rate need not be the same at every value of {name}.")
+            said.append(f"{cause}, the model puts {', and '.join(parts)}{self._average(change)}.")
         return said
 
     def _range(self, change: Change, rows: Sequence[Row]) -> str:
@@ -131,7 +135,7 @@ class Writer:
         low, high = (f"{self._size(row['estimate'])} (at {level})" for row, level in (known[0], known[-1]))
         text = (
             f"Against {first}, the other levels of {name} put {self._subject(rows[0])} from {low} to {high}"
-            f"{'' if self._is_constant(change) else ', on average over the rows'}."
+            f"{self._average(change)}."
         )
         p_values = adjusted(np.array([row["p_value"] for row in rows]), "holm")
         if np.isfinite(p_values).any():
@@ -160,39 +164,41 @@ class Writer:
         ]
         return f"{text}: it is {listing(parts)}."
 
-    def _shape(self, variable: Variable) -> str:
-        """A sentence if the curve turns, since its average slope would then mislead."""
-        if self._is_straight(self._change(variable)):
-            return ""
+    def _course(self, variable: Variable) -> tuple[str, bool]:
+        """How a curve runs over the column's range, and whether it turns, so that a slope would mislead."""
         x, name = points_along(variable), variable.name
         found = self.grid.averages([{name: variable.numbers([value])} for value in x], {})
-        if not np.isfinite(found.values).all() or len(turns := _turns(found.values)) < 3:
-            return ""
+        if not np.isfinite(found.values).all() or (turns := _turns(found.values)) == [0, 0]:
+            return "", False
         heights = self.grid.taken_back(found[np.array(turns)], 0.95)["estimate"]
-        legs = found.combined(np.diff(np.eye(len(x))[turns], axis=0)).tidy(0.95)["p_value"]
         verbs = ["rises" if change > 0 else "falls" for change in np.diff(heights)]
-        places = [self._place(variable, x[turn]) for turn in turns[1:-1]]
-        course = ", ".join(
-            f"{verb} until {name} is about {at}" for verb, at in zip(verbs, places, strict=False)
+        first, *rest = (
+            f"{self._height(height)} where {name} is {self._place(variable, x[turn])}"
+            for height, turn in zip(heights, turns, strict=True)
         )
+        moves = [f"{verb} to {end}" for verb, end in zip(verbs, rest, strict=True)]
         others = ", with the other predictors at their averages," if len(self.grid.variables) > 1 else ""
-        subject = self.grid.first.subject(self.grid.response)
-        text = (
-            f"No one slope describes {name}: in the model{others} {subject} {course}, and then {verbs[-1]}."
-        )
-        if doubtful := np.flatnonzero(legs >= CHANCE).tolist():
-            if len(legs) == 2 and len(doubtful) == 1:
-                return f"{text} The {verbs[doubtful[0]].removesuffix('s')} could be chance."
-            return (
-                f"{text} {'Each' if len(doubtful) == len(legs) else 'Some'} of these moves could be chance."
-            )
-        return text
+        text = f"In the model{others} {self._undone_subject} is {first}, and {', then '.join(moves)}."
+        legs = found.combined(np.diff(np.eye(len(x))[turns], axis=0)).tidy(0.95)["p_value"]
+        doubtful = np.flatnonzero(legs >= CHANCE).tolist()
+        if len(legs) == 2 and len(doubtful) == 1:
+            text += f" The {verbs[doubtful[0]].removesuffix('s')} could be chance."
+        elif len(legs) > 1 and doubtful:
+            text += f" {'Each' if len(doubtful) == len(legs) else 'Some'} of these moves could be chance."
+        return text, len(legs) > 1
+
+    def _height(self, value: float) -> str:
+        if not self.grid.first.is_probability:
+            return number(value, 3)
+        return "over 99.9%" if value > 0.999 else "under 0.1%" if value < 0.001 else f"{number(100 * value, 3)}%"
 
     def _place(self, variable: Variable, value: float) -> str:
         """To no more digits than the points along the curve give."""
         found = variable.spread
         gap = min((found.high - found.low) / 40, value / 4 if 0 < 20 * found.low < found.high else math.inf)
-        return variable.numbers([round(value, -math.floor(math.log10(gap)))]).show(0)
+        if value in (found.low, found.high):
+            return variable.short(variable.at([value]))
+        return "about " + variable.numbers([round(value, -math.floor(math.log10(gap)))]).show(0)
 
     def _step(self, change: Change, rows: Sequence[Row]) -> tuple[float, str]:
         """A round change that is no larger than the column's usual variation, and its words."""
@@ -218,9 +224,20 @@ class Writer:
         surface = self.grid.first
         if not self.log_unit:
             return surface.subject(surface.fit.sample.design.response, row.get("outcome"))
-        if self.grid.is_undone and surface.predictor.estimand == "mean":
-            return f"the geometric mean of {self.grid.response}"
-        return surface.subject(self.grid.response)
+        return self._undone_subject
+
+    @property
+    def _undone_subject(self) -> str:
+        """What the adjusted means are."""
+        grid = self.grid
+        if not grid.is_undone or grid.first.predictor.estimand != "mean":
+            return grid.first.subject(grid.response)
+        return f"the geometric mean of {grid.response}" if grid.log_unit else f"the typical {grid.response}"
+
+    def _average(self, change: Change) -> str:
+        if self._is_constant(change):
+            return ""
+        return ", as a geometric average over the rows" if self.log_unit else ", on average over the rows"
 
     def _amount(self, row: Row, step: float) -> str:
         estimate, low, high = (step * row[key] for key in ("estimate", "conf_low", "conf_high"))
@@ -230,7 +247,7 @@ class Writer:
             near, far = sorted((low, high), key=abs)
             ends = f"{self._digits(near)} to {self._digits(far)}"
         else:
-            ends = f"{self._size(low)} to {self._size(high)}"
+            ends = f"{self._digits(low)} lower to {self._digits(high)} higher"
         chance = "which could be chance" if row["p_value"] >= CHANCE else p_value(row["p_value"])
         return f"{self._size(estimate)} (95% interval {ends}, {chance})"
 
@@ -264,7 +281,7 @@ class Writer:
 
 
 def _turns(values: np.ndarray) -> list[int]:
-    """The first point, each peak and trough that is more than a ripple, and the end of the last move."""
+    """The first point, each peak and trough that is more than a ripple, and the last."""
     least = max(RIPPLE * np.ptp(values), 1e-9 * np.abs(values).max())
     turns, direction, extreme = [0], 0.0, 0
     for k, value in enumerate(values):
@@ -274,4 +291,4 @@ def _turns(values: np.ndarray) -> list[int]:
         elif abs(move) > least:
             turns += [extreme] if direction else []
             direction, extreme = np.sign(move), k
-    return [*turns, extreme]
+    return [*turns, len(values) - 1 if direction else 0]

@@ -83,6 +83,11 @@ class Predictor:
             slopes = np.where(np.isfinite(eta), self.link.slope(eta), 0.0)
         return self.matrix(batch, beta).transpose_times(weights[:, 0] * slopes)
 
+    @property
+    def further_errors(self) -> int:
+        """How many entries of `coordinates` follow the basis's: slopes in independent errors of variance 1."""
+        return 0
+
     def coordinates(self, batch: Batch, weights: np.ndarray, basis: Basis) -> np.ndarray:
         """The `pullback` in a basis's coordinates, with the part of any parameter that is no coefficient."""
         return self.pullback(batch, weights) @ basis.root

@@ -43,18 +43,5 @@ def blocks(fit: CategoryFit) -> list[Block]:
     return [*shown, Text("\n".join(lines))]
 
 
-def plain_words(fit: CategoryFit) -> list[str]:
-    response, loss = fit.sample.design.response, fit.predictor.loss
-    general = f"The effect plots show the probability of each outcome of {response} along each predictor."
-    if not isinstance(loss, Cumulative):
-        meaning = (
-            f"Each coefficient is a change in the log odds of one outcome against {fit.outcomes[0]}. Its "
-            "sign need "
-            "not be that of the change in the outcome's probability."
-        )
-    else:
-        meaning = (
-            f"A positive coefficient moves {response} towards {fit.outcomes[-1]}, and a negative one "
-            f"towards {fit.outcomes[0]}."
-        )
-    return [meaning, general]
+
+

@@ -8,7 +8,6 @@ from abline.models.summary import residual_error
 from abline.results.document import Block, Text
 from abline.results.wording import number
 
-STRAIGHT = 1.05  # effective degrees of freedom
 
 
 def blocks(fit: GamFit) -> list[Block]:
@@ -35,13 +34,5 @@ def blocks(fit: GamFit) -> list[Block]:
     return [*shown, Text("\n".join(lines))]
 
 
-def plain_words(fit: GamFit) -> list[str]:
-    sentences = []
-    for curve, p_value in zip(fit.curves, fit.smooths()["p_value"], strict=True):
-        shape = (
-            "straight" if curve.edf < STRAIGHT else f"curved, on {number(curve.edf, 2)} degrees of freedom"
-        )
-        verdict = "differs from no effect" if p_value < 0.05 else "cannot be told from no effect"
-        sentences.append(f"With the other terms held fixed, {curve.smooth.label} is {shape}, and {verdict}.")
-    scale = {"logit": "the log odds", "log": "the logarithm of the mean"}.get(fit.distribution.link.name)
-    return [*sentences, f"Curves and coefficients add up to {scale}."] if scale else sentences
+
+

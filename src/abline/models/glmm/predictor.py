@@ -14,6 +14,7 @@ from abline.likelihood.quantiles import NODES, predictive_quantile
 from abline.models.glm.predictor import BLOCK_ROWS, GlmPredictor
 from abline.models.mixed.predictor import MixedPredictor
 from abline.numerics import tails
+from abline.numerics.solution import Basis
 
 REACH = 7.0  # standard deviations
 POLE_REACH = 4.0
@@ -43,6 +44,19 @@ class GlmmPredictor(MixedPredictor, GlmPredictor):
         eta = self.linear(batch, beta)
         slopes = np.where(np.isfinite(eta), self._averaged(self.link.slope, eta, self.unknown_sd(batch)), 0.0)
         return self.matrix(batch, beta).transpose_times(weights[:, 0] * slopes)
+
+    @property
+    def further_errors(self) -> int:
+        return len(self.root_errors[0]) - self.estimates.basis.rank
+
+    def coordinates(self, batch: Batch, weights: np.ndarray, basis: Basis) -> np.ndarray:
+        """The mean over all groups moves with their variances, too."""
+        found = np.pad(super().coordinates(batch, weights, basis), (0, self.further_errors))
+        if self.scope == "own":
+            return found
+        eta, link = self.linear(batch), self.link
+        bends = self._averaged(lambda at: link.slope(at) * link.bend(at), eta, self.unknown_sd(batch))
+        return found + (weights[:, 0] * np.where(np.isfinite(eta), bends, 0.0) / 2) @ self._variance_errors(batch)
 
     def interval(
         self, batch: Batch, estimates: Estimates, level: float, weight: np.ndarray | float | None = None

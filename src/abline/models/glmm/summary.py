@@ -26,11 +26,5 @@ def blocks(fit: GlmmFit) -> list[Block]:
     ]
 
 
-def plain_words(fit: GlmmFit) -> list[str] | None:
-    sentences = glm.plain_words(fit)  # type: ignore[arg-type]
-    if sentences and fit.distribution.link.name != "log":
-        sentences.append(
-            "The coefficients compare rows with the same random effects. Averaged over the groups, effects "
-            "on this scale are smaller."
-        )
-    return sentences
+def plain_words(fit: GlmmFit) -> list[str]:
+    return ["These effects are averaged over the groups. The coefficients compare rows of one group."]

@@ -50,18 +50,12 @@ def blocks(fit: IvFit) -> list[Block]:
     return [*blocks, Text("\n".join(lines))]
 
 
-def plain_words(fit: IvFit) -> list[str] | None:
-    tidy, ordinary = fit.tidy().to_dict(), fit.ols.estimates.values
-    sentences = [
-        f"One more unit of {tidy[k]['term']} changes {fit.sample.design.response} by "
-        f"{number(tidy[k]['estimate'], 3)} (95% interval {number(tidy[k]['conf_low'], 3)} to "
-        f"{number(tidy[k]['conf_high'], 3)}), where ordinary least squares says {number(ordinary[k], 3)}."
-        for k in fit.first.roles.endogenous
-    ]
+def plain_words(fit: IvFit) -> list[str]:
+    endogenous = listing(endogenous_names(fit.sample, fit.first))
     return [
-        *sentences,
-        "That is a causal effect only if nothing but "
-        f"{listing(endogenous_names(fit.sample, fit.first))} links "
-        f"{listing(excluded_names(fit.sample, fit.first))} to {fit.sample.design.response}, given the "
-        "other predictors. The data cannot show this.",
+        f"The effect of {endogenous} is causal only if nothing else links "
+        f"{listing(excluded_names(fit.sample, fit.first))} to {fit.sample.design.response}, given the other "
+        "predictors."
     ]
+
+

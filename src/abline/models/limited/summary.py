@@ -57,4 +57,4 @@ def plain_words(fit: LimitedFit) -> list[str]:
             f"Each coefficient is a slope of {response} as it would be without its limits. The effect on "
             f"{response} as it is observed is smaller."
         )
-    return [meaning, f"The effect plots show the mean of {response} as it is observed."]
+    return [f"These effects are on {response} as it is observed. {meaning}"]

@@ -31,7 +31,6 @@ def coefficient_table(estimates: Estimates) -> Table:
 
 
 def plain_words(fit: LineFit) -> list[str]:
-    return [
-        f"Along the line, {fit.points.y_name} changes by {number(fit.straight.slope)} for each unit "
-        f"of {fit.points.x_name}. This slope is {METHODS[fit.method].meaning}."
-    ]
+    return [f"The line's slope is {METHODS[fit.method].meaning}."]
+
+

@@ -41,18 +41,5 @@ def _mixed_blocks(fit: NonlinearMixedFit) -> list[Block]:
     ]
 
 
-def plain_words(fit: NonlinearFit | NonlinearMixedFit) -> list[str]:
-    tidy = fit.estimates.tidy()
-    sentences = [
-        f"{name} is estimated at {number(value)} (95% interval {number(low)} to {number(high)})."
-        for name, value, low, high in zip(
-            *(tidy[column] for column in ("term", "estimate", "conf_low", "conf_high")), strict=True
-        )
-    ]
-    if isinstance(fit, NonlinearMixedFit):
-        sentences += [
-            f"{name} varies between the levels of {fit.effects.groups.name} with a standard deviation of "
-            f"{number(sd)}."
-            for name, sd in zip(fit.effects.part.names, fit.effects.sd, strict=True)
-        ]
-    return sentences
+
+

@@ -20,10 +20,6 @@ def blocks(fit: QuantileFit) -> list[Block]:
 
 
 def plain_words(fit: QuantileFit) -> list[str]:
-    what = fit.predictor.estimand
-    return [
-        f"The fit is the {what} of {fit.sample.design.response}: about {100 * fit.tau:g}% of rows lie "
-        "below it.",
-        f"A coefficient is the change in that {what}, not in the mean, for one more unit of its column "
-        "with the others held fixed.",
-    ]
+    return [f"About {100 * fit.tau:g}% of the rows lie below the fitted {fit.predictor.estimand}."]
+
+

@@ -35,17 +35,6 @@ def _system_blocks(fit: SystemFit) -> list[Block]:
     return [*blocks, Text(f"{test.method}: {test.describe()}")]
 
 
-def plain_words(fit: SystemFit | EquationFit) -> list[str] | None:
-    if isinstance(fit, EquationFit):
-        return None
-    return [
-        f"In {name}, the coefficient of {row['term']} on {equation.sample.design.response} is "
-        f"{number(row['estimate'], 3)} (95% interval {number(row['conf_low'], 3)} to "
-        f"{number(row['conf_high'], 3)})."
-        for name, equation in fit.equations.items()
-        for row in equation.tidy().to_dict()[equation.sample.design.layout.intercept :]
-        if math.isfinite(row["std_error"])
-    ]
 
 
 def blocks(fit: SystemFit | EquationFit) -> list[Block]:

@@ -50,6 +50,5 @@ def _quality(fit: TreeFit) -> list[str]:
     return [f"{size}, chosen by {folds}-fold cross-validation", f"{quality},  cross-validated: {held_out}"]
 
 
-def plain_words(fit: TreeFit) -> list[str]:
-    """None: the rules are in words already."""
-    return []
+
+
