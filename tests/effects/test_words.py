@@ -1,0 +1,50 @@
+"""The numbers in each sentence are the model's own."""
+
+import numpy as np
+from support import dataset
+
+import abline as ab
+from abline.diagnose.plain_words import plain_words
+
+MROZ, UN = dataset("Mroz"), dataset("UN")
+
+
+def words(fit):
+    return " ".join(plain_words(fit))
+
+
+def test_a_curve_that_turns_is_given_no_slope():
+    fit = ab.glm("lfp ~ lwg + I(lwg^2)", MROZ)
+    text, turn = words(fit), fit.estimate("-lwg / (2 * I(lwg^2))").estimate
+    assert "No one slope describes lwg" in text and "For each" not in text
+    assert f"where lwg is about {turn:.1f}, then rises" in text
+
+
+def test_the_step_suits_the_variable():
+    fit = ab.glm("infantMortality ~ ppgdp", UN, family="quasipoisson")
+    fall = -100 * np.expm1(10_000 * fit.coef["ppgdp"])
+    assert f"rise of 10,000 in ppgdp, the model puts the mean of infantMortality {fall:.1f}% lower" in words(fit)
+
+
+def test_logarithms_are_read_as_ratios():
+    fit = ab.lm("log10(infantMortality) ~ log2(ppgdp)", UN)
+    fall = 100 * (1 - 10 ** fit.coef["log2(ppgdp)"])
+    assert f"doubling of ppgdp, the model puts the geometric mean of infantMortality {fall:.1f}% lower" in words(fit)
+
+
+def test_a_probit_with_an_interaction_is_in_points_within_each_level():
+    fit = ab.glm("lfp ~ age * wc", MROZ, link="probit")
+    text, (no, yes) = words(fit), -100 * fit.slopes("age", by="wc")["estimate"]
+    assert "the probability that lfp is yes" in text and "age:wc" not in text
+    assert f"it is {no:.3g} percentage points lower" in text and f"{yes:.3g} percentage points" in text
+    assert "which could be chance) where wc is yes" in text
+
+
+def test_a_quantile_is_not_called_a_mean():
+    text = words(ab.quantile("foodexp ~ income", dataset("engel"), tau=0.9))
+    assert "the 0.9 quantile of foodexp 68.6 higher" in text and "mean" not in text
+
+
+def test_a_shrunken_fit_claims_nothing_about_chance():
+    text = words(ab.ridge("mpg ~ wt + I(hp > 150)", dataset("mtcars")))
+    assert "Where I(hp > 150) is TRUE rather than FALSE" in text and "chance" not in text and "p =" not in text
