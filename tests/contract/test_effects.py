@@ -60,5 +60,7 @@ def test_standard_errors_are_near_the_bootstraps(kind):
 def test_every_predictor_is_in_the_words_and_the_plot(kind):
     fit, _ = fitted(kind)
     names, text = set(fit.slopes()["term"]), " ".join(plain_words(fit))
-    assert all(f"in {name}, the model puts" in text or f"No one slope describes {name}" in text for name in names)
+    assert all(
+        f"in {name}, the model puts" in text or f"No one slope describes {name}" in text for name in names
+    )
     assert {panel.x.label for panel in fit.chart("effects").panels} == names

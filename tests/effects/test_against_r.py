@@ -36,7 +36,9 @@ def test_means_and_their_comparisons(name):
         assert_close(got["estimate"], want["estimate"], rtol=rtol, atol=1e-10)
         assert_close(got["std_error"], want["std_error"], rtol=rtol)
         assert_close(got["p_value"], want["p_value"], rtol=10 * rtol, atol=0.003 if random else 1e-6)
-        assert (np.abs(got["conf_low"] - want["conf_low"]) < (0.02 if random else 2e-3) * got["std_error"]).all()
+        assert (
+            np.abs(got["conf_low"] - want["conf_low"]) < (0.02 if random else 2e-3) * got["std_error"]
+        ).all()
 
 
 def test_an_expression_of_coefficients():

@@ -115,7 +115,10 @@ def test_by_splits_the_rows_and_at_sets_them():
 
 
 def test_dates_are_set_as_text_and_their_slope_is_per_day():
-    fit = ab.lm("y ~ day", {"day": pd.date_range("2020-01-01", periods=9).date, "y": 2 * np.arange(9) + np.arange(9) % 2})
+    fit = ab.lm(
+        "y ~ day",
+        {"day": pd.date_range("2020-01-01", periods=9).date, "y": 2 * np.arange(9) + np.arange(9) % 2},
+    )
     assert_close(fit.slopes()["estimate"], 2)
     assert_close(fit.means("day", at={"day": ["2020-01-02", "2020-01-05"]}).pairs()["estimate"], -6)
 

@@ -23,13 +23,18 @@ def test_a_curve_that_turns_is_given_no_slope():
 def test_the_step_suits_the_variable():
     fit = ab.glm("infantMortality ~ ppgdp", UN, family="quasipoisson")
     fall = -100 * np.expm1(10_000 * fit.coef["ppgdp"])
-    assert f"rise of 10,000 in ppgdp, the model puts the mean of infantMortality {fall:.1f}% lower" in words(fit)
+    assert f"rise of 10,000 in ppgdp, the model puts the mean of infantMortality {fall:.1f}% lower" in words(
+        fit
+    )
 
 
 def test_logarithms_are_read_as_ratios():
     fit = ab.lm("log10(infantMortality) ~ log2(ppgdp)", UN)
     fall = 100 * (1 - 10 ** fit.coef["log2(ppgdp)"])
-    assert f"doubling of ppgdp, the model puts the geometric mean of infantMortality {fall:.1f}% lower" in words(fit)
+    assert (
+        f"doubling of ppgdp, the model puts the geometric mean of infantMortality {fall:.1f}% lower"
+        in words(fit)
+    )
 
 
 def test_a_probit_with_an_interaction_is_in_points_within_each_level():
@@ -47,4 +52,6 @@ def test_a_quantile_is_not_called_a_mean():
 
 def test_a_shrunken_fit_claims_nothing_about_chance():
     text = words(ab.ridge("mpg ~ wt + I(hp > 150)", dataset("mtcars")))
-    assert "Where I(hp > 150) is TRUE rather than FALSE" in text and "chance" not in text and "p =" not in text
+    assert (
+        "Where I(hp > 150) is TRUE rather than FALSE" in text and "chance" not in text and "p =" not in text
+    )

@@ -15,7 +15,14 @@ from abline.dependence.adjustment import ADJUSTMENTS, adjusted
 from abline.effects.charts import intervals, means_chart
 from abline.effects.grid import Grid, Values
 from abline.effects.quantities import Quantities, heading, stack
-from abline.effects.slopes import MOST_EFFECTS, checked_at, far_values, level_notes, remarks_on, require_predictors
+from abline.effects.slopes import (
+    MOST_EFFECTS,
+    checked_at,
+    far_values,
+    level_notes,
+    remarks_on,
+    require_predictors,
+)
 from abline.effects.surface import parts_of
 from abline.models.fit import Fit
 from abline.numerics import tails

@@ -260,7 +260,8 @@ def _seen(name: str, rows: DataRows, design: Design, maker: str | None) -> Varia
         levels = Levels([labels.levels[k] for k in present], column[last[present]])
     moments = Moments.of(column.values, rows.weights) if isinstance(column, Numbers) else None
     return _within_bounds(
-        Variable(name, column[np.arange(0)], levels, moments), not isinstance(design.kinds.get(maker or ""), Factor)
+        Variable(name, column[np.arange(0)], levels, moments),
+        not isinstance(design.kinds.get(maker or ""), Factor),
     )
 
 

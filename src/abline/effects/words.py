@@ -190,7 +190,9 @@ class Writer:
     def _height(self, value: float) -> str:
         if not self.grid.first.is_probability:
             return number(value, 3)
-        return "over 99.9%" if value > 0.999 else "under 0.1%" if value < 0.001 else f"{number(100 * value, 3)}%"
+        return (
+            "over 99.9%" if value > 0.999 else "under 0.1%" if value < 0.001 else f"{number(100 * value, 3)}%"
+        )
 
     def _place(self, variable: Variable, value: float) -> str:
         """To no more digits than the points along the curve give."""

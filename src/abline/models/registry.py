@@ -15,7 +15,7 @@ class Family(NamedTuple):
         summary: The blocks that `print` shows.
         checks: The findings of `check`, or a whole Diagnosis.
         charts: Kinds of plot, by name, that are added to the shared ones or take their place.
-        words: Sentences on what the estimates mean; None if they are slopes of the mean.
+        words: Sentences that only this family needs, after those on its effects.
         page: The report.
     """
 
@@ -28,7 +28,7 @@ class Family(NamedTuple):
     default_chart: str = "diagnostics"
 
 
-def _family(verb: str, about: str, charts: bool = True, words: bool = True, **others: str) -> Family:
+def _family(verb: str, about: str, charts: bool = True, words: bool = False, **others: str) -> Family:
     """With its pieces in the usual places."""
     pieces = {"summary": f"models.{verb}.summary:blocks", "checks": f"diagnose.families.{verb}:findings"}
     if charts:
@@ -40,7 +40,6 @@ def _family(verb: str, about: str, charts: bool = True, words: bool = True, **ot
 
 _CATEGORIES = {
     "summary": "models.categories.summary:blocks",
-    "words": "models.categories.summary:plain_words",
     "checks": "diagnose.families.categories:findings",
     "charts": "diagnose.category_charts:kinds",
     "default_chart": "effects",
@@ -59,19 +58,25 @@ FAMILIES = {
     "hurdle": Family("Whether a count or an amount is above zero, and how large it is then.", **_LIMITED),
     "zero_inflated": Family("Counts with excess zeros.", **_LIMITED),
     "censored": Family("Linear model of a response with a floor or a ceiling (tobit).", **_LIMITED),
-    "iv": _family("iv", "Instrumental variables, by two-stage least squares."),
-    "quantile": _family("quantile", "Quantile regression.", default_chart="calibration"),
-    "robust": _family("robust", "Regression that resists outliers: MM, Huber or bisquare.", words=False),
-    "ridge": _family("ridge", "Ridge regression.", words=False, default_chart="path"),
-    "lasso": _family("lasso", "Lasso or elastic net, cross-validated.", words=False, default_chart="path"),
+    "iv": _family("iv", "Instrumental variables, by two-stage least squares.", words=True),
+    "quantile": _family("quantile", "Quantile regression.", words=True, default_chart="calibration"),
+    "robust": _family("robust", "Regression that resists outliers: MM, Huber or bisquare."),
+    "ridge": _family("ridge", "Ridge regression.", default_chart="path"),
+    "lasso": _family("lasso", "Lasso or elastic net, cross-validated.", default_chart="path"),
     "nls": _family("nls", "Nonlinear model, with or without random parameters."),
-    "gls": _family("gls", "Generalised least squares: correlated errors or unequal variances.", words=False),
-    "mixed": _family("mixed", "Mixed model: linear, logistic, Poisson and others, for rows in groups."),
+    "gls": _family("gls", "Generalised least squares: correlated errors or unequal variances."),
+    "mixed": _family(
+        "mixed", "Mixed model: linear, logistic, Poisson and others, for rows in groups.", words=True
+    ),
     "system": _family("system", "Several equations: SUR, 2SLS or 3SLS."),
     "sem": _family(
-        "sem", "Structural equation model.", page="models.sem.charts:page", default_chart="diagram"
+        "sem",
+        "Structural equation model.",
+        words=True,
+        page="models.sem.charts:page",
+        default_chart="diagram",
     ),
-    "line": _family("line", "One resistant or geometric straight line.", default_chart="line"),
+    "line": _family("line", "One resistant or geometric straight line.", words=True, default_chart="line"),
     "orthogonal": Family(
         "Orthogonal regression: total least squares.",
         summary="models.orthogonal:blocks",
@@ -80,7 +85,7 @@ FAMILIES = {
     "tree": _family("tree", "Regression or classification tree.", default_chart="tree")._replace(
         charts="diagnose.families.tree:kinds"
     ),
-    "smooth": _family("smooth", "Lowess, or a kernel mean or mode.", default_chart="fit"),
+    "smooth": _family("smooth", "Lowess, or a kernel mean or mode.", words=True, default_chart="fit"),
     "gam": _family("gam", "Generalised additive model.", default_chart="terms"),
 }
 # Fits that are made from others, and have no verb.

@@ -41,7 +41,3 @@ def blocks(fit: CategoryFit) -> list[Block]:
             f"{test.method} of all terms: {test.describe()}",
         ]
     return [*shown, Text("\n".join(lines))]
-
-
-
-

@@ -9,7 +9,6 @@ from abline.results.document import Block, Text
 from abline.results.wording import number
 
 
-
 def blocks(fit: GamFit) -> list[Block]:
     found, family = fit.statistics(), fit.distribution
     shown: list[Block] = [Text(f"Family: {family.name}, with the {family.link.name} link")]
@@ -32,7 +31,3 @@ def blocks(fit: GamFit) -> list[Block]:
         f"Effective degrees of freedom: {number(found['edf'], 3)} by REML,  Rows: {found['nobs']:,}",
     )
     return [*shown, Text("\n".join(lines))]
-
-
-
-

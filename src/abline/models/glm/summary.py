@@ -4,11 +4,9 @@ import math
 
 from abline.models.absorbed.fit import absorbed_lines
 from abline.models.glm.fit import GlmFit
-from abline.models.glm.response import success_level
 from abline.models.summary import ratio_blocks
 from abline.results.document import Block, Text
 from abline.results.wording import count, number
-
 
 
 def blocks(fit: GlmFit) -> list[Block]:
@@ -34,7 +32,3 @@ def theta_lines(fit: GlmFit) -> list[str]:
         return []
     se = "" if math.isnan(found["theta_se"]) else f", standard error {number(found['theta_se'], 3)}"
     return [f"Theta: {number(found['theta'])}{se if fit.goodness.free_theta else ', fixed'}"]
-
-
-
-

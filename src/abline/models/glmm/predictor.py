@@ -56,7 +56,9 @@ class GlmmPredictor(MixedPredictor, GlmPredictor):
             return found
         eta, link = self.linear(batch), self.link
         bends = self._averaged(lambda at: link.slope(at) * link.bend(at), eta, self.unknown_sd(batch))
-        return found + (weights[:, 0] * np.where(np.isfinite(eta), bends, 0.0) / 2) @ self._variance_errors(batch)
+        return found + (weights[:, 0] * np.where(np.isfinite(eta), bends, 0.0) / 2) @ self._variance_errors(
+            batch
+        )
 
     def interval(
         self, batch: Batch, estimates: Estimates, level: float, weight: np.ndarray | float | None = None

@@ -1,7 +1,6 @@
 """How a generalised mixed model describes itself."""
 
 from abline.likelihood.families import Gamma, NegativeBinomial
-from abline.models.glm import summary as glm
 from abline.models.glmm.fit import GlmmFit
 from abline.models.mixed.summary import random_blocks
 from abline.models.summary import likelihood_line, ratio_blocks

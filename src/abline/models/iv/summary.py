@@ -57,5 +57,3 @@ def plain_words(fit: IvFit) -> list[str]:
         f"{listing(excluded_names(fit.sample, fit.first))} to {fit.sample.design.response}, given the other "
         "predictors."
     ]
-
-

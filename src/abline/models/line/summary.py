@@ -32,5 +32,3 @@ def coefficient_table(estimates: Estimates) -> Table:
 
 def plain_words(fit: LineFit) -> list[str]:
     return [f"The line's slope is {METHODS[fit.method].meaning}."]
-
-

@@ -9,7 +9,7 @@ from abline.models.nls.mixed_fit import NonlinearMixedFit
 from abline.models.summary import likelihood_line, residual_error, residual_summary
 from abline.results.document import Block, Text
 from abline.results.table import Table
-from abline.results.wording import count, number
+from abline.results.wording import count
 
 
 def blocks(fit: NonlinearFit | NonlinearMixedFit) -> list[Block]:
@@ -39,7 +39,3 @@ def _mixed_blocks(fit: NonlinearMixedFit) -> list[Block]:
         fit.estimates.summary_table(f"Parameters{how}"),
         Text(likelihood_line(fit)),
     ]
-
-
-
-

@@ -21,5 +21,3 @@ def blocks(fit: QuantileFit) -> list[Block]:
 
 def plain_words(fit: QuantileFit) -> list[str]:
     return [f"About {100 * fit.tau:g}% of the rows lie below the fitted {fit.predictor.estimand}."]
-
-

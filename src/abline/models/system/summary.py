@@ -1,7 +1,5 @@
 """How a system describes itself: its summary and sentences."""
 
-import math
-
 from abline.models.iv.fit import IvFit
 from abline.models.iv.stages import INSTRUMENTS, endogenous_names
 from abline.models.summary import residual_error
@@ -33,8 +31,6 @@ def _system_blocks(fit: SystemFit) -> list[Block]:
         return [*blocks, Text(f"Instruments: ~ {fit.sample.specification.parts[INSTRUMENTS].text}")]
     test = fit.independence()
     return [*blocks, Text(f"{test.method}: {test.describe()}")]
-
-
 
 
 def blocks(fit: SystemFit | EquationFit) -> list[Block]:

@@ -48,7 +48,3 @@ def _quality(fit: TreeFit) -> list[str]:
         return [size, f"{quality}, in the rows that grew it"]
     folds = min(fit.model.folds, found["nobs"])
     return [f"{size}, chosen by {folds}-fold cross-validation", f"{quality},  cross-validated: {held_out}"]
-
-
-
-
