@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 import pytest
+from contract.test_values import KINDS, fit_of, world
 from support import assert_close
-from test_values import KINDS, fit_of, world
 
 from abline.diagnose.plain_words import plain_words
 from abline.models.model import Member

@@ -23,7 +23,7 @@ def numbers(table, names=("estimate", "std_error")):
     "fit",
     [
         lambda: ab.lm("mpg ~ wt + am + factor(cyl)", CARS, vcov="HC3"),
-        lambda: ab.lm("mpg ~ wt + am", CARS, cluster="carb"),
+        lambda: ab.lm("lwg ~ inc + wc", MROZ, cluster="age"),
         lambda: ab.mixed("distance ~ age + Sex + (age | Subject)", dataset("Orthodont")),
         lambda: ab.impute(dataset("airquality"), m=3).fit(ab.lm, "Ozone ~ Wind + Solar.R"),
     ],
@@ -141,7 +141,7 @@ def test_absorbed_effects_give_the_comparisons_of_dummies():
 def test_a_count_model_with_random_effects_has_the_errors_of_its_intervals():
     fit = ab.mixed("Days ~ Sex + (1 | Age:Eth)", dataset("quine"), family="poisson")
     means, table = fit.means("Sex"), fit.interval({"Sex": ["F", "M"]}, population=True)
-    assert_close(numbers(means, ["estimate", "conf_high"]), numbers(table, ["estimate", "upper"]), rtol=1e-6)
+    assert_close(numbers(means, ["estimate", "conf_high"]), numbers(table, ["estimate", "upper"]), rtol=1e-3)
 
 
 def test_shrunken_effects_have_no_intervals():

@@ -41,7 +41,9 @@ def test_a_probit_with_an_interaction_is_in_points_within_each_level():
     fit = ab.glm("lfp ~ age * wc", MROZ, link="probit")
     text, (no, yes) = words(fit), -100 * fit.slopes("age", by="wc")["estimate"]
     assert "the probability that lfp is yes" in text and "age:wc" not in text
-    assert f"it is {no:.3g} percentage points lower" in text and f"{yes:.3g} percentage points" in text
+    assert (
+        f"it is {no:.3g} percentage points lower" in text and f"{-yes:.3g} percentage points higher" in text
+    )
     assert "which could be chance) where wc is yes" in text
 
 

@@ -51,6 +51,7 @@ def test_complete_separation_by_a_combination():
     assert fit.check().concerns[0].terms == ["x", "z"]
 
 
+@pytest.mark.filterwarnings("ignore:.*far outside the fitted rows")
 def test_a_prediction_in_the_gap_is_undetermined():
     fit = ab.glm("y ~ x", {"x": np.array([1, 2, 3, 4]) + 1e9, "y": [0, 0, 1, 1]})
     assert_close(fit.predict({"x": np.array([0, 2, 2.5, 3, 9]) + 1e9}), [0, 0, np.nan, 1, 1])

@@ -6,14 +6,14 @@ values <- list()
 # A case is its data, abline's verb and options, and the same fit in R.
 case <- function(data, verb, formula, options = NULL) list(data = data, verb = verb, formula = formula, options = options)
 fitted_in_r <- function(case) {
-  d <- na.omit(dataset(case$data)[all.vars(as.formula(case$formula))])
+  d <- dataset(case$data)
   f <- as.formula(case$formula)
   o <- case$options
   switch(case$verb,
     lm = do.call(lm, list(f, d)),
     glm = do.call(glm, list(f, get(sub("gamma", "Gamma", o$family))(o$link), d, control = list(epsilon = 1e-13))),
     mixed = do.call(lmer, list(f, d)),
-    gls = do.call(nlme::gls, list(f, dataset(case$data), nlme::corCompSymm(form = ~ 1 | Subject))),
+    gls = do.call(nlme::gls, list(f, d, nlme::corCompSymm(form = ~ 1 | Subject))),
     ordinal = { d$rating <- factor(d$rating); do.call(ordinal::clm, list(f, data = d)) },
     multinomial = do.call(nnet::multinom, list(f, d, reltol = 1e-14, maxit = 1000, trace = FALSE)),
     hurdle = do.call(pscl::hurdle, list(f, d, reltol = 1e-14)))
@@ -68,7 +68,7 @@ slopes <- function(name, case, variable, rtol = 1e-5) {
     each[-1] - each[1]
   }
   beta <- unlist(fit$coefficients)
-  steps <- 1e-3 * sqrt(diag(vcov(fit)))
+  steps <- 3e-5 * sqrt(diag(vcov(fit)))
   gradient <- rbind(sapply(seq_along(beta), function(k) {
     step <- steps[k] * (seq_along(beta) == k)
     (effect(beta + step) - effect(beta - step)) / (2 * steps[k])

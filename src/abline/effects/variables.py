@@ -257,7 +257,7 @@ def _seen(name: str, rows: DataRows, design: Design, maker: str | None) -> Varia
         last = np.full(len(labels.levels) + 1, -1)
         last[labels.codes] = np.arange(len(labels))
         present = np.flatnonzero(last[:-1] >= 0)
-        levels = Levels([labels.levels[k] for k in present], column[last[present]])
+        levels = Levels([labels.levels[k] for k in present.tolist()], column[last[present]])
     moments = Moments.of(column.values, rows.weights) if isinstance(column, Numbers) else None
     return _within_bounds(
         Variable(name, column[np.arange(0)], levels, moments),

@@ -85,7 +85,7 @@ class Predictor:
 
     @property
     def further_errors(self) -> int:
-        """How many entries of `coordinates` follow the basis's: slopes in independent errors of variance 1."""
+        """How many entries of `coordinates` follow the basis's: slopes in independent unit errors."""
         return 0
 
     def coordinates(self, batch: Batch, weights: np.ndarray, basis: Basis) -> np.ndarray:
