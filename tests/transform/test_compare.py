@@ -27,7 +27,6 @@ def test_leaving_one_out_gives_press():
     assert_close([found[name][0] for name in found.columns[1:]], want)
 
 
-@pytest.mark.filterwarnings("ignore:.*far outside the fitted rows")
 def test_knots_and_smearing_are_learned_inside_the_fold():
     trees, formula = dataset("trees"), "log(Volume) ~ ns(Girth, df = 3)"
     held_out = [ab.lm(formula, trees.drop(row)).predict(trees.loc[[row]], True)[0] for row in trees.index]

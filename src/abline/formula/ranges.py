@@ -10,6 +10,7 @@ from abline.numerics.double_double import rounded
 
 # The least and the greatest of each of a variable's columns.
 Ranges: TypeAlias = Mapping[str, tuple[tuple[float, float], ...]]
+BASIS_MARGIN = 3  # ranges; the columns of a spline or polynomial are steep at its ends
 
 
 def ranges_of(values: Mapping[str, Any], keys: Iterable[str]) -> Ranges:
@@ -31,7 +32,8 @@ def far_outside(ranges: Ranges, values: Mapping[str, Any], rows: int) -> np.ndar
     for place, (key, ends) in enumerate(ranges.items()):
         for array, (low, high) in zip(_arrays(values[key]), ends, strict=True) if key in values else ():
             if low < high:  # a constant is aliased, which has its own warning
-                found[(array < 2 * low - high) | (array > 2 * high - low)] = place
+                margin = (high - low) * (1 if len(ends) == 1 else BASIS_MARGIN)
+                found[(array < low - margin) | (array > high + margin)] = place
     return found
 
 
