@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 BATCH = 65_536  # entries sorted at once: a small table's features go together, a long one's singly
+LONG = 20_000  # rows, from which a compiled scan of each number repays loading it
+SCANNED_SHARE = 0.1  # with fewer of the rows still to split, sorting those is quicker than scanning all
 MOST_ENUMERATED = 12  # levels whose every division is tried, for three classes or more
 TIED, NO_GAIN = 1e-9, 1e-12
 
@@ -35,7 +37,13 @@ class Features:
         return cls(ranks, np.concatenate(values), np.array(levels, dtype=np.intp))
 
     def __getitem__(self, rows: np.ndarray) -> Features:
-        return replace(self, ranks=self.ranks[:, rows])
+        return replace(self, ranks=np.ascontiguousarray(self.ranks[:, rows]))
+
+    @cached_property
+    def in_order(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each feature, the rows in rising order of it, and their ranks."""
+        order = np.argsort(self.ranks, axis=1)
+        return order.astype(np.int32), np.take_along_axis(self.ranks, order, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +88,43 @@ def best_cuts(
     if not len(rows):
         return
     step, amounts = max(BATCH // len(rows), 1), np.vstack([np.ones(len(rows)), share, pull.T])
+    if (total := features.ranks.shape[1]) >= LONG and len(rows) >= SCANNED_SHARE * total:
+        yield from _scanned(features, rows, node, amounts, least)
+        return
     for first in range(0, len(features.ranks), step):
         yield _batch(features, first, features.ranks[first : first + step, rows], node, amounts, least)
+
+
+def _scanned(
+    features: Features, rows: np.ndarray, node: np.ndarray, amounts: np.ndarray, least: int
+) -> Iterator[Cuts]:
+    """The same cuts, a feature at a time."""
+    from abline.numerics.cart_scan import scan
+
+    total, width, counts = features.ranks.shape[1], len(amounts) - 1, np.bincount(node)
+    node_of, by_row = np.full(total, -1, dtype=np.int32), np.zeros((total, width))
+    node_of[rows], by_row[rows] = node, amounts[1:].T
+    for feature, (order, ranks) in enumerate(zip(*features.in_order, strict=True)):
+        if features.levels[feature]:
+            yield _batch(features, feature, features.ranks[feature : feature + 1, rows], node, amounts, least)
+            continue
+        gain, cut = np.zeros(len(counts)), np.zeros((len(counts), 3), dtype=np.intp)
+        left = np.zeros((len(counts), width))
+        scan(order, ranks, node_of, by_row, counts, least, TIED, NO_GAIN, gain, cut, left)
+        nodes = np.flatnonzero(gain)
+        yield Cuts(
+            feature=np.full(len(nodes), feature),
+            node=nodes,
+            below=features.values[cut[nodes, 0]],
+            above=features.values[cut[nodes, 1]],
+            gain=gain[nodes],
+            choices=cut[nodes, 2],
+            left_share=left[nodes, 0],
+            left_value=left[nodes, 1:] / left[nodes, :1],
+            sides=lambda chosen: np.full(len(chosen), None),
+            rows=counts[nodes],
+            value=np.zeros((len(nodes), width - 1)),
+        )
 
 
 def _batch(
