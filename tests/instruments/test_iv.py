@@ -71,6 +71,18 @@ def test_anderson_rubin_inverts_the_test_of_the_reduced_form(strength, options):
         assert ((found["lower"] < slope) & (slope < found["upper"])).any() == (p_value(slope) > 0.1)
 
 
+@weak_allowed
+@pytest.mark.parametrize("options", [{}, {"vcov": "HC3"}, {"cluster": "g"}, {"lags": 3}])
+def test_tidy_gives_anderson_rubin_when_the_instruments_are_weak(options):
+    data = simulated(strength=0.15, seed=1)
+    fit = ab.iv("y ~ x + w | w + z1 + z2", data, **options)
+    table, found = fit.tidy(0.9), fit.anderson_rubin(0.9)
+    assert_close([table["conf_low"][1], table["conf_high"][1]], [found["lower"][0], found["upper"][-1]])
+    assert_close(table["p_value"][1], ab.lm("y ~ w + z1 + z2", data, **options).test("z1", "z2").p_value)
+    strong = ab.iv("y ~ x + w | w + z1 + z2", simulated(strength=1.0, seed=1), **options).tidy()
+    assert_close(strong["conf_low"] + strong["conf_high"], 2 * strong["estimate"])
+
+
 def test_anderson_rubin_with_two_endogenous_columns_profiles_the_other():
     from scipy import optimize, stats
 

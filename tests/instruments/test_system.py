@@ -38,9 +38,10 @@ def test_against_systemfit(name):
 
 @pytest.mark.parametrize("vcov", ["classical", "HC0", "HC1", "HC3", "HAC"])
 def test_equations_fitted_apart_are_the_single_fits(vcov):
+    lags = 2 if vcov == "HAC" else None
     data = dataset("Kmenta").assign(w=lambda d: 1 + d.A % 3)
-    fit = ab.system(MARKET, data, "2sls", EXOGENOUS, weights="w", vcov=vcov).equation("supply")
-    want = ab.iv("Q ~ P + F + A | D + F + A", data, weights="w", vcov=vcov)
+    fit = ab.system(MARKET, data, "2sls", EXOGENOUS, weights="w", vcov=vcov, lags=lags).equation("supply")
+    want = ab.iv("Q ~ P + F + A | D + F + A", data, weights="w", vcov=vcov, lags=lags)
     assert_close([fit.coef, fit.se], [want.coef, want.se])
     assert_close(fit.interval(data)["lower"], want.interval(data)["lower"])
     assert_close(fit.augment()["cooks_d"], want.augment()["cooks_d"])

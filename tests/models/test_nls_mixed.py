@@ -112,8 +112,7 @@ def test_groups_that_do_not_differ_give_the_pooled_fit():
 def test_it_is_a_full_citizen():
     fit = orange()
     assert pickle.loads(pickle.dumps(fit)).to_json() == fit.to_json() and fit.page().sections
-    with pytest.warns(ab.AblineWarning, match="only 5 clusters"):
-        assert_close(fit.bootstrap(20)["std_error"][0], fit.se["Asym"], rtol=0.5)
+    assert_close(fit.bootstrap(20)["std_error"][0], fit.se["Asym"], rtol=0.5)
     assert fit.slopes()["estimate"][0] > 0
     for kind in ("curves", "caterpillar"):
         fit.plot(kind).savefig(io.BytesIO(), dpi=10)

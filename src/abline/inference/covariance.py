@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, TypeAlias, get_args
 
+from abline.data.columns import Labels, Numbers
 from abline.data.convert import to_column
 from abline.data.source import Source
 from abline.formula.sample import Sample
@@ -12,6 +14,7 @@ from abline.inference import sandwich
 from abline.inference.clustered import Clusters, clustered
 from abline.inference.estimates import Estimates
 from abline.inference.sandwich import Sandwiched
+from abline.inference.serial import Time, serial
 from abline.inference.working import ScoresOf
 from abline.results.errors import AblineError, require_choice
 
@@ -30,22 +33,27 @@ class Covariance:
     dependent_rows: ClassVar[bool] = False
 
     @staticmethod
-    def of(vcov: Vcov | None = None, cluster: object = None, lags: int | None = None) -> Covariance:
-        """From the arguments of a call. With `cluster` or `lags`, the default `classical` gives way."""
+    def of(
+        vcov: Vcov | None = None, cluster: object = None, lags: int | None = None, time: object = None
+    ) -> Covariance:
+        """From the arguments of a call. With any of the others, the default `classical` gives way."""
         if vcov is not None:
             require_choice("vcov", vcov, get_args(Vcov))
         kind = None if vcov == "classical" else vcov
+        of_series = "lags" if lags is not None else "time" if time is not None else ""
         if cluster is not None:
-            if lags is not None:
-                raise AblineError("cluster and lags belong to different covariances. Give one of them.")
+            if of_series:
+                raise AblineError(
+                    f"cluster and {of_series} belong to different covariances. Give one of them."
+                )
             require_choice("With cluster, vcov", kind or "CR2", ("CR2", "HC0", "HC1"))
             return Cluster(cluster, kind)  # type: ignore[arg-type]
         if kind == "CR2":
             raise AblineError("CR2 is for clusters. Give cluster= too, or use HC2 for independent rows.")
-        if lags is not None:
-            require_choice("With lags, vcov", kind or "HAC", ("HAC",))
-        if kind == "HAC" or lags is not None:
-            return HAC(lags)
+        if of_series:
+            require_choice(f"With {of_series}, vcov", kind or "HAC", ("HAC",))
+        if kind == "HAC" or of_series:
+            return HAC(lags, time)  # type: ignore[arg-type]
         return CLASSICAL if kind is None else HC(kind)
 
     @property
@@ -128,21 +136,28 @@ class Cluster(Covariance):
 
 @dataclass(frozen=True)
 class HAC(Covariance):
-    """For a series: Newey and West's."""
+    """For a series: Newey and West's with `lags`, and otherwise one with better coverage."""
 
     dependent_rows: ClassVar[bool] = True
 
     lags: int | None = None
+    time: Time | None = None
 
     @property
     def name(self) -> str:
-        return "Newey–West"
+        return "HAC" if self.lags is None else "Newey–West"
 
     def arguments(self) -> dict[str, object]:
-        return {"vcov": "HAC", "lags": self.lags}
+        return {"vcov": "HAC", "lags": self.lags, "time": self.time}
+
+    def settled(self, source: Source, cluster_kind: str) -> HAC:
+        if isinstance(self.time, str | Numbers | Labels | None):
+            return self
+        source.require_aligned(self.time, "time")
+        return replace(self, time=deepcopy(to_column(self.time, "time")))
 
     def apply(self, estimates: Estimates, sample: Sample, scores: ScoresOf) -> Sandwiched:
-        return sandwich.newey_west(estimates, sample, scores, self.lags), []
+        return serial(estimates, sample, scores, self.lags, self.time)
 
 
 CLASSICAL = Classical()

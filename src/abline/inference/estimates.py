@@ -43,6 +43,7 @@ class Estimates:
         owners: Each coefficient's column of the model matrix, unless they are in step.
         bias: A root of the part of the covariance that allows for smoothing, which a sandwich keeps.
         freedom: The source of each contrast's own degrees of freedom, under CR2.
+        wishart: Whether the covariance is a mean of `df` independent outer products.
     """
 
     names: tuple[str, ...]
@@ -58,6 +59,7 @@ class Estimates:
     bias: np.ndarray | None = None
     owners: np.ndarray | None = None
     freedom: Freedom | None = None
+    wishart: bool = False
 
     @classmethod
     def of_solution(
@@ -149,6 +151,9 @@ class Estimates:
 
     def denominator_df(self, contrasts: np.ndarray) -> float:
         """For a joint test of these contrasts; infinite for chi-squared."""
+        if self.wishart:
+            df = float(np.min(self.df)) - len(contrasts) + 1
+            return df if df > 0 else np.nan
         if self.freedom is None:
             return float(np.min(self.df))
         coordinates = contrasts @ self.basis.root
@@ -165,7 +170,9 @@ class Estimates:
     def reference(self, contrasts: np.ndarray) -> tuple[float, float]:
         """For a joint test, the factor on Wald's statistic and the denominator's degrees of freedom."""
         df = self.denominator_df(contrasts)
-        return 1.0 if self.freedom is None else df / (df + len(contrasts) - 1), df  # Hotelling's T² as an F
+        if (self.freedom is None and not self.wishart) or not len(contrasts):
+            return 1.0, df
+        return df / (df + len(contrasts) - 1), df  # Hotelling's T² as an F
 
     def test(
         self, method: str, contrasts: np.ndarray, targets: np.ndarray | float = 0.0, given: int = 0

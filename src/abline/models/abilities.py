@@ -22,6 +22,7 @@ from abline.formula.sample import Sample
 from abline.inference.clustered import Clusters
 from abline.inference.covariance import HC, Covariance
 from abline.inference.deletion import deletion_statistics, scaled_changes
+from abline.inference.resamples import Solver
 from abline.inference.retransform import Smearing
 from abline.inference.working import RowScores, Working
 from abline.models import nesting, prediction, testing
@@ -70,6 +71,10 @@ class Resampling(Record):
     """
 
     least_squares: ClassVar[bool] = False
+
+    def resample_solver(self, batch: Batch) -> Solver | None:
+        """A way to fit many resamples of these rows at once, if the family has one."""
+        return None
 
     def independent_units(self, cluster: Clusters | None) -> Clusters | None:
         """What the bootstrap draws, given what the user asked for: clusters, or None for rows."""

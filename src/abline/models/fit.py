@@ -117,8 +117,10 @@ class Fit(Nesting, Resampling):
     @final
     def tidy(self, level: float = 0.95) -> Table:
         """A row for each coefficient, with its test and interval."""
-        estimates = self._coefficients
-        return Table(estimates.tidy(level), notes=[*estimates.covariance_notes, *self.warnings])
+        notes, table = self._coefficients.covariance_notes, self.coefficient_table(level)
+        return Table(
+            {name: table[name] for name in table.columns}, notes=[*notes, *table.notes, *self.warnings]
+        )
 
     @final
     def glance(self) -> Statistics:
@@ -253,18 +255,26 @@ class Fit(Nesting, Resampling):
         return fit.test_terms(type)
 
     @final
-    def with_vcov(self, vcov: Vcov | None = None, *, cluster: object = None, lags: int | None = None) -> Self:
+    def with_vcov(
+        self,
+        vcov: Vcov | None = None,
+        *,
+        cluster: object = None,
+        lags: int | None = None,
+        time: object = None,
+    ) -> Self:
         """The same fit with another covariance, which its tests and intervals then use.
 
         Args:
-            vcov: `classical`, `HC0` to `HC3`, `CR2` (the default with `cluster`), or `HAC` for Newey–West.
+            vcov: `classical`, `HC0` to `HC3`, `CR2` (the default with `cluster`), or `HAC` for a series.
             cluster: A column's name, or an array, that groups the rows; or the names of two columns.
-            lags: For `HAC`. The default is ⌊4 (n/100)^(2/9)⌋.
+            lags: Makes `HAC` Newey and West's, with so many lags.
+            time: For `HAC`, a column's name, or an array, that orders the rows.
         """
         self.require(Member.COEFFICIENTS)
-        if vcov is None and cluster is None and lags is None:
+        if vcov is None and cluster is None and lags is None and time is None:
             raise AblineError("Name a covariance, such as 'HC3', or give cluster= or lags=.")
-        return self.under(Covariance.of(vcov, cluster, lags)).announced(besides=self.warnings)
+        return self.under(Covariance.of(vcov, cluster, lags, time)).announced(besides=self.warnings)
 
     @final
     def without(self, rows: object) -> Self:
@@ -364,8 +374,7 @@ class Fit(Nesting, Resampling):
             estimation = self.resample(sample).estimation
             return estimation.estimates if estimation.converged else None
 
-        residual = self.able(Response).residual if self.least_squares else None
-        return bootstrap(self.estimates, self.sample, estimate, n, level, units, seed, residual)
+        return bootstrap(self.estimates, self.sample, estimate, n, level, units, seed, self.resample_solver)
 
     @final
     def check(self) -> Diagnosis:
@@ -398,7 +407,7 @@ class Fit(Nesting, Resampling):
     @final
     def to_dict(self) -> dict[str, Any]:
         notes = [*self.estimates.covariance_notes, *self.notes, *self.warnings]
-        found = {"coefficients": Table(self.estimates.tidy()).to_dict(), "fit": self.glance(), "notes": notes}
+        found = {"coefficients": self.coefficient_table(0.95).to_dict(), "fit": self.glance(), "notes": notes}
         return found | {name: table.to_dict() for name, table in self.tables().items()}
 
     @final

@@ -18,6 +18,7 @@ from abline.inference.absorbed import with_effects
 from abline.inference.anova import TITLES, comparisons
 from abline.inference.covariance import Vcov
 from abline.inference.estimates import Estimates
+from abline.inference.resamples import Solver, newton_solver
 from abline.inference.working import Working
 from abline.models import testing
 from abline.models.abilities import LeastSquares
@@ -210,6 +211,14 @@ class LinearFit(AbsorbingFit, LeastSquares):
     @property
     def least_squares(self) -> bool:  # type: ignore[override]
         return self.sample.design.absorbed is None
+
+    def resample_solver(self, batch: Batch) -> Solver | None:
+        if not self.least_squares:
+            return None
+        weights, residual = _weights(batch), self.residual(batch)
+        return newton_solver(
+            self.estimates, batch.x, lambda move: (weights * (residual - move), weights), math.inf
+        )
 
     @property
     def df_residual(self) -> int:

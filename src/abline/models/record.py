@@ -64,6 +64,10 @@ class Record(Result):
         """The other entries of `glance`."""
         return {}
 
+    def coefficient_table(self, level: float) -> Table:
+        """`tidy`, with no notes but those on a method of the family's own."""
+        return Table(self.estimates.tidy(level))
+
     def tables(self) -> dict[str, Table]:
         """Named blocks of results besides the coefficients, for JSON."""
         return {}

@@ -7,19 +7,19 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any
 
-from abline.data.columns import Labels
+from abline.data.columns import Labels, Numbers
 from abline.data.open import open_source
 from abline.data.source import Source
 from abline.formula.sample import Sample
 from abline.formula.syntax import Name
-from abline.inference.covariance import Cluster, Covariance
+from abline.inference.covariance import HAC, Cluster, Covariance
 from abline.models import registry
 from abline.models.model import F
 from abline.models.record import Record
 from abline.results.errors import AblineError, suggestion
 from abline.results.wording import count, listing
 
-COVARIANCE_OPTIONS = ("vcov", "cluster", "lags")
+COVARIANCE_OPTIONS = ("vcov", "cluster", "lags", "time")
 
 
 def options_of(fit: Record) -> dict[str, object]:
@@ -53,6 +53,8 @@ def updated(fit: F, formula: str | None, data: object, options: Mapping[str, Any
         stale = [name for name in _arrays(fit) if name not in options]
         if isinstance(covariance, Cluster) and isinstance(covariance.by, Labels) and "cluster" not in options:
             stale.append("cluster")
+        if isinstance(covariance, HAC) and isinstance(covariance.time, Labels | Numbers):
+            stale.append("time")
         if stale:
             raise AblineError(
                 f"{listing(stale)} came as an array for the old data. Give it again for the new."
@@ -73,6 +75,8 @@ def _covariance(old: Covariance, options: Mapping[str, Any]) -> Covariance:
         return old
     if isinstance(old, Cluster) and given.keys() == {"vcov"} and given["vcov"] in ("CR2", "HC0", "HC1"):
         given["cluster"] = old.by
+    if isinstance(old, HAC) and given.get("vcov", "HAC") == "HAC" and given.get("cluster") is None:
+        given = {"vcov": "HAC", "lags": None if "vcov" in given else old.lags, "time": old.time} | given
     return Covariance.of(**given)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
-from abline.inference.clustered import CLUSTER, FEW_CLUSTERS, Clusters, with_clusters
+from abline.inference.clustered import FEW_CLUSTERS, Clusters, roles_of, with_clusters
 from abline.inference.covariance import Cluster, Covariance, kept
 from abline.inference.deletion import deletion_statistics, scaled_changes
 from abline.inference.working import RowScores, Working
@@ -179,7 +179,7 @@ class CorrelatedFit(ResponseFit, Scores, Deletion):
         if not self.groupings:
             self.refuse("independent clusters", "all its rows are correlated. Fit it with group=")
         batch = with_clusters(self.sample, cluster).collect("Clustering")
-        if split := self._split_by(batch[CLUSTER].codes, batch):
+        if split := [name for role in roles_of(cluster) for name in self._split_by(batch[role].codes, batch)]:
             raise AblineError(
                 f"The clusters split groups of {listing(split)}, so they are not independent of each other. "
                 "Give clusters that hold whole groups."

@@ -65,6 +65,9 @@ class GamFit(GlmFit):
     reference_df: float
     adj_r2: float
 
+    def resample_solver(self, batch: Batch) -> None:
+        """Each resample has its own penalties."""
+
     def smooths(self) -> Table:
         """The test that each curve is zero: `term edf df statistic p_value`, with F or chi-squared."""
         uses_z, found = self.estimates.uses_z, []

@@ -12,6 +12,7 @@ import numpy as np
 from abline.formula.design import Batch
 from abline.inference.absorbed import with_effects
 from abline.inference.deletion import shrinkage
+from abline.inference.resamples import Solver, newton_solver
 from abline.inference.working import Working
 from abline.likelihood.families import Binomial, Distribution, NegativeBinomial, Poisson
 from abline.likelihood.problem import Problem
@@ -137,6 +138,28 @@ class GlmFit(AbsorbingFit, LikelihoodFit):
     def sandwich_scores(self, batch: Batch) -> Working:
         variances = self.distribution.variance(self.mean(batch)) / outcome(batch).prior
         return replace(self.working(batch), variances=np.nan_to_num(variances, posinf=0.0))
+
+    def resample_solver(self, batch: Batch) -> Solver | None:
+        """Where the link leaves the mean no edge to meet, and the coefficients are all there is to fit."""
+        family, maximum = self.distribution, self.maximum
+        edgeless = not family.link.positive and np.isinf(family.edges).all()
+        if (
+            not edgeless
+            or isinstance(family, NegativeBinomial)
+            or maximum.separation
+            or batch.design.absorbed
+        ):
+            return None
+        rows = maximum.problem.all_rows(batch)
+        eta = self.estimates.times(rows.x) + rows.offset
+
+        def scoring(move: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            scores, weights = family.scoring(rows.y, eta + move)
+            return scores * rows.prior, weights * rows.prior
+
+        # Steps are in standard errors. Newton's own square the error, and Fisher's only shrink it.
+        tolerance = (1e-3 if family.canonical else 1e-7) * np.sqrt(self.estimation.dispersion)
+        return newton_solver(self.estimates, rows.x, scoring, tolerance)
 
     def working_residual(self, batch: Batch) -> np.ndarray:
         _, scores, weights = scores_at(self.maximum, batch)

@@ -15,8 +15,10 @@ import numpy as np
 
 from abline.models.iv.evidence import is_definite, residual_effects
 from abline.models.iv.stages import endogenous_names
-from abline.results.errors import require_fraction
+from abline.numerics import tails
+from abline.results.errors import AblineError, require_fraction
 from abline.results.table import Table
+from abline.results.wording import listing
 
 if TYPE_CHECKING:
     from abline.models.iv.fit import IvFit
@@ -58,11 +60,56 @@ def anderson_rubin(fit: IvFit, level: float) -> Table:
     return Table(columns, title=f"Anderson–Rubin {100 * level:g}% confidence set", notes=notes)
 
 
-def _classical_set(fit: IvFit, place: int, critical: float) -> Pieces:
-    """Distances d from the estimate at which a quadratic form in (−d, 1) is not positive."""
+def with_anderson_rubin(fit: IvFit, level: float) -> Table:
+    """`tidy`, with the endogenous columns' intervals and p-values from this test in place of Wald's."""
+    columns, names = fit.estimates.tidy(level), endogenous_names(fit.sample, fit.first)
+    rows = list(fit.first.roles.endogenous)
+    try:
+        sets = anderson_rubin(fit, level)
+    except AblineError as error:
+        for name in ("p_value", "conf_low", "conf_high"):
+            columns[name][rows] = math.nan
+        return Table(columns, notes=[f"Wald's interval for {listing(names)} would not hold. {error}"])
+    notes = [f"The interval and p-value for {listing(names)} are Anderson and Rubin's."]
+    for place, (name, row) in enumerate(zip(names, rows, strict=True)):
+        own = sets["term"] == name
+        columns["conf_low"][row], columns["conf_high"][row] = sets["lower"][own][0], sets["upper"][own][-1]
+        columns["p_value"][row] = _p_value(fit, place, -fit.estimates.values[row])
+        if own.sum() > 1:
+            notes.append(f"The interval for {name} spans the {own.sum()} pieces of anderson_rubin().")
+    notes += [note for note in sets.notes if note not in fit.estimates.covariance_notes]
+    return Table(columns, notes=notes)
+
+
+def _p_value(fit: IvFit, place: int, distance: float) -> float:
+    """Of the value that lies this far from the estimate."""
+    from scipy.linalg import eigvals
+
+    effects, errors = _reduced_form(fit)
+    mix = np.eye(len(errors))
+    mix[place, -1] = -distance
+    mix = np.delete(mix, place, axis=1)
+    effects, df = effects @ mix, fit.first.excluded_rank - mix.shape[1] + 1
+    if meats := fit.evidence.meats:
+        spread = meats[0] + distance * meats[1] + distance**2 * meats[2]
+        statistic = effects[:, 0] @ np.linalg.pinv(spread, hermitian=True) @ effects[:, 0]
+    else:
+        ratios = eigvals(effects.T @ effects, mix.T @ errors @ mix)
+        statistic = np.nanmin(np.abs(ratios)) * fit.evidence.df
+    return float(tails.f_tail(statistic / df, df, fit.evidence.df))
+
+
+def _reduced_form(fit: IvFit) -> tuple[np.ndarray, np.ndarray]:
+    """The instruments' effects on the endogenous columns and the residuals, and the products of the rest."""
     effects = np.column_stack([fit.first.effects[:, :-1], residual_effects(fit)])
     errors = fit.products.copy()
     errors[-1, -1] -= effects[:, -1] @ effects[:, -1]
+    return effects, errors
+
+
+def _classical_set(fit: IvFit, place: int, critical: float) -> Pieces:
+    """Distances d from the estimate at which a quadratic form in (−d, 1) is not positive."""
+    effects, errors = _reduced_form(fit)
     scales = np.sqrt(fit.products.diagonal() + np.square(effects).sum(axis=0))
     form = (effects.T @ effects - critical / fit.evidence.df * errors) / np.outer(scales, scales)
     own, others = [place, len(form) - 1], [k for k in range(len(form) - 1) if k != place]

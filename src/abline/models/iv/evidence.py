@@ -14,7 +14,7 @@ import numpy as np
 
 from abline.formula.design import Batch
 from abline.inference.absorbed import with_effects
-from abline.inference.covariance import HC, Cluster, Covariance
+from abline.inference.covariance import HAC, HC, Cluster, Covariance
 from abline.inference.estimates import SINGULAR, Estimates
 from abline.inference.wald import wald_test
 from abline.inference.working import Working
@@ -111,7 +111,8 @@ def robust_evidence(fit: IvFit) -> Evidence:
         def errors(batch: Batch) -> np.ndarray:
             return mix @ first.errors(batch) + (structural * fit.residual(batch) if structural else 0.0)
 
-        return _meat(fit, template, errors, covariance)
+        root, df = _root(fit, template, errors, covariance)
+        return root @ root.T, df
 
     units, strength, own = np.eye(len(classical.strength)), [], np.zeros((0, 0))
     for test, unit in zip(classical.strength, units, strict=True):
@@ -130,11 +131,15 @@ def robust_evidence(fit: IvFit) -> Evidence:
         )
     meats = None
     if len(units) == 1 and fit.rss:
-        step = math.sqrt(fit.rss / fit.products[0, 0])
-        at_zero, at_step = (
-            _meat(fit, template, _reduced_errors(fit, d), fit.covariance)[0] for d in (0.0, step)
-        )
-        meats = at_zero, (at_step - at_zero) / step - step * own, own
+        root = _root(fit, template, _reduced_errors(fit, 0.0), fit.covariance)[0]
+        at_zero, step = root @ root.T, math.sqrt(fit.rss / fit.products[0, 0])
+        if isinstance(fit.covariance, HAC) and fit.covariance.lags is None:
+            # Prewhitening is not linear in the errors, but the columns of both roots are the same cosines.
+            cross = root @ _root(fit, template, lambda batch: first.errors(batch)[0], fit.covariance)[0].T
+            meats = at_zero, -cross - cross.T, own
+        else:
+            other = _root(fit, template, _reduced_errors(fit, step), fit.covariance)[0]
+            meats = at_zero, (other @ other.T - at_zero) / step - step * own, own
     endogeneity = _robust_hausman(fit, classical.endogeneity)
     return Evidence(tuple(strength), classical.joint_strength, endogeneity, hansen, df, meats)
 
@@ -154,9 +159,10 @@ def _reduced_errors(fit: IvFit, distance: float) -> Callable[[Batch], np.ndarray
     return lambda batch: unexplained(fit, batch) - distance * fit.first.errors(batch)[0]
 
 
-def _meat(
+def _root(
     fit: IvFit, template: Estimates, errors: Callable[[Batch], np.ndarray], covariance: Covariance
 ) -> tuple[np.ndarray, float]:
+    """Of the covariance of the excluded instruments' effects, scaled for an F test; and its denominator."""
     instruments = fit.first.roles.instruments
     estimates, _ = covariance.apply(
         template,
@@ -168,7 +174,7 @@ def _meat(
     root = estimates.mixed(np.eye(fit.first.rank)[-fit.first.excluded_rank :])
     contrasts = template.selecting(np.flatnonzero(template.basis.kept)[-fit.first.excluded_rank :].tolist())
     scale, df = estimates.reference(contrasts)
-    return root @ root.T / scale, df
+    return root / math.sqrt(scale), df
 
 
 def _robust_hausman(fit: IvFit, classical: Test) -> Test:

@@ -14,7 +14,7 @@ from abline.inference.absorbed import with_effects
 from abline.inference.working import Working
 from abline.models.abilities import Deletion, Scores
 from abline.models.absorbed.fit import AbsorbingFit
-from abline.models.iv.anderson_rubin import anderson_rubin
+from abline.models.iv.anderson_rubin import anderson_rubin, with_anderson_rubin
 from abline.models.iv.deletion import deletion_columns, scaled_changes
 from abline.models.iv.evidence import WEAK, Evidence, classical_evidence, robust_evidence
 from abline.models.iv.stages import FirstStage
@@ -86,6 +86,13 @@ class IvFit(AbsorbingFit, Scores, Deletion):
         """
         return anderson_rubin(self, level)
 
+    def coefficient_table(self, level: float) -> Table:
+        return (
+            with_anderson_rubin(self, level)
+            if self.evidence.weak and self.rss
+            else super().coefficient_table(level)
+        )
+
     def working(self, batch: Batch) -> Working:
         working = Working.of_residuals(self.first.projected(batch), batch.weights, self.residual(batch))
         return with_effects(working, batch)
@@ -126,6 +133,13 @@ class IvFit(AbsorbingFit, Scores, Deletion):
         story = (
             f"The instruments are weak (first-stage F = {number(f, 3)}, below {WEAK:g}), so the estimates "
             "lean "
-            "towards ordinary least squares and their intervals are too narrow."
+            "towards ordinary least squares and their standard errors are too small."
         )
-        return [Remark.warning("weak_instruments", f"{story} Use anderson_rubin().", story=story, f=f)]
+        return [
+            Remark.warning(
+                "weak_instruments",
+                f"{story} Use anderson_rubin(), whose intervals tidy() gives.",
+                story=story,
+                f=f,
+            )
+        ]

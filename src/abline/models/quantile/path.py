@@ -116,10 +116,12 @@ class QuantilePath(Result):
         return table.indexed(tables[0].index_at(table["row"]))
 
     def with_vcov(
-        self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None
+        self, vcov: Vcov | None = None, *, cluster: Any = None, lags: int | None = None, time: Any = None
     ) -> QuantilePath:
         """The same fits with another covariance."""
-        return QuantilePath(tuple(fit.with_vcov(vcov, cluster=cluster, lags=lags) for fit in self.fits))
+        return QuantilePath(
+            tuple(fit.with_vcov(vcov, cluster=cluster, lags=lags, time=time) for fit in self.fits)
+        )
 
     def without(self, rows: Any) -> QuantilePath:
         """Fit again without some rows: positions from 0, a boolean mask, or a pandas Index of labels."""

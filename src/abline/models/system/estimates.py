@@ -125,6 +125,7 @@ def equation_estimates(whole: Estimates, parts: Parts, joint: Joint, place: int,
         blind=None if whole.blind is None else entry @ whole.blind / scale,
         df=df[0].item() if whole.freedom is None else df.copy(),
         freedom=None if whole.freedom is None else whole.freedom.through(entry),
+        wishart=whole.wishart,
         covariance=whole.covariance,
         unknown=None if whole.unknown is None else whole.unknown[columns],
     )
