@@ -70,9 +70,14 @@ class NegativeBinomial(Kernel):
     name, shape = "negative_binomial", "theta"
 
     def log_density(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        theta = _shape(eta)
+        mean, theta = exp(eta[0]), _shape(eta)
         peak = _poisson_peak(y) + _stirling(y + theta) - _stirling(theta) - np.log1p(y / theta) / 2
-        return peak - families.NegativeBinomial(LOG, theta).deviance(y, _bounded(eta[0])) / 2
+        excess = y - mean
+        return (
+            peak
+            - y * np.log1p(excess / mean * theta / (y + theta))
+            + theta * np.log1p(excess / (mean + theta))
+        )
 
     def derivatives(self, y: np.ndarray, eta: np.ndarray) -> Derivatives:
         mean, theta = exp(eta[0]), _shape(eta)

@@ -245,7 +245,7 @@ def _downhill(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """Newton's step with each curvature taken at its size, so that it leads away from a saddle."""
     curvatures, axes = np.linalg.eigh(hessian)
     sizes = np.abs(curvatures)
-    return axes @ (gradient @ axes / np.maximum(sizes, 1e-10 * sizes.max() + 1e-300))
+    return axes @ (gradient @ axes / np.maximum(sizes, 1e-15 * sizes.max() + 1e-300))
 
 
 def inverse_root(information: np.ndarray) -> np.ndarray | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from abline.diagnose.bad_rows import influence_finding
 from abline.diagnose.excerpt import Excerpt, excerpt
+from abline.diagnose.families.limited_form import LEVEL, form_findings
 from abline.diagnose.general import collinearity, missing_rows, skipped
 from abline.diagnose.mends import refit
 from abline.likelihood.limited import TwoPart
@@ -17,7 +18,7 @@ from abline.results.finding import Finding
 from abline.results.remark import Remark
 from abline.results.wording import number
 
-ROWS, LEVEL = 10_000, 0.005
+ROWS = 10_000
 EXTRA_VARIANCE = 0.1  # as a share of the Poisson's
 
 
@@ -32,9 +33,11 @@ def findings(fit: LimitedFit) -> list[Finding]:
     if isinstance(fit.loss, TwoPart) and not fit.loss.ancillary:
         found.insert(0, _overdispersion(fit, rows))
     if fit.supremum.lost.any():
-        found.append(skipped("influence", "The fit is not at a finite maximum."))
+        found += [
+            skipped(code, "The fit is not at a finite maximum.") for code in ("nonlinearity", "influence")
+        ]
     else:
-        found.append(influence_finding(fit, rows, False))
+        found += [*form_findings(fit, rows), influence_finding(fit, rows, False)]
     return [*found, collinearity(fit), missing_rows(fit)]
 
 

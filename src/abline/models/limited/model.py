@@ -24,6 +24,7 @@ from abline.models.limited.rows import Columns, Guess, PartsProblem, outcome, po
 from abline.models.model import Member, Model
 from abline.models.precision import wants_precise_columns
 from abline.models.remarks import basis_warnings
+from abline.numerics.solution import Basis
 from abline.results.errors import AblineError, require_count
 from abline.results.remark import Remark
 from abline.results.wording import count, listing
@@ -85,6 +86,9 @@ class LimitedModel(Model[LimitedFit]):
     def lacks(self) -> Mapping[Member, str]:
         return {Member.ORIGINAL_SCALE: "smearing needs additive errors"}
 
+    def alias_remarks(self, names: Sequence[str], frame: Basis, rows: Sample) -> list[Remark]:
+        return basis_warnings(names, frame)
+
     def search(
         self, rows: Sample, loss: Limited, tally: Tally, columns: Columns, start: Point | None = None
     ) -> Supremum:
@@ -117,7 +121,7 @@ class LimitedModel(Model[LimitedFit]):
         estimation = Estimation(
             estimates,
             used - point.frame.rank,
-            (*basis_warnings(names, point.frame), *remarks),
+            (*self.alias_remarks(names, point.frame, rows), *remarks),
             dispersion=1.0,
             deviance=-2 * loglik,
             likelihood=Likelihood(loglik, point.frame.rank, used),

@@ -1,6 +1,6 @@
 """Predictions of the response as it is observed, zeros and limits included."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from abline.formula.design import Batch, Design
 from abline.inference.estimates import Estimates
-from abline.likelihood.limited import Limited
+from abline.likelihood.limited import Hurdle, Limited
 from abline.models.limited.rows import ZERO_OFFSET, stack_of
 from abline.models.predictor import Predictor
 from abline.numerics import tails
@@ -18,6 +18,7 @@ from abline.numerics.solution import Basis
 
 NODES, SHARES = np.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6  # Gauss–Hermite
 UNBOUNDED = 1e3  # a logarithm or logit with such a standard error is at a limit, and stays there
+NEVER = -16.0  # a logit that only separation reaches
 BISECTIONS = 50
 
 
@@ -60,7 +61,13 @@ class LimitedPredictor(Predictor):
         return stack_of(self.loss, batch)[0].transpose_times(slopes * weights[:, 0])
 
     def estimable(self, batch: Batch) -> np.ndarray:
-        return self.estimates.basis.estimable(stack_of(self.loss, batch)[0])
+        """A row that cannot clear the hurdle is zero whatever the count part says."""
+        basis, stack = self.estimates.basis, stack_of(self.loss, batch)[0]
+        known = basis.estimable(stack)
+        if isinstance(self.loss, Hurdle) and self.estimates.limits is not None:
+            of_zeros = tuple(alias for alias in basis.aliases if alias.column >= stack.spans[1].start)
+            known |= (self.linear(batch)[1] < NEVER) & replace(basis, aliases=of_zeros).estimable(stack)
+        return known
 
     def interval(
         self, batch: Batch, estimates: Estimates, level: float, weight: np.ndarray | float | None = None

@@ -1,7 +1,7 @@
 """Hurdle and zero-inflated models: a logit for the zeros beside a model of counts or amounts."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Literal
@@ -13,7 +13,7 @@ from abline.formula.design import MAIN, Batch, RowError
 from abline.formula.parser import parse_expression, parse_formula
 from abline.formula.sample import Sample
 from abline.formula.specification import Specification
-from abline.formula.syntax import Formula
+from abline.formula.syntax import Chain, Formula
 from abline.formula.terms import expand
 from abline.inference.covariance import Vcov
 from abline.likelihood.boundary import Supremum
@@ -24,8 +24,10 @@ from abline.models.limited.model import LimitedModel, Tally, separation_remarks
 from abline.models.limited.predictor import LimitedPredictor
 from abline.models.limited.rows import ZERO_OFFSET, Columns, Guess
 from abline.models.model import Functions
+from abline.numerics.solution import Basis
 from abline.results.errors import AblineError, require_choice
 from abline.results.remark import Remark
+from abline.results.wording import listing
 
 NO_EXCESS = 1e-4  # expected rows
 LARGEST_SHAPE = 1e12
@@ -125,6 +127,10 @@ class TwoPartModel(LimitedModel):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("family", self.family, self.families)
+        if isinstance(right := self.parsed.right, Chain) and right.operators == ("|",):
+            raise AblineError(
+                f"The terms of the zero part do not go after |. Give zero='~ {right.operands[1].text}'."
+            )
         if self.zero is not None and (not isinstance(self.zero, str) or self.zero_formula.response):
             raise AblineError(f"zero must be a formula with no left side, such as '~ x', not {self.zero!r}.")
 
@@ -197,9 +203,9 @@ class TwoPartModel(LimitedModel):
                 counts = range(0)
         if estimates.separated[zeros].any() and _has_no_excess(predictor, rows):
             text = (
-                f"There is no excess of zeros: the {self.family} counts account for them all, so the zero "
-                f"part has no finite estimate. The count part is the fit of glm with family={self.family!r}: "
-                "use that, or hurdle, which allows too few zeros as well."
+                f"There is no excess of zeros: the {self.family.replace('_', ' ')} counts account for them "
+                "all, so the zero part has no finite estimate. The count part is the fit of glm with "
+                f"family={self.family!r}: use that, or hurdle, which allows too few zeros as well."
             )
             remarks.append(Remark.warning("no_excess_zeros", text))
             zeros = range(0)
@@ -222,6 +228,23 @@ class HurdleModel(TwoPartModel):
         "the count part singles out rows whose positive counts are all 1",
         "the zero part predicts perfectly whether some rows are zero",
     )
+
+    def alias_remarks(self, names: Sequence[str], frame: Basis, rows: Sample) -> list[Remark]:
+        """The count part sees only the positive rows, which may say nothing of a column that others do."""
+        if not frame.aliases:
+            return super().alias_remarks(names, frame, rows)
+        kept = np.flatnonzero(rows.least_squares(lambda batch: (batch.x, batch.weights), 0).basis.kept)
+        unseen = [names[alias.column] for alias in frame.aliases if alias.column in kept]
+        others = tuple(alias for alias in frame.aliases if alias.column not in kept)
+        remarks = super().alias_remarks(names, replace(frame, aliases=others), rows)
+        if unseen:
+            text = (
+                f"The rows in which {rows.design.response} is above zero cannot tell {listing(unseen)} from "
+                "the other columns, as when a level is always zero, so "
+                f"{'it is' if len(unseen) == 1 else 'they are'} NaN."
+            )
+            remarks.append(Remark.warning("aliased", text, terms=unseen))
+        return remarks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
