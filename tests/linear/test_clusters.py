@@ -1,12 +1,15 @@
 """Clustered covariances, against clubSandwich and sandwich."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import abline as ab
-from tests.support import reference
+from tests.support import reference, run
 
 R = reference("clusters")
 DATA = pd.DataFrame(R["data"])
@@ -105,6 +108,33 @@ def test_a_mixed_model_of_balanced_groups_has_the_cr2_of_least_squares():
     ):
         for column in ("std_error", "df"):
             assert_allclose(fit.tidy()[column], plain[column], rtol=1e-6)
+
+
+def test_an_interval_has_the_degrees_of_freedom_of_its_own_contrast():
+    fit, new = fitted("lm", cluster="g"), {"x": [2.0], "z": [0.0], "v": [1.0]}
+    test, band = fit.test("(Intercept) + 2*x + v = 0"), fit.interval(new)
+    assert_allclose([band["lower"][0], band["upper"][0]], [test.conf_low, test.conf_high])
+    variance, noise = test.estimate**2 / test.statistic, fit.glance()["sigma"] ** 2
+    df = (variance + noise) ** 2 / (variance**2 / test.df[1] + noise**2 / 13)
+    upper = test.estimate + stats.t.ppf(0.975, df) * np.sqrt(variance + noise)
+    assert_allclose(fit.interval(new, "prediction")["upper"], upper)
+
+
+@quiet
+def test_the_command_takes_two_clusters_and_a_time(tmp_path):
+    DATA.to_csv(path := tmp_path / "d.csv", index=False)
+    for flags, options in [
+        (["--cluster", "g,h"], {"cluster": ["g", "h"]}),
+        (["--vcov", "HAC", "--time", "w"], {"vcov": "HAC", "time": "w"}),
+    ]:
+        found = json.loads(run("lm", "y ~ x + z + v", path, *flags, "--format", "json", "--no-check").stdout)
+        assert_allclose([row["std_error"] for row in found["coefficients"]], fitted("lm", **options).se)
+
+
+@pytest.mark.parametrize("name", ["lm", "iv"])
+def test_the_summary_has_the_joint_tests_own_degrees_of_freedom(name):
+    fit = fitted(name, cluster="g")
+    assert f"on 3 and {fit.test('x', 'z', 'v').df[1]:.4g} DF" in str(fit)
 
 
 def test_what_cannot_be_clustered_is_refused():

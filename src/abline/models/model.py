@@ -59,7 +59,7 @@ class Model(ABC, Generic[F]):
     Attributes:
         verb, kind: Its name in the registry, and in a title.
         roles: The options that name a column or give an array, and their keys in a Batch.
-        cluster_kind: As `vcovCL`, which adjusts for the degrees of freedom in lm alone.
+        cluster_kind: For two-way clusters. As in `vcovCL`, only least squares adjusts for its coefficients.
         many_passes: Whether a table in memory should be evaluated once and held while it is fitted.
     """
 
@@ -143,7 +143,8 @@ class Model(ABC, Generic[F]):
         **options: Any,
     ) -> F:
         """A call of the model's function, which passes on its `locals()`."""
-        model, covariance = cls(**options), Covariance.of(vcov, cluster, lags)
+        time = None if "time" in cls.roles else options.pop("time", None)  # that of gls is the model's
+        model, covariance = cls(**options), Covariance.of(vcov, cluster, lags, time)
         return model.fit_to(open_source(data)).under(covariance).announced()
 
     def bound_to(self, sample: Sample) -> Self:

@@ -40,6 +40,7 @@ def orthogonal(
     vcov: Vcov = "classical",
     cluster: Any = None,
     lags: int | None = None,
+    time: Any = None,
     contrasts: Mapping[str, str] | None = None,
     functions: Functions | None = None,
 ) -> "OrthogonalFit":
@@ -52,7 +53,8 @@ def orthogonal(
         frequency: A column, or an array, of how many times each row occurred.
         vcov: The covariance. `classical` assumes normal errors.
         cluster: A column, or an array, that groups dependent rows.
-        lags: For `HAC`.
+        lags: The lags of Newey–West standard errors.
+        time: A column, or an array, that orders the rows for `HAC`.
         contrasts: The coding of factors, by name.
         functions: Your own functions for the formula, by name.
     """

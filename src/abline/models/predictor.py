@@ -107,7 +107,12 @@ class Predictor:
         """That of the error in each η plus `noise`, and its degrees of freedom."""
         if (absorbed := batch.design.absorbed) and absorbed.within:
             noise = noise + self.dispersion * absorbed.within.dummies.variances(batch.effect_codes)
-        return estimates.variances(self.matrix(batch)) + noise, float(np.min(estimates.df))
+        matrix = self.matrix(batch)
+        variance, df = estimates.variances(matrix), estimates.df_of_rows(matrix)
+        if estimates.freedom is not None and np.any(noise):  # Satterthwaite's again, with G − 1 for the noise
+            share = variance / (variance + noise)
+            df = 1 / (share**2 / df + (1 - share) ** 2 / (estimates.freedom.clusters - 1))
+        return variance + noise, df
 
     def bounds(self, eta: np.ndarray, half_width: np.ndarray) -> np.ndarray:
         """The estimate, lower end and upper end of η ± `half_width`, on the scale of μ: (rows, 3)."""

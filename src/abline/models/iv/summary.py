@@ -3,7 +3,7 @@
 from abline.models.absorbed.fit import absorbed_lines
 from abline.models.iv.fit import IvFit
 from abline.models.iv.stages import endogenous_names, excluded_names
-from abline.models.summary import residual_error, weighted_residuals
+from abline.models.summary import degrees_of, residual_error, weighted_residuals
 from abline.results.document import Block, Text
 from abline.results.errors import AblineError
 from abline.results.table import Table
@@ -44,7 +44,7 @@ def blocks(fit: IvFit) -> list[Block]:
         *absorbed_lines(fit.sample),
         residual_error(found["sigma"], fit.df_residual),
         f"R-squared: {number(found['r2'])},  Adjusted R-squared: {number(found['adj_r2'])}{within}",
-        f"Wald test: {number(found['statistic'])} on {found['df']} and {own.df} DF,  "
+        f"Wald test: {number(found['statistic'])} on {degrees_of(own.overall_test(fit.intercepts()))},  "
         f"{p_value(found['p_value'])}",
     )
     return [*blocks, Text("\n".join(lines))]

@@ -35,6 +35,7 @@ def censored(
     vcov: Vcov = "classical",
     cluster: Any = None,
     lags: int | None = None,
+    time: Any = None,
     contrasts: Mapping[str, str] | None = None,
     functions: Functions | None = None,
     max_iterations: int = 200,
@@ -52,8 +53,9 @@ def censored(
         weights: A column, or an array, of weights that multiply the rows' log-likelihoods.
         frequency: A column, or an array, of how many times each row occurred.
         vcov: The covariance of the coefficients.
-        cluster: A column, or an array, of groups for clustered standard errors.
+        cluster: A column, or an array, of groups for clustered standard errors; or two columns.
         lags: The lags of Newey–West standard errors.
+        time: A column, or an array, that orders the rows for `HAC`.
         contrasts: The coding of factors, by name: treatment, sum, helmert or poly.
         functions: Your own functions for the formula, by name. Each must work row by row.
         max_iterations: The most steps of Newton's method.

@@ -75,9 +75,12 @@ class LimitedPredictor(Predictor):
         """Both kinds allow for the error in the shape or scale, as well as in the coefficients."""
         stack, eta, basis = stack_of(self.loss, batch)[0], self.linear(batch), estimates.basis
         (mean, slopes), covariance = self.loss.mean(eta), np.empty((len(batch), len(eta), len(eta)))
-        se, critical = np.empty(len(batch)), tails.critical(level, np.min(estimates.df))
+        se, critical = np.empty((2, len(batch)))
         for rows in stack.blocks(3 * basis.rank):
-            roots = np.array([estimates.mixed(own) for own in basis.whiten(stack[rows])])
+            coordinates = basis.whiten(stack[rows])
+            roots = np.array([estimates.mixed(own) for own in coordinates])
+            df = estimates.df_of(np.einsum("kn,knr->nr", slopes[:, rows], coordinates))
+            critical[rows] = tails.critical(level, df)
             se[rows] = np.linalg.norm(np.einsum("kn,knr->nr", slopes[:, rows], roots), axis=1)
             covariance[rows] = np.einsum("jnr,knr->njk", roots, roots)
         if weight is None:

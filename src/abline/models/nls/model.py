@@ -51,6 +51,7 @@ def nls(
     vcov: Vcov = "classical",
     cluster: Any = None,
     lags: int | None = None,
+    time: Any = None,
     functions: Functions | None = None,
 ) -> "NonlinearFit | NonlinearMixedFit":
     """Fit a curve by least squares or, with `random`, by maximum likelihood.
@@ -69,8 +70,9 @@ def nls(
         weights: A column, or an array, of weights inversely proportional to the variances.
         frequency: A column, or an array, of how many times each row occurred.
         vcov: The covariance of the parameters.
-        cluster: A column, or an array, of groups for clustered standard errors.
+        cluster: A column, or an array, of groups for clustered standard errors; or two columns.
         lags: The lags of Newey–West standard errors.
+        time: A column, or an array, that orders the rows for `HAC`.
         functions: Your own functions for the formula, by name. Each must work row by row.
     """
     return NonlinearModel.call(**locals())

@@ -48,6 +48,7 @@ def quantile(
     vcov: Vcov = "classical",
     cluster: Any = None,
     lags: int | None = None,
+    time: Any = None,
     contrasts: Mapping[str, str] | None = None,
     functions: Functions | None = None,
 ) -> Any:
@@ -64,8 +65,9 @@ def quantile(
         weights: A column, or an array, of weights that multiply the rows' losses.
         frequency: A column, or an array, of how many times each row occurred.
         vcov: The covariance of the coefficients.
-        cluster: A column, or an array, of groups for clustered standard errors.
+        cluster: A column, or an array, of groups for clustered standard errors; or two columns.
         lags: The lags of Newey–West standard errors.
+        time: A column, or an array, that orders the rows for `HAC`.
         contrasts: The coding of factors, by name: treatment, sum, helmert or poly.
         functions: Your own functions for the formula, by name. Each must work row by row.
 
@@ -89,7 +91,7 @@ def quantile(
         se=se,
         tests=tests,
     )
-    covariance = Covariance.of(vcov, cluster, lags)
+    covariance = Covariance.of(vcov, cluster, lags, time)
     if not several:
         return model.fit_to(open_source(data)).under(covariance).announced()
     sample = model.learn(open_source(data))

@@ -58,6 +58,7 @@ def system(
     vcov: Vcov = "classical",
     cluster: Any = None,
     lags: int | None = None,
+    time: Any = None,
     contrasts: Mapping[str, str] | None = None,
     functions: Functions | None = None,
 ) -> SystemFit:
@@ -74,8 +75,9 @@ def system(
         weights: A column, or an array, of weights inversely proportional to a row's variances.
         frequency: A column, or an array, of how many times each row occurred.
         vcov: The covariance of the coefficients.
-        cluster: A column, or an array, of groups for clustered standard errors.
+        cluster: A column, or an array, of groups for clustered standard errors; or two columns.
         lags: The lags of Newey–West standard errors.
+        time: A column, or an array, that orders the rows for `HAC`.
         contrasts: The coding of factors, by name: treatment, sum, helmert or poly.
         functions: Your own functions for the formulas, by name. Each must work row by row.
     """
