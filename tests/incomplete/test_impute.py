@@ -140,9 +140,11 @@ def test_flexible_keeps_a_curve_that_matching_flattens(incomplete):
     x = random.uniform(-2, 2, 1000)
     data = {"x": x, "y": x**2 + 0.3 * random.normal(size=1000)}
     data[incomplete] = hide(data[incomplete], random.random(1000) < 0.4)
-    straight, bent = (ab.impute(data, method, m=5).fit(ab.lm, "y ~ I(x^2)") for method in ("pmm", "flexible"))
-    assert straight.coef[1] < 0.9 and "method='flexible'" in straight.notes[-1]
-    assert abs(bent.coef[1] - 1) < 0.05
+    straight, bent = (
+        ab.pool([ab.lm("y ~ I(x^2)", table) for table in ab.impute(data, method, m=5).datasets])
+        for method in ("pmm", "flexible")
+    )
+    assert straight.coef[1] < 0.9 and abs(bent.coef[1] - 1) < 0.05
 
 
 def test_slow_chains_run_longer_or_warn():

@@ -30,6 +30,7 @@ class Chains:
         traces: For each variable, imputations × iterations × STATISTICS.
         transformations: For each flexibly matched variable, its observed values' scores in a few chains.
         drifting: The variables whose chains were still moving together.
+        entropy: The seed of any later draws, which are thus the same each time.
     """
 
     donors: dict[Variable, np.ndarray]
@@ -37,11 +38,13 @@ class Chains:
     transformations: dict[Variable, np.ndarray]
     drifting: Sequence[Variable]
     iterations: int
+    entropy: int
 
 
 def run_chains(plan: Plan, m: int, iterations: int | None, donors: int, seed: int | None) -> Chains:
     """Without `iterations`, their number doubles until the chains stop drifting."""
-    chains = [_Chain(plan, donors, random) for random in np.random.default_rng(seed).spawn(m)]
+    parent = np.random.default_rng(seed)
+    chains = [_Chain(plan, donors, random) for random in parent.spawn(m)]
     feedback = any(len(other.absent) for step in plan.steps for other in step.predictors)
     done, goal, matrix = 0, iterations or (FIRST_ITERATIONS if feedback else 1), plan.matrix.copy()
     while True:
@@ -57,7 +60,7 @@ def run_chains(plan: Plan, m: int, iterations: int | None, donors: int, seed: in
     shapes = {
         v: np.array([chain.transformations[v] for chain in chains[:5]]) for v in chains[0].transformations
     }
-    return Chains(found, traces, shapes, drifting, goal)
+    return Chains(found, traces, shapes, drifting, goal, int(parent.integers(1 << 62)))
 
 
 def _unsettled(trace: np.ndarray, surely: bool) -> bool:

@@ -7,17 +7,12 @@ explain, which the trace plots follow.
 import math
 
 import numpy as np
-
-from abline.likelihood.categories import Multinomial
-from abline.likelihood.newton import Point, newton
-from abline.likelihood.problem import Arrays, Rows
-from abline.numerics.matrix import Matrix
-from abline.numerics.solution import Basis
-from abline.numerics.stack import Stack
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 NULL = 1e-10  # a direction with less of the largest eigenvalue is aliased
 PRIOR_SD = 3.0  # of a log odds ratio, for a standard deviation of a number or for a level of a factor
 SETTLED = 1e-2  # the squared length of Newton's step, in posterior standard deviations
+NEAR = 1.0  # the same for each coefficient
 
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:
@@ -55,16 +50,45 @@ def draw_logistic(
 
     Level 0 is the baseline. A weak normal prior keeps the coefficients finite under separation.
     """
-    width, others = start.shape
-    matrix, penalty = Matrix.of(x), np.tile(np.r_[1e-4, np.full(width - 1, PRIOR_SD**-2)], others)
-    rows = Rows(Stack([matrix] * others), levels)
-    problem = Arrays(loss=Multinomial(others + 1), rows=rows, penalty=penalty, rough=SETTLED)
-    point = newton(problem, Point.at(Basis.of_root(np.eye(start.size)), start.ravel("F")))
-    drawn = point.place + point.rotation @ random.standard_normal(start.size)
+    (width, others), x = start.shape, np.ascontiguousarray(x.T)
+    penalty, every = np.r_[1e-4, np.full(width - 1, PRIOR_SD**-2)], np.arange(others)
+    observed = np.array([np.bincount(levels, column, others + 1)[1:] for column in x]).T
+
+    def posterior(beta: np.ndarray) -> tuple[float, np.ndarray]:
+        """Its logarithm, and the probabilities of the levels but the first."""
+        eta = beta @ x
+        top = np.maximum(eta.max(axis=0), 0)
+        odds = np.exp(eta - top)
+        total = odds.sum(axis=0) + np.exp(-top)
+        return np.vdot(beta, observed - penalty * beta / 2) - top.sum() - np.log(total).sum(), odds / total
+
+    def information(p: np.ndarray) -> np.ndarray:
+        """Σ (diag p − p p') ⊗ x x', of which the second part is one product. No row's Hessian is formed."""
+        both = (p[:, None] * x).reshape(others * width, -1)
+        blocks = -(both @ both.T).reshape(others, width, others, width)
+        blocks[every, :, every] += (both @ x.T).reshape(others, width, width) + np.diag(penalty)
+        return blocks.reshape(others * width, -1)
+
+    beta, decrement = start.T, math.inf
+    height, p = posterior(beta)
+    for _ in range(100):
+        gradient = observed - p @ x.T - penalty * beta
+        # Within a standard deviation of the mode, the curvature is as good as it will be there.
+        if decrement > NEAR * beta.size:
+            factor = cholesky(information(p), check_finite=False)
+        step = cho_solve((factor, False), gradient.ravel(), check_finite=False).reshape(beta.shape)
+        before, decrement = decrement, float(np.vdot(step, gradient))
+        if decrement < SETTLED:
+            break
+        for length in 0.5 ** np.arange(30):
+            if (found := posterior(beta + length * step))[0] >= height:
+                break
+        beta, (height, p) = beta + length * step, found
+        if length < 1 or decrement > before / 4:
+            decrement = math.inf
+    noise = solve_triangular(factor, random.standard_normal(beta.size), check_finite=False)
     counts = np.bincount(levels)
-    height = -(point.deviance + penalty @ point.place**2) / 2
-    share = 1 - height / float(counts @ np.log(counts / len(levels)))
-    return point.place.reshape(start.shape, order="F"), drawn.reshape(start.shape, order="F"), share
+    return beta.T, (beta + noise.reshape(beta.shape)).T, 1 - height / float(counts @ np.log(counts / len(levels)))
 
 
 def draw_discriminant(

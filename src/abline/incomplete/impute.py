@@ -111,10 +111,13 @@ class Imputation(Result):
         return tables.completed(self.original, {v.name: each[k] for v, each in self.filling.fills.items()})
 
     def fit(self, model: Callable[..., Fit], formula: Any, **options: Any) -> Fit:
-        """Fit `model(formula, table, **options)` to each filled table, and pool by Rubin's rules."""
-        from abline.incomplete.analysis import fit_imputed
+        """Fit `model(formula, table, **options)` to each filled table, and pool by Rubin's rules.
 
-        return fit_imputed(self, model, formula, options).announced()
+        If the formula has curves or interactions, the gaps are first drawn again so as to agree with them.
+        """
+        from abline.incomplete.fitting import fit_imputed
+
+        return fit_imputed(self, model, formula, options)[0].announced()
 
     def sensitivity(
         self,
@@ -131,7 +134,7 @@ class Imputation(Result):
             shifts: How far the missing values of each numeric variable in turn may lie from the imputed ones,
                 in its standard deviations. For a two-level factor, the shift of its log odds.
         """
-        from abline.incomplete.analysis import sensitivity
+        from abline.incomplete.sensitivity import sensitivity
 
         return sensitivity(self, model, formula, shifts, options)
 

@@ -41,6 +41,7 @@ def pooled(fits: Iterable[Fit]) -> PooledFit:
     """`pool`, without raising warnings."""
     fits = tuple(fits) if isinstance(fits, Iterable) else ()
     _require_alike(fits)
+    fits = _in_one_basis(fits)
     first, m = fits[0], len(fits)
     values = np.array([fit.estimates.values for fit in fits])
     found = rubin.combine(values, np.square([fit.estimates.se for fit in fits]), _complete_df(fits))
@@ -266,6 +267,18 @@ def _require_alike(fits: Sequence[Any]) -> None:
         )
 
 
+def _in_one_basis(fits: Sequence[Fit]) -> tuple[Fit, ...]:
+    """Refitted with the first's knots and centres, without which their coefficients mean different things."""
+    rules = fits[0].sample.design.scope.rules
+
+    def shared(sample: Sample) -> Sample:
+        return sample.under(replace(sample.design, scope=replace(sample.design.scope, rules=rules)))
+
+    return tuple(
+        fit if not rules or fit.sample.design.scope.rules is rules else fit.refit(shared) for fit in fits
+    )
+
+
 def _complete_df(fits: Sequence[Fit]) -> np.ndarray:
     """For each coefficient. As in mice, a model with z tests counts its rows less its coefficients."""
     first = fits[0].estimates
@@ -297,7 +310,7 @@ def _gathered(fits: Sequence[Fit]) -> Iterator[Remark]:
 
 
 def _linear(fit: Fit, new: Source | None, population: bool, with_variance: bool) -> np.ndarray:
-    """Rows × the linear predictor and its variance. Each fit has its own knots and centres."""
+    """Rows × the linear predictor and its variance."""
     predictor = predictor_of(fit).targeting(population, new_row=False)
 
     def moments(batch: Batch) -> np.ndarray:

@@ -74,13 +74,17 @@ class Variable:
     @cached_property
     def block(self) -> np.ndarray:
         """Its columns as a predictor: standardised, or centred indicators of all but the commonest level."""
-        if not isinstance(self.column, Labels):
-            return ((self.values - self.values[self.present].mean()) / self.scale)[:, None]
-        counts = self.column.counts()
-        shown = np.delete(np.arange(len(counts)), counts.argmax())
-        block = (self.column.codes[:, None] == shown) - counts[shown] / counts.sum()
+        block = self.block_of(self.values)
         block[self.absent] = np.nan
         return block
+
+    def block_of(self, values: np.ndarray) -> np.ndarray:
+        """`block` at other values."""
+        if not isinstance(self.column, Labels):
+            return ((values - self.values[self.present].mean()) / self.scale)[:, None]
+        counts = self.column.counts()
+        shown = np.delete(np.arange(len(counts)), counts.argmax())
+        return (values[:, None] == shown) - counts[shown] / counts.sum()
 
     @cached_property
     def by_frequency(self) -> tuple[np.ndarray, np.ndarray]:

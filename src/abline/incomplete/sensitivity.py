@@ -1,55 +1,29 @@
-"""Fitting a model to imputed tables, and asking what changes if values are not missing at random."""
+"""What changes in a fit to imputed tables if values are not missing at random."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from abline.formula.design import FREQUENCY, WEIGHTS
-from abline.formula.syntax import Name
 from abline.incomplete import tables
-from abline.incomplete.filling import MULTIPLE
-from abline.incomplete.pool import pooled
-from abline.incomplete.single import caution
+from abline.incomplete.fitting import Model, filled_in, fit_each, fit_imputed
 from abline.incomplete.variables import Variable
 from abline.models.fit import Fit
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
-from abline.results.errors import AblineError, gathered_warnings, warn
-from abline.results.remark import Remark
+from abline.results.errors import AblineError, warn
 from abline.results.table import Table
 from abline.results.wording import listing
 
 if TYPE_CHECKING:
     from abline.incomplete.impute import Imputation
 
-Model = Callable[..., Fit]
-ONE_DRAW = "One imputation cannot show its own uncertainty, so standard errors are too small. Use m=20."
 SHOWN = ("estimate", "std_error", "p_value", "conf_low", "conf_high")
 MOST_PANELS = 12
-
-
-def fit_imputed(imputation: Imputation, model: Model, formula: Any, options: Mapping[str, Any]) -> Fit:
-    """The pooled fit, with what the imputation has to say of it, and without raising warnings."""
-    fit = _fit_each(map(imputation.dataset, range(imputation.m)), model, formula, options)
-    filled = _filled_in(imputation, fit)
-    notes, warnings = _congeniality(imputation, fit, filled)
-    if filled:
-        cells = listing(f"{variable.name} in {len(variable.absent):,}" for variable in filled)
-        notes.insert(0, f"Missing values were imputed ({cells}), as if missing at random.")
-        if imputation.m == 1:
-            warnings.append(ONE_DRAW if imputation.method in MULTIPLE else caution(imputation.method))
-    warnings = list(dict.fromkeys([*imputation.warnings * bool(filled), *warnings]))
-    context = [
-        *(Remark.note("imputation", text) for text in notes),
-        *(Remark.warning("imputation", text) for text in warnings),
-    ]
-    return replace(fit, context=tuple(context))
 
 
 def sensitivity(
@@ -60,22 +34,25 @@ def sensitivity(
         raise AblineError(
             f"shifts must be numbers of standard deviations, such as (-0.5, 0.5), not {shifts}."
         )
-    imputed, fits, notes = fit_imputed(imputation, model, formula, options), {}, []
+    imputed, imputation = fit_imputed(imputation, model, formula, options)
+    fits, notes = {}, []
     try:
-        fits["complete cases"] = _fit_each([imputation.original], model, formula, options)
+        fits["complete cases"] = fit_each([imputation.original], model, formula, options)
     except AblineError as error:
         notes.append(f"The complete cases cannot be fitted. {error}")
     fits["imputed"] = imputed
-    filled = _filled_in(imputation, imputed)
+    filled = filled_in(imputation, imputed)
     movable = [v for v in filled if v.numeric or len(v.levels) == 2]
     for variable, shift in ((variable, shift) for variable in movable for shift in shifts):
         label = f"{variable.name} {shift:+g} " + (
             "SD" if variable.numeric else f"log odds of {variable.levels[1]}"
         )
-        fits[label] = _fit_each(_shifted(imputation, variable, shift), model, formula, options)
+        fits[label] = fit_each(_shifted(imputation, variable, shift), model, formula, options)
     notes += _changes(fits)
     if movable:
-        notes.append("A shift moves one variable's imputed values, within the range of its observed ones.")
+        notes.append(
+            "A shift moves one variable's imputed values, but not beyond the range of its observed ones."
+        )
     if fixed := [variable.name for variable in filled if variable not in movable]:
         notes.append(f"Factors with more than two levels are not shifted: {listing(fixed)}.")
     warn(*imputed.warnings)
@@ -84,65 +61,17 @@ def sensitivity(
     return Table(columns, title=title, notes=[*notes, *imputed.warnings], chart=partial(_chart, columns))
 
 
-def _fit_each(data: Iterable[Any], model: Model, formula: Any, options: Mapping[str, Any]) -> Fit:
-    if not callable(model):
-        raise AblineError("Give the model's function first, as in imputation.fit(ab.lm, 'y ~ x').")
-    with gathered_warnings():  # each fit keeps its own, and they are raised once
-        fits = [model(formula, table, **options) for table in data]
-    if not isinstance(fits[0], Fit):
-        raise AblineError(f"The model must return a fit with a covariance, not {type(fits[0]).__name__}.")
-    return pooled(fits) if len(fits) > 1 else fits[0]
-
-
-def _filled_in(imputation: Imputation, fit: Fit) -> list[Variable]:
-    return [variable for variable in imputation.filling.fills if variable.name in fit.sample.design.columns]
-
-
-def _congeniality(
-    imputation: Imputation, fit: Fit, filled: Sequence[Variable]
-) -> tuple[list[str], list[str]]:
-    """Notes and warnings on what the model has and the imputation lacked, since that is biased to zero."""
-    if not filled or imputation.method not in MULTIPLE:
-        return [], []
-    design, notes, warnings = fit.sample.design, [], []
-    known = {variable.name for variable in imputation.variables.all if not variable.identifier}
-    modelled = design.columns_of(*(key for key in design.variables if key not in (WEIGHTS, FREQUENCY)))
-    if unseen := [name for name in modelled if name not in known]:
-        warnings.append(
-            f"The imputation did not use {listing(unseen)}, so the filled values are unrelated to that, and "
-            "its effects are biased towards zero."
-        )
-    straight = imputation.method == "pmm"
-    bent = [
-        term.label
-        for term in design.layout.terms
-        if len(design.columns_of(*term.variables)) > 1
-        or (straight and _is_curve(design.variables[term.variables[0]]))
-    ]
-    if bent and imputation.method == "tree":
-        notes.append(
-            f"The imputation's trees find interactions only in part, so it may weaken {listing(bent)}."
-        )
-    elif bent:
-        notes.append(
-            f"The imputation has no {'curves or ' * straight}interactions, so it weakens {listing(bent)}. "
-            + "method='flexible' has curves. " * straight
-            + "For an interaction with a complete factor, impute each group apart."
-        )
-    return notes, warnings
-
-
-def _is_curve(node: Any) -> bool:
-    return not isinstance(node, Name) and not node.text.startswith(("factor(", "C(", "relevel(", "scale("))
-
-
 def _shifted(imputation: Imputation, variable: Variable, shift: float) -> Iterator[Any]:
     filled, seen = imputation.filling.values(variable), variable.values[variable.present]
     random = np.random.default_rng(0)
     for k, values in enumerate(filled):
         if variable.numeric:
             column = variable.values.copy()
-            column[variable.absent] = np.clip(values + shift * variable.scale, seen.min(), seen.max())
+            column[variable.absent] = np.clip(
+                values + shift * variable.scale,
+                np.minimum(values, seen.min()),
+                np.maximum(values, seen.max()),
+            )
             yield tables.with_columns(imputation.dataset(k), {variable.name: column})
             continue
         # Labels change at random, as often as multiplies the odds among the imputed rows by exp(shift).
