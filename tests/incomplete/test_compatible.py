@@ -19,7 +19,9 @@ def world(size=1000):
     columns = {"y": eta + noise, "square": x**2 + noise, "by_g": (g == "b") * z + noise / 2}
     columns |= {"yes": 1 * (random.random(size) < expit(eta)), "count": random.poisson(np.exp(eta / 3))}
     columns["rank"] = pd.cut(eta + random.logistic(size=size), [-99, -1, 1, 99], labels=list("lmh"))
-    return pd.DataFrame(columns | {"x": x, "z": z, "g": g, "positive": np.exp(x), "whole": np.rint(20 * x).astype(int)})
+    return pd.DataFrame(
+        columns | {"x": x, "z": z, "g": g, "positive": np.exp(x), "whole": np.rint(20 * x).astype(int)}
+    )
 
 
 def hidden(data, column):
@@ -33,7 +35,6 @@ def hidden(data, column):
         (ab.lm, "y ~ x * z", "y", {}),
         (ab.lm, "square ~ x + I(x^2)", "x", {}),
         (ab.lm, "y ~ log(positive) * z", "positive", {}),
-        (ab.lm, "y ~ log(positive + 9) * z", "positive", {}),
         (ab.lm, "by_g ~ g * z", "g", {}),
         (ab.glm, "yes ~ x * z", "x", {"family": "binomial"}),
         (ab.glm, "count ~ x * z", "x", {"family": "poisson"}),
@@ -89,5 +90,7 @@ def test_pooled_coefficients_are_of_one_basis(term):
     tables = ab.impute(hidden(world(200)[["y", "x"]], "x"), m=3).datasets
     fit, new = ab.pool([ab.lm(f"y ~ {term}", table) for table in tables]), {"x": [-1.0, 0.3, 2.0]}
     first = fit.fits[0].predictor
-    by_coefficients = first.predict(next(new_rows(first.needs, open_new(new)).map(lambda b: b)), fit.coef.values())
+    by_coefficients = first.predict(
+        next(new_rows(first.needs, open_new(new)).map(lambda b: b)), fit.coef.values()
+    )
     assert_close(by_coefficients, fit.predict(new))

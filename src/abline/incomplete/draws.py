@@ -11,8 +11,8 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 NULL = 1e-10  # a direction with less of the largest eigenvalue is aliased
 PRIOR_SD = 3.0  # of a log odds ratio, for a standard deviation of a number or for a level of a factor
-SETTLED = 1e-2  # the squared length of Newton's step, in posterior standard deviations
-NEAR = 1.0  # the same for each coefficient
+SETTLED = 1e-2  # the squared length of Newton's step for each coefficient, in posterior standard deviations
+NEAR = 1.0  # the same, within which the curvature need not be found again
 
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:
@@ -73,12 +73,12 @@ def draw_logistic(
     height, p = posterior(beta)
     for _ in range(100):
         gradient = observed - p @ x.T - penalty * beta
-        # Within a standard deviation of the mode, the curvature is as good as it will be there.
         if decrement > NEAR * beta.size:
             factor = cholesky(information(p), check_finite=False)
         step = cho_solve((factor, False), gradient.ravel(), check_finite=False).reshape(beta.shape)
         before, decrement = decrement, float(np.vdot(step, gradient))
-        if decrement < SETTLED:
+        if decrement < SETTLED * beta.size:
+            beta, height = beta + step, height + decrement / 2
             break
         for length in 0.5 ** np.arange(30):
             if (found := posterior(beta + length * step))[0] >= height:
@@ -88,7 +88,11 @@ def draw_logistic(
             decrement = math.inf
     noise = solve_triangular(factor, random.standard_normal(beta.size), check_finite=False)
     counts = np.bincount(levels)
-    return beta.T, (beta + noise.reshape(beta.shape)).T, 1 - height / float(counts @ np.log(counts / len(levels)))
+    return (
+        beta.T,
+        (beta + noise.reshape(beta.shape)).T,
+        1 - height / float(counts @ np.log(counts / len(levels))),
+    )
 
 
 def draw_discriminant(
