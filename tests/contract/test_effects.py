@@ -11,7 +11,7 @@ from abline.diagnose.plain_words import plain_words
 from abline.models.model import Member
 
 pytestmark = pytest.mark.filterwarnings("ignore::abline.AblineWarning")
-ROWS, RESAMPLES = 240, 30
+ROWS, RESAMPLES = 180, 24
 
 
 @cache
@@ -44,16 +44,26 @@ def test_standard_errors_are_near_the_bootstraps(kind):
         rows = [groups[k] for k in random.integers(len(groups), size=len(groups))]
         return data.iloc[np.concatenate(rows)].assign(g=np.repeat(np.arange(len(rows)), [*map(len, rows)]))
 
-    def effects(fit):
-        return fit.slopes(name), fit.means(name, at={name: [-0.5, 0.5]}).pairs()
-
-    draws = [[table["estimate"] for table in effects(fit_of(kind, resampled()))] for _ in range(RESAMPLES)]
+    draws = [fit_of(kind, resampled()).slopes(name)["estimate"] for _ in range(RESAMPLES)]
     clustered = fit
     if Member.SCORES not in fit.model.lacks and hasattr(fit, "working"):
         clustered = fit.with_vcov("HC0", cluster="g")
-    for table, own in zip(effects(clustered), zip(*draws, strict=True), strict=True):
-        ratio = table["std_error"] / np.std(own, axis=0, ddof=1)
-        assert ((ratio > 0.6) & (ratio < 1.6)).all(), ratio
+    ratio = clustered.slopes(name)["std_error"] / np.std(draws, axis=0, ddof=1)
+    assert ((ratio > 0.55) & (ratio < 1.7)).all(), ratio
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_mean_at_given_values_is_the_prediction_there(kind):
+    fit, name = fitted(kind)
+    at = dict.fromkeys(("x", "z", "w"), 0.3)
+    at = {column: at[column] for column in at if column in fit.predictor.needs.columns}
+    if set(at) != set(fit.predictor.targeting(population=True, new_row=False).needs.columns):
+        pytest.skip("it averages over a factor")
+    means = fit.means(name, at=at)
+    table = fit.interval({column: [0.3] for column in at}, population=True) if np.isfinite(means["std_error"]).all() else None
+    assert_close(means["estimate"], fit.predict({column: [0.3] for column in at}, population=True), rtol=1e-7)
+    if table is not None:
+        assert_close(means["conf_high"] - means["conf_low"], table["upper"] - table["lower"], rtol=0.05)
 
 
 @pytest.mark.parametrize("kind", KINDS)

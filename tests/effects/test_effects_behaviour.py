@@ -134,7 +134,7 @@ def test_many_additive_factors_need_no_large_grid():
 def test_absorbed_effects_give_the_comparisons_of_dummies():
     absorbed, dummies = (ab.lm(f"mpg ~ wt * factor(am) {end}", CARS) for end in ("| cyl", "+ factor(cyl)"))
     assert_close(numbers(absorbed.slopes()), numbers(dummies.slopes(["wt", "am"])), rtol=1e-7)
-    assert_close(absorbed.means("am")["estimate"], dummies.means("am")["estimate"])
+    assert_close(numbers(absorbed.means("am")), numbers(dummies.means("am")), rtol=1e-6)
     assert_close(numbers(absorbed.means("am").pairs()), numbers(dummies.means("am").pairs()))
 
 

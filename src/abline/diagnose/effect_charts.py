@@ -16,6 +16,7 @@ from abline.effects.charts import MOST_COLOURS, level_axis
 from abline.formula.contrasts import Factor
 from abline.formula.design import Design
 from abline.models.fit import ResponseFit
+from abline.models.model import Member
 from abline.results.chart import Axis, Band, Chart, Colour, Line, Mark, Panel, Points, Segments
 from abline.results.errors import AblineError, gathered_warnings
 from abline.results.wording import listing
@@ -138,6 +139,9 @@ class Settings:
 
 
 def effects(view: View, by: str | None, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
+    lacks = view.fit.model.lacks
+    if Member.COEFFICIENTS in lacks and Member.INTERVALS not in lacks:  # a smoother, whose band is its own
+        return data_and_fit(view, by, level=level)
     return curves.effects(view.fit, by, terms, level)
 
 

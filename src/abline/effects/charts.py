@@ -6,7 +6,7 @@ import numpy as np
 
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
 
-MOST_LINES, MOST_COLOURS, MOST_PANELS = 60, 8, 36
+MOST_LINES, MOST_COLOURS, MOST_PANELS, MOST_TICKS = 60, 8, 36, 7
 
 
 def intervals(
@@ -27,13 +27,33 @@ def intervals(
     ]
     tested = np.isfinite(shown["conf_low"]).any()
     label = ("Ratio" if null else "Estimate") + (f" and {100 * level:g}% interval" if tested else "")
-    panel = Panel(marks, Axis(label, log=bool(null)), Axis(ticks=names, limits=(len(names) - 0.5, -0.5)))
+    panel = Panel(marks, _ratio_axis(label, shown) if null else Axis(label), Axis(ticks=names, limits=(len(names) - 0.5, -0.5)))
     reading = "An interval that misses the dashed line is more than chance would usually give."
     if "slope" in shown.get("contrast", ()):
         reading += " A slope is per unit of its own column, so lengths are not comparable."
     if size > MOST_LINES:
         title += f", the first {MOST_LINES} of {size:,}"
     return Chart([panel], title, reading, panel_size=(6.4, max(2.2, 1.2 + 0.22 * len(names))))
+
+
+def _ratio_axis(label: str, columns: Mapping[str, np.ndarray]) -> Axis:
+    """Logarithmic, with plain numbers for ticks unless they would be too many."""
+    values = np.concatenate([[1.0], *(columns[key] for key in ("estimate", "conf_low", "conf_high"))])
+    low, high = np.percentile(values[np.isfinite(values) & (values > 0)], [0, 100])
+    for steps in (np.arange(2, 20) / 10, (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1,)):
+        ticks = np.unique(np.outer(10.0 ** np.arange(-6, 7), steps).round(9))
+        if len(ticks := ticks[(ticks >= low) & (ticks <= high)]) <= MOST_TICKS:
+            return Axis(label, {float(tick): f"{tick:g}" for tick in ticks}, log=True)
+    return Axis(label, log=True)
+
+
+def under_a_legend(label: str, sets: Sequence[Mapping[str, np.ndarray]]) -> Axis:
+    """A vertical axis with room at the top for a line of legend for each set, if there are several."""
+    values = np.concatenate([own[key] for own in sets for key in ("estimate", "conf_low", "conf_high")])
+    values = values[np.isfinite(values)]
+    if len(sets) < 2 or not len(values) or not (span := np.ptp(values)):
+        return Axis(label)
+    return Axis(label, limits=(values.min() - 0.05 * span, values.max() + (0.05 + 0.13 * len(sets)) * span))
 
 
 def _label(key: str, value: str) -> str:
@@ -56,7 +76,7 @@ def means_chart(
     title = "Adjusted means"
     if len(sets) <= MOST_COLOURS and "equation" not in keys:
         marks = [m for k, own in enumerate(parts) for m in level_marks(own, k, len(sets), names[k])]
-        panels = [Panel(marks, across, up)]
+        panels = [Panel(marks, across, under_a_legend(up.label, parts))]
     else:
         panels = [
             Panel(level_marks(own, 0, 1), across, up, name) for own, name in zip(parts, names, strict=True)

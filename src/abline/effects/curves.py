@@ -7,7 +7,7 @@ import numpy as np
 from abline.data.columns import Column
 from abline.diagnose.axes import numeric_axis
 from abline.diagnose.term_charts import chosen
-from abline.effects.charts import MOST_COLOURS, MOST_PANELS, level_axis, level_marks
+from abline.effects.charts import MOST_COLOURS, MOST_PANELS, level_axis, level_marks, under_a_legend
 from abline.effects.grid import Grid, Values
 from abline.effects.surface import parts_of
 from abline.effects.variables import Variable, distinct
@@ -40,6 +40,8 @@ def effects(
         f"The adjusted {grid.first.predictor.estimand}{with_interval}, as from means: the other numbers are "
         "at their means, and the other factors are averaged equally over their levels."
     )
+    if grid.first.is_probability and not grid.first.outcomes:
+        reading += f" It is {grid.first.subject(grid.response)}."
     if grid.is_undone:
         reading += f" It is found for {grid.first.fit.sample.design.response}, and taken back."
     if by is not None and not any(by in own.variables for own in grids.values()):
@@ -73,7 +75,7 @@ def _panels(grid: Grid, name: str, by: str | None, level: float) -> list[Panel]:
         along = list(variable.levels.values())[:MOST_LEVELS]
         some = f" (the first {MOST_LEVELS} levels)" if len(variable.levels) > MOST_LEVELS else ""
         across = level_axis((variable.seen_as or name) + some, list(variable.levels)[:MOST_LEVELS])
-    up = Axis(f"Probability of {grid.response}", limits=(0, 1)) if outcomes else Axis(grid.response)
+    label = f"Probability of {grid.response}" if grid.first.is_probability else grid.response
     panels = []
     for title, split in splits:
         curves = []
@@ -87,6 +89,9 @@ def _panels(grid: Grid, name: str, by: str | None, level: float) -> list[Panel]:
                 marks += [Band(x, own["conf_low"], own["conf_high"], k), Line(x, own["estimate"], k, legend)]
             else:
                 marks += level_marks(own, k, len(curves), legend)
+        up = Axis(label, limits=(0, 1)) if outcomes else Axis(label)
+        if hue and variable.levels is not None:
+            up = under_a_legend(label, [own for _, own in curves])
         panels.append(Panel(marks, across, up, title))
     return panels
 

@@ -82,8 +82,6 @@ class Grid:
                     [undone_end(inverse, mean, e) for e in ends],
                 )
                 mean = inverse(mean)
-        if self.first.needs.absorbed:  # their own error is not among that of the coefficients
-            se, ends = se * np.nan, [end * np.nan for end in ends]
         df = {"df": found.df} if found.has_df else {}
         ends = [np.minimum(*ends), np.maximum(*ends)]
         return {"estimate": mean, "std_error": se, **df, "conf_low": ends[0], "conf_high": ends[1]}

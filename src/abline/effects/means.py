@@ -218,8 +218,6 @@ def _held(grid: Grid, given: Mapping[str, Values], varied: Sequence[str]) -> lis
     crossed = {name for own in grid.first.together if own.intersection(varied) for name in own}
     if hidden := [name for name in others if name in crossed and (name in averaged or name not in given)]:
         notes.append(f"The model lets the differences depend on {listing(hidden)}: by= and at= show how.")
-    if grid.first.needs.absorbed:
-        notes.append("The absorbed effects have no standard errors, so nor have these. Comparisons do.")
     if grid.is_undone and grid.first.predictor.estimand == "mean":
         notes.append(
             f"These are means of {grid.first.fit.sample.design.response}, taken back. With symmetric "

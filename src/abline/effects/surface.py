@@ -123,8 +123,8 @@ class Surface:
 
     @cached_property
     def _absorbing(self) -> AbsorbingFit | None:
-        """The fit, if it has absorbed effects whose errors do not cancel in a difference of predictions."""
-        curved = self.smearing is not None or not (self.on_link or self.predictor.link.name == "identity")
+        """The fit, if it has absorbed effects whose errors count: in an adjusted mean, or under a curve."""
+        curved = self.smearing is not None or self.on_link or self.predictor.link.name != "identity"
         return self.fit if curved and isinstance(self.fit, AbsorbingFit) and self.needs.absorbed else None
 
     @cached_property
