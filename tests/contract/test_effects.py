@@ -60,7 +60,11 @@ def test_a_mean_at_given_values_is_the_prediction_there(kind):
     if set(at) != set(fit.predictor.targeting(population=True, new_row=False).needs.columns):
         pytest.skip("it averages over a factor")
     means = fit.means(name, at=at)
-    table = fit.interval({column: [0.3] for column in at}, population=True) if np.isfinite(means["std_error"]).all() else None
+    table = (
+        fit.interval({column: [0.3] for column in at}, population=True)
+        if np.isfinite(means["std_error"]).all()
+        else None
+    )
     assert_close(means["estimate"], fit.predict({column: [0.3] for column in at}, population=True), rtol=1e-7)
     if table is not None:
         assert_close(means["conf_high"] - means["conf_low"], table["upper"] - table["lower"], rtol=0.05)

@@ -27,7 +27,11 @@ def intervals(
     ]
     tested = np.isfinite(shown["conf_low"]).any()
     label = ("Ratio" if null else "Estimate") + (f" and {100 * level:g}% interval" if tested else "")
-    panel = Panel(marks, _ratio_axis(label, shown) if null else Axis(label), Axis(ticks=names, limits=(len(names) - 0.5, -0.5)))
+    panel = Panel(
+        marks,
+        _ratio_axis(label, shown) if null else Axis(label),
+        Axis(ticks=names, limits=(len(names) - 0.5, -0.5)),
+    )
     reading = "An interval that misses the dashed line is more than chance would usually give."
     if "slope" in shown.get("contrast", ()):
         reading += " A slope is per unit of its own column, so lengths are not comparable."
