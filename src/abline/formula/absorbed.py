@@ -18,7 +18,8 @@ from abline.formula.contrasts import Factor
 from abline.formula.syntax import Chain, Dot, Formula, Node
 from abline.formula.terms import expand
 from abline.numerics.double_double import rounded
-from abline.numerics.dummies import Dummies, Structure
+from abline.numerics.dummies import Dummies
+from abline.numerics.linkage import Structure
 from abline.numerics.matrix import Matrix, Monomial
 from abline.results.errors import AblineError
 
@@ -176,9 +177,9 @@ class Absorbed:
 
 def sum_of_effects(table: np.ndarray, codes: Sequence[np.ndarray]) -> np.ndarray:
     """D times a value for each level."""
-    total = table[codes[0]]
+    total = table.take(codes[0])
     for own in codes[1:]:
-        total += table[own]
+        total += table.take(own)
     return total
 
 

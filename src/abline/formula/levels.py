@@ -133,8 +133,15 @@ def require_usable_levels(key: str, levels: Sequence[str], rows: int) -> None:
 def _distinct(value: Any) -> Sequence[Any]:
     """Integers stay numbers until the end, since a group's are met again in chunk after chunk."""
     if is_integers(value):
-        return np.unique(value.stored[~value.missing]).tolist()
+        return distinct_values(value.stored if value.absent is None else value.stored[~value.absent]).tolist()
     return as_labels(value).levels
+
+
+def distinct_values(integers: np.ndarray) -> np.ndarray:
+    """`np.unique`, by counting if they lie in a narrow range."""
+    if not integers.size or int(integers.max()) - (least := int(integers.min())) > 4 * integers.size:
+        return np.unique(integers)
+    return np.flatnonzero(np.bincount(integers.astype(np.intp, copy=False) - least)) + least
 
 
 def _is_identifier(levels: int, rows: float) -> bool:

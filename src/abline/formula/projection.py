@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abline.formula.absorbed import Absorbed, Within, sum_of_effects
+from abline.formula.absorbed import Absorbed, Within, less_effects
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.numerics.double_double import rounded
-from abline.numerics.dummies import Dummies, Means
+from abline.numerics.dummies import Dummies, Means, centred
 from abline.numerics.matrix import INPUT_ROUNDING, Atom, Monomial
+from abline.numerics.threads import map_threads
 from abline.results.errors import AblineError
 
 # A bound on the relative error of what is left of a column, when several effects are solved for.
@@ -91,16 +92,15 @@ def project(sample: Sample, columns: Columns, width: int, rough: bool = False) -
     held = held_columns(sample, arrays, width + len(spans))
     codes, values = held[: len(spans)], held[len(spans) : len(spans) + width]
     dummies = Dummies.of(spans, codes, held[-1] if len(held) > len(spans) + width else None)
-    main = codes[dummies.largest]
-    means = Means.of(main, size, values, dummies.weights)
-    left = np.empty((width, len(main)))
-    for own, column, table in zip(left, values, means.means, strict=True):
-        np.subtract(column, table[main], out=own)
+    means, left = centred(codes[dummies.largest], size, values, dummies.weights)
     del held, values
-    tables, squares = dummies.solve(left, rough), np.empty(width)
-    for place, (own, table) in enumerate(zip(left, tables, strict=True)):
-        own -= sum_of_effects(table, codes)
-        squares[place] = own @ (own if dummies.weights is None else own * dummies.weights)
+    tables = dummies.solve(left, rough)
+
+    def remainder(place: int) -> float:
+        own = less_effects(left[place], tables[place], codes)
+        return np.einsum("i,i", own, own if dummies.weights is None else own * dummies.weights)
+
+    squares = np.array(map_threads(remainder, range(width), len(codes[0])))
     error = DIRECT_ERROR if dummies.is_direct else ITERATED_ERROR
     return _projection(means, means.means + tables, squares, error, dummies)
 
@@ -108,8 +108,10 @@ def project(sample: Sample, columns: Columns, width: int, rough: bool = False) -
 def _projection(
     means: Means, tables: np.ndarray, within: np.ndarray, error: float, dummies: Dummies
 ) -> Projection:
-    noise = 2 * INPUT_ROUNDING * np.sqrt(means.total_squares(centred=False)) + error * np.sqrt(means.squares)
-    return Projection(tables, within, means.total_squares(centred=True), noise, dummies)
+    noise = 2 * INPUT_ROUNDING * np.sqrt(means.total_squares(about_mean=False)) + error * np.sqrt(
+        means.squares
+    )
+    return Projection(tables, within, means.total_squares(about_mean=True), noise, dummies)
 
 
 def within_effects(

@@ -34,6 +34,8 @@ def clustered(
 ) -> Sandwiched:
     """CR2 with Satterthwaite's degrees of freedom, or `sandwich::vcovCL` of type HC0 or HC1 on G − 1."""
     sample, basis, roles = with_clusters(sample, cluster), estimates.basis, roles_of(cluster)
+    if sample.design.absorbed:  # taking the columns within the effects is too dear to repeat for each pass
+        sample = sample.cached()
     groups = [len(sample.design.factor(role).levels) for role in roles]
     by = "" if isinstance(cluster, Labels) else f" by {' and '.join(ways(cluster))}"  # type: ignore[arg-type]
     label = f"{kind} standard errors clustered{by}, {' and '.join(f'{size:,}' for size in groups)} clusters"
@@ -101,6 +103,10 @@ def _root(totals: np.ndarray) -> np.ndarray:
 
 def _summed(codes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct codes, and the sum of each one's rows."""
+    if np.ptp(codes) < 4 * len(codes):  # counting beats sorting
+        steps = codes - (least := codes.min())
+        present = np.flatnonzero(np.bincount(steps))
+        return present + least, np.column_stack([np.bincount(steps, column)[present] for column in values.T])
     present, local = np.unique(codes, return_inverse=True)
     return present, np.column_stack([np.bincount(local, column) for column in values.T])
 

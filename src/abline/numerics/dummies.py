@@ -2,11 +2,13 @@
 
 The levels of all the factors are numbered in one run, and a row has a code in each factor. The factor with
 the most levels is eliminated exactly. What remains of D'WD, the Schur complement, is factorised if it is
-small; otherwise the `within` package iterates.
+small. Otherwise conjugate gradients are tried, which are quick if the levels are well connected; and
+then the `within` package, whose preconditioner copes if they are not.
 """
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +17,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from abline.numerics.conjugate_gradients import quickly_solved
+from abline.numerics.threads import map_threads
 from abline.results.errors import AblineError
 
 DIRECT_LEVELS = 1000  # beside the largest factor's; with more, iterating is quicker
@@ -33,21 +37,7 @@ class Means(NamedTuple):
 
     @classmethod
     def of(cls, codes: np.ndarray, levels: int, columns: Sequence[np.ndarray], weights: Any) -> Means:
-        """About one of each level's own values, so that a column that is constant there is left as zero."""
-        totals = np.bincount(codes, weights, levels).astype(float)
-        divisor, some_row = np.where(totals > 0, totals, 1.0), np.zeros(levels, dtype=np.intp)
-        some_row[codes] = np.arange(len(codes))
-        means, squares = np.empty((len(columns), levels)), np.empty(len(columns))
-        for place, column in enumerate(columns):
-            origin = np.where(totals > 0, column[some_row], 0.0)
-            left = column - origin[codes]
-            shift = np.bincount(codes, left if weights is None else left * weights, levels) / divisor
-            left -= shift[codes]
-            means[place], squares[place] = (
-                origin + shift,
-                left @ (left if weights is None else left * weights),
-            )
-        return cls(totals, means, squares)
+        return centred(codes, levels, columns, weights)[0]
 
     def merge(self, other: Means) -> Means:
         """By the rule of Chan, Golub and LeVeque."""
@@ -56,13 +46,33 @@ class Means(NamedTuple):
         between = np.square(gaps) @ (self.totals * share)
         return Means(totals, self.means + gaps * share, self.squares + other.squares + between)
 
-    def total_squares(self, centred: bool) -> np.ndarray:
+    def total_squares(self, about_mean: bool) -> np.ndarray:
         """Each column's weighted squares about its overall mean, or about zero."""
         means = self.means
-        if centred:
+        if about_mean:
             means = means - means[:, [np.argmax(self.totals)]]
             means -= (means @ self.totals)[:, None] / self.totals.sum()
         return self.squares + np.square(means) @ self.totals
+
+
+def centred(
+    codes: np.ndarray, levels: int, columns: Sequence[np.ndarray], weights: Any
+) -> tuple[Means, list[np.ndarray]]:
+    """The means, and the columns less them. A column that is constant in each level is left as zero."""
+    totals = np.bincount(codes, weights, levels).astype(float)
+    divisor, some_row = np.where(totals > 0, totals, 1.0), np.zeros(levels, dtype=np.intp)
+    some_row[codes] = np.arange(len(codes))
+
+    def of_column(column: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+        origin = np.where(totals > 0, column[some_row], 0.0)
+        left = origin.take(codes)
+        np.subtract(column, left, out=left)
+        shift = np.bincount(codes, left if weights is None else left * weights, levels) / divisor
+        left -= shift.take(codes)
+        return origin + shift, np.einsum("i,i", left, left if weights is None else left * weights), left
+
+    means, squares, left = zip(*map_threads(of_column, columns, len(codes)), strict=True)
+    return Means(totals, np.array(means), np.array(squares)), list(left)
 
 
 class Schur(NamedTuple):
@@ -116,18 +126,87 @@ class Dummies:
         """Whether it is solved by factorising, so that its rank is exact and leverages are cheap."""
         return self.other_levels <= DIRECT_LEVELS
 
-    def solve(self, columns: np.ndarray, rough: bool = False) -> np.ndarray:
-        """Coefficients (columns, levels) for (columns, rows) whose means in the largest factor are zero."""
-        if not self.is_direct:
-            return self._iterated(columns, ROUGH if rough else TOLERANCE)
-        (levels, shares, root), size = self.schur, len(self.totals)
-        others = [codes for k, codes in enumerate(self.codes) if k != self.largest]
-        found = np.zeros((len(columns), size))
-        for own, column in zip(found, columns, strict=True):
+    def solve(self, columns: Sequence[np.ndarray], rough: bool = False) -> np.ndarray:
+        """Coefficients (columns, levels) for columns whose means in the largest factor are zero."""
+        size, tolerance = len(self.totals), ROUGH if rough else TOLERANCE
+
+        def sums_of(column: np.ndarray) -> tuple[np.ndarray, float]:
             weighted = column if self.weights is None else column * self.weights
-            sums = np.sum([np.bincount(codes, weighted, size) for codes in others], axis=0)
-            own[levels] = root @ (sums[levels] @ root)
-            own -= shares @ own[levels]
+            sums = sum(np.bincount(codes, weighted, len(self._others)) for codes in self._other_codes)
+            return np.asarray(sums), float(np.einsum("i,i", column, weighted))
+
+        sums, squares = map(np.array, zip(*map_threads(sums_of, columns, len(self.codes[0])), strict=True))
+        found = np.zeros((len(columns), size))
+        if self.is_direct:
+            levels, shares, root = self.schur
+            found[:, levels] = sums[:, np.searchsorted(self._others, levels)] @ root @ root.T
+            return found - (shares @ found[:, levels].T).T
+        across, among, divisor = self._across, self._among(), self._divisor[:, None]
+
+        def part(some: np.ndarray) -> np.ndarray | None:
+            return quickly_solved(
+                lambda v: among @ v - across.T @ (across @ v / divisor),
+                np.ascontiguousarray(sums[some].T),
+                self.totals[self._others],
+                tolerance * np.sqrt(squares[some]),
+            )
+
+        groups = np.array_split(np.arange(len(columns)), min(len(columns), os.cpu_count() or 1))
+        parts = map_threads(part, groups, len(self.codes[0]))
+        if any(own is None for own in parts):
+            return self._iterated(np.array(columns), tolerance)
+        found[:, self._others] = (solved := np.hstack(parts)).T  # type: ignore[arg-type]
+        return found - (across @ solved / divisor).T
+
+    @cached_property
+    def _others(self) -> np.ndarray:
+        """The levels of all but the largest factor, whose dummies are B."""
+        is_other = self.totals > 0
+        is_other[self.spans[self.largest]] = False
+        return np.flatnonzero(is_other)
+
+    @cached_property
+    def _other_codes(self) -> list[np.ndarray]:
+        """Each row's places among those."""
+        place = np.zeros(len(self.totals), dtype=np.intp)
+        place[self._others] = np.arange(len(self._others))
+        return [place[codes] for k, codes in enumerate(self.codes) if k != self.largest]
+
+    @property
+    def _divisor(self) -> np.ndarray:
+        return np.where(self.totals > 0, self.totals, 1.0)
+
+    @property
+    def _across(self) -> Any:
+        """A'WB for the largest factor's dummies A, with a row for every level. A cell may come in parts."""
+        from scipy import sparse
+
+        main, others, size = self.codes[self.largest], self._other_codes, len(self.totals)
+        order = slice(None) if (main[1:] >= main[:-1]).all() else np.argsort(main)
+        kind = np.int32 if len(main) * len(others) < 2**31 else np.int64
+        places = np.empty((len(main), len(others)), kind)
+        for column, codes in zip(places.T, others, strict=True):
+            column[:] = codes[order]
+        values = np.ones(places.size) if self.weights is None else np.repeat(self.weights[order], len(others))
+        ends = np.append(0, np.bincount(main, None, size).cumsum() * len(others)).astype(kind)
+        return sparse.csr_array((values, places.ravel(), ends), (size, len(self._others)))
+
+    def _among(self) -> Any:
+        """B'WB, sparse."""
+        from scipy import sparse
+
+        size, rows = len(self._others), len(self.codes[0])
+        found = sparse.diags_array(self.totals[self._others]).tocsr()
+        for first, second in combinations(self._other_codes, 2):
+            low, width = second.min(), np.ptp(second) + 1
+            if size * width <= rows:  # counting every cell beats sorting the rows
+                cells = np.bincount(first * width + (second - low), self.weights)
+                at = np.flatnonzero(cells)
+                table = sparse.csr_array((cells[at], (at // width, at % width + low)), (size, size))
+            else:
+                weights = np.ones(rows) if self.weights is None else self.weights
+                table = sparse.csr_array((weights, (first, second)), (size, size))
+            found = found + table + table.T
         return found
 
     def _iterated(self, columns: np.ndarray, tolerance: float) -> np.ndarray:
@@ -164,22 +243,9 @@ class Dummies:
                 f"{MOST_FACTORISED:,} levels beside those of the largest factor, and there are "
                 f"{self.other_levels:,}. Standard errors of type HC1, clustered or not, need neither."
             )
-        size, rows = len(self.totals), len(self.codes[0])
-        is_other = self.totals > 0
-        is_other[self.spans[self.largest]] = False
-        levels, place = np.flatnonzero(is_other), np.cumsum(is_other) - 1
-        weights = np.ones(rows) if self.weights is None else self.weights
-        others = [place[codes] for k, codes in enumerate(self.codes) if k != self.largest]
-
-        def table(first: np.ndarray, height: int) -> Any:
-            """The weight in each cell of a factor against all the others."""
-            shape = (height, len(levels))
-            return sum(sparse.csr_array((weights, (first, second)), shape) for second in others)
-
-        across = table(self.codes[self.largest], size)
-        shares = sparse.diags_array(1 / np.where(self.totals > 0, self.totals, 1.0)) @ across
-        complement: Any = sum(table(first, len(levels)) for first in others)
-        complement = complement.toarray()
+        size, levels, across = len(self.totals), self._others, self._across
+        across.sum_duplicates()
+        shares, complement = sparse.diags_array(1 / self._divisor) @ across, self._among().toarray()
         if across.nnz * 10 > size * len(levels):
             complement -= across.toarray().T @ shares.toarray()
         else:
@@ -242,63 +308,3 @@ class Dummies:
     @cached_property
     def _inverse(self) -> np.ndarray:
         return self.schur.root @ self.schur.root.T
-
-
-@dataclass(frozen=True, eq=False)
-class Structure:
-    """Which combinations of levels the rows determine.
-
-    Attributes:
-        rank: That of D. Unless `exact`, only the dependences within pairs of factors are known.
-        null: A random direction in which the effects can move without changing any fitted value.
-        sets: For each factor after the first, the connected set of each of its levels and of the first's.
-    """
-
-    rank: int
-    exact: bool = True
-    null: np.ndarray | None = None
-    sets: Sequence[np.ndarray] = ()
-
-    @classmethod
-    def of(cls, dummies: Dummies) -> Structure:
-        spans, codes, size = dummies.spans, dummies.codes, len(dummies.totals)
-        if len(spans) == 1:
-            return cls(dummies.sizes[0])
-        random, null = np.random.default_rng(0), np.zeros(size)
-        sets, redundant = [], np.zeros(len(spans), dtype=int)
-        for i, j in combinations(range(len(spans)), 2):
-            few, many = sorted((i, j), key=dummies.sizes.__getitem__)
-            labels = connected_sets(codes[many], codes[few], size)
-            redundant[j] = max(
-                redundant[j], len(np.unique(labels[spans[few]][dummies.totals[spans[few]] > 0]))
-            )
-            moves = random.uniform(1, 2, size)[labels]
-            null[spans[i]] += moves[spans[i]]
-            null[spans[j]] -= moves[spans[j]]
-            if i == 0:
-                sets.append(labels)
-        if len(spans) == 2 or not dummies.is_direct:
-            return cls(sum(dummies.sizes) - int(redundant.sum()), len(spans) == 2, null, sets)
-        # Three factors can be dependent though no two are, as are age, period and cohort.
-        null, main = random.uniform(1, 2, size), codes[dummies.largest]
-        sums = np.sum([null[own] for own in codes], axis=0)
-        means = Means.of(main, size, [sums], dummies.weights).means[0]
-        null -= means + dummies.solve((sums - means[main])[None])[0]
-        return cls(max(dummies.sizes) + len(dummies.schur.levels), True, null, sets)
-
-
-def connected_sets(many: np.ndarray, few: np.ndarray, size: int) -> np.ndarray:
-    """A label for each level of two factors, which is the same if a chain of rows links them."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    partner = np.arange(size)
-    partner[many] = few
-    labels, first, second = np.arange(size), partner[many], few
-    # A few of the links usually join everything, after which the rest need only be looked at.
-    while (apart := np.flatnonzero(first != second)).size:
-        some = apart[:: len(apart) // 50_000 + 1]
-        graph = coo_array((np.ones(len(some)), (first[some], second[some])), (size, size))
-        merged = connected_components(graph, directed=False)[1]
-        labels, first, second = merged[labels], merged[first[apart]], merged[second[apart]]
-    return labels[partner]

@@ -165,7 +165,7 @@ def _determining(sample: Sample, alias: Alias) -> list[str]:
 
     found = sample.reduce_distinct(means, lambda a, b: [x.merge(y) for x, y in zip(a, b, strict=True)])
     rounding = alias.slack**2 * found[0].totals.sum()
-    if found[0].total_squares(centred=True)[0] <= rounding:
+    if found[0].total_squares(about_mean=True)[0] <= rounding:
         return []
     enough = [label for label, own in zip(absorbed.labels, found, strict=True) if own.squares[0] <= rounding]
     return enough[:1] or absorbed.labels

@@ -13,7 +13,8 @@ from abline.formula.absorbed import Absorbed, Effect
 from abline.formula.design import Batch
 from abline.formula.projection import absorbed_of, held_columns
 from abline.formula.sample import Sample
-from abline.numerics.dummies import Dummies, Structure
+from abline.numerics.dummies import Dummies
+from abline.numerics.linkage import Structure
 from abline.results.errors import AblineError
 from abline.results.remark import Remark
 from abline.results.wording import count, listing
