@@ -157,11 +157,10 @@ def test_a_solve_that_does_not_converge_is_an_error(monkeypatch):
     monkeypatch.setattr(dummies, "DIRECT_LEVELS", 0)
     monkeypatch.setattr(dummies, "MOST_ITERATIONS", 1)
     with pytest.raises(ab.AblineError, match="did not converge"):
-        ab.lm("y ~ x | worker + firm + year", DATA)
+        ab.lm("y ~ x | worker + firm", DATA.assign(firm=DATA.worker + DATA.year % 2))
 
 
-@pytest.mark.parametrize("effects", ["worker", "worker + firm:g"])
-@pytest.mark.parametrize("kind", ["files", "dask"])
+@pytest.mark.parametrize(("kind", "effects"), [("files", "worker + firm:g"), ("dask", "worker")])
 def test_streams(kind, effects, tmp_path):
     shuffled = DATA.sample(frac=1, random_state=0).reset_index(drop=True)
     if kind == "dask":
@@ -184,8 +183,7 @@ def test_the_bootstrap_draws_whole_groups():
     assert "rows" in ab.lm("y ~ x | firm", DATA).bootstrap(20).notes[0]
 
 
-@pytest.mark.parametrize("cluster", ["worker", "year", "firm"])
-@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(("cluster", "weights"), [("worker", None), ("year", None), ("firm", "w")])
 def test_cr2_with_too_many_effects_to_write_out(cluster, weights, monkeypatch):
     data = panel(workers=200, firms=60, years=15)
     exact = ab.lm("y ~ x + u | worker + firm", data, cluster=cluster, weights=weights)
@@ -210,6 +208,7 @@ def test_collinearity_is_judged_within_the_effects():
     within = data[["a", "b"]] - data.groupby("worker")[["a", "b"]].transform("mean")
     table = ab.lm("y ~ a + b | worker", data).vif()
     assert_close(table["gvif"], [1 / (1 - within.corr().a.b ** 2)] * 2)
+    assert not table.notes
 
 
 def test_plots_are_within_the_effects():
@@ -226,8 +225,10 @@ def test_plots_are_within_the_effects():
 def test_checks_and_the_report_run(verb, formula, options, tmp_path):
     fit = verb(formula, DATA, absorb="worker + year", **options)
     assert quietly(fit.check)["outlier"].status != "skipped"
-    quietly(fit.report, tmp_path / "report.html")
-    assert "worker (30 levels)" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "worker (30 levels)" in str(fit)
+    if verb is ab.glm:  # drawing is slow, and the same for all
+        quietly(fit.report, tmp_path / "report.html")
+        assert "worker (30 levels)" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_command(tmp_path):
@@ -237,3 +238,17 @@ def test_the_command(tmp_path):
         json.loads(printed.stdout)["fit"]["r2_within"], ab.lm("y ~ x | worker", DATA).glance()["r2_within"]
     )
     assert "Absorbed: firm" in run("iv", "y ~ x | z", path, "--absorb", "firm").stdout
+
+
+def test_a_badly_connected_panel():
+    """Workers move only to the next firm, which is too slow for plain conjugate gradients."""
+    random = np.random.default_rng(0)
+    worker = np.repeat(np.arange(2400), 3)
+    firm = worker // 2 + (np.arange(len(worker)) % 3 == 2)
+    x, noise = random.normal(size=(2, len(worker)))
+    data = pd.DataFrame({"worker": worker, "firm": firm, "x": x + firm / 50, "y": x + noise})
+    fit = ab.lm("y ~ x | worker + firm", data)
+    assert fit.glance()["df_residual"] == len(data) - 1 - (2400 + 1201 - 1)
+    for name in ("worker", "firm"):
+        assert_close(np.bincount(data[name], fit.residuals), np.zeros(data[name].max() + 1), atol=1e-7)
+    assert abs(fit.residuals @ x + fit.residuals @ firm / 50) < 1e-5

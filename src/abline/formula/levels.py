@@ -12,7 +12,7 @@ from abline.data.source import Source
 from abline.formula.contrasts import is_integers
 from abline.formula.evaluate import Evaluator, Scope
 from abline.formula.factors import given, keeps_unused_levels
-from abline.formula.syntax import Call, Node
+from abline.formula.syntax import Call, Name, Node
 from abline.formula.terms import MOST_COLUMNS
 from abline.formula.values import as_labels, label_of
 from abline.results.errors import AblineError, suggestion
@@ -74,6 +74,9 @@ class LevelSurvey:
     def _settled(
         self, key: str, node: Node, sample: Labels, found: Collection[Any], rows: int
     ) -> tuple[str, ...]:
+        is_group = key not in self.predictors and isinstance(node, Name)
+        if is_group and set(map(type, found)) == {int}:  # there may be very many, and they sort quickly
+            return tuple(map(str, sorted(found)))
         levels = list(dict.fromkeys(map(str, found)))
         if key in self.predictors and (len(levels) > MOST_COLUMNS or _is_identifier(len(levels), rows)):
             used = self._used(node)  # a slice of a large table may declare far more levels than it uses

@@ -286,15 +286,23 @@ class Sample(Rows):
             Formula(None, Literal(1.0)), functions=given.functions, groups=new, response="optional"
         )
         learner = Learner(alone, self.source)
-        twins = {node: old.kinds[key] for key, node in old.variables.items() if key in given.groups}
-        if all(isinstance(value, str) and learner.variables[role] in twins for role, value in new.items()):
-            kinds = {role: twins[node] for role, node in learner.variables.items()}
-        else:
-            kinds = dict(learner.design().kinds)
+        # The clusters are often a factor that is here already.
+        keys = {node: key for key, node in old.variables.items() if key in given.groups}
+        twins = {role: keys.get(learner.variables[role], "") for role in new if isinstance(new[role], str)}
+        census, counts = self.census, self.census.level_counts
+        known = len(twins) == len(new) and counts.keys() >= set(twins.values())
+        kinds = (
+            {role: old.kinds[key] for role, key in twins.items()} if known else dict(learner.design().kinds)
+        )
         design = replace(old, variables={**old.variables, **learner.variables}, kinds={**old.kinds, **kinds})
-        census = Rows(design, learner.source)._survey(len, add, count_levels=True).census
+        if known:
+            census = replace(
+                census, level_counts={**counts, **{role: counts[key] for role, key in twins.items()}}
+            )
+        else:
+            census = Rows(design, learner.source)._survey(len, add, count_levels=True).census
         for role in new if census.used else ():
-            factor, used = design.factor(role), np.flatnonzero(census.level_counts[role]).tolist()
+            factor, used = design.factor(role), np.flatnonzero(census.level_counts[role])
             if len(used) < len(factor.levels):
                 kinds[role] = replace(factor, levels=tuple(factor.levels[k] for k in used))
                 census = replace(
@@ -320,7 +328,7 @@ class Sample(Rows):
 
     def under(self, design: Design) -> Sample:
         """The same data under a design that uses other rows, with nothing learned again."""
-        census = Rows(design, self.source)._survey(len, lambda a, b: a + b).census
+        census = Rows(design, self.source)._survey(len, add, count_levels=design.absorbed is not None).census
         return replace(self.released(), design=design, census=census)
 
     def without(self, rows: Any) -> Sample:

@@ -17,6 +17,7 @@ from abline.inference.estimates import VISIBLE, Estimates, square_root
 from abline.inference.sandwich import Sandwiched
 from abline.inference.working import WHOLE, ScoresOf
 from abline.numerics.solution import Basis
+from abline.numerics.threads import map_threads
 from abline.results.errors import AblineError
 from abline.results.remark import Remark
 from abline.results.wording import count, listing
@@ -123,9 +124,12 @@ def _row_terms(batch: Batch, scores: ScoresOf, basis: Basis) -> np.ndarray:
 def _totals(sample: Sample, role: str, scores: ScoresOf, basis: Basis) -> tuple[np.ndarray, np.ndarray]:
     """Each cluster's sum of scores (G, rank), and of leverages."""
     totals = np.zeros((len(sample.design.factor(role).levels), basis.rank + 1))
-    for present, part in sample.map(
-        lambda batch: _summed(batch[role].codes, _row_terms(batch, scores, basis)), repeated=False
-    ):
+
+    def task(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        return _summed(batch[role].codes, _row_terms(batch, scores, basis))
+
+    held = sample.held
+    for present, part in map_threads(task, held, len(held[0])) if held else sample.map(task, repeated=False):
         totals[present] += part
     return totals[:, :-1], totals[:, -1]
 

@@ -341,7 +341,8 @@ class Fit(Nesting, Resampling):
         if self.estimates.limits is not None:
             self.refuse(f"{what} under separation", "some variances are infinite")
         factors, df = inflation_factors(self.estimates, layout)
-        notes = [] if layout.intercept else ["Without an intercept these also reflect the columns' means."]
+        centred = layout.intercept or self.sample.design.absorbed
+        notes = [] if centred else ["Without an intercept these also reflect the columns' means."]
         if self.estimates.basis.aliases:
             notes.append("Aliased columns are left out.")
         return Table({"term": [term.label for term in layout.terms], "gvif": factors, "df": df}, notes=notes)
