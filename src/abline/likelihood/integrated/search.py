@@ -99,9 +99,9 @@ class Search:
         own = self.points
         try:
             with np.errstate(all="ignore"):
-                value, gradient = self._objective(self.point)
+                value, gradient = self.objective(self.point)
                 self.points = longer
-                other, slope = self._objective(self.point)
+                other, slope = self.objective(self.point)
                 gap = slope - gradient
                 distance = np.sum(gap**2 / (2 * np.maximum(np.abs(self.curvatures), 1.0))) ** 0.5
         except np.linalg.LinAlgError:
@@ -112,7 +112,8 @@ class Search:
         return bool(distance < AGREEMENT and abs(other - value) < AGREEMENT * max(1.0, size / 1000))
 
     def _finished(self, found: Minimum, accurate: bool) -> Peak:
-        parameters = self._parameters(found.point)
+        self.point = found.point
+        parameters = self.parameters(found.point)
         with np.errstate(all="ignore"):
             density, mode = self._mode(parameters)
         return Peak(
@@ -136,12 +137,12 @@ class Search:
         return np.concatenate([at.coefficients, self.charts.centre, last])
 
     def _recentre(self, point: np.ndarray) -> tuple[Objective, np.ndarray]:
-        return self._objective, self._centred(self._parameters(point))
+        return self.objective, self._centred(self.parameters(point))
 
     def _spread(self, parameter: float) -> float:
         return math.exp(parameter) if self.logarithmic else self.unit * math.sinh(parameter) ** 2
 
-    def _parameters(self, point: np.ndarray) -> Parameters:
+    def parameters(self, point: np.ndarray) -> Parameters:
         p = len(self.problem.columns)
         roots = self.charts.roots(point[p : p + len(self.charts.centre)])
         return Parameters(point[:p], roots, self._spread(point[-1]) if self.free else None)
@@ -175,8 +176,8 @@ class Search:
         self.mode, self.roots = mode, at.roots
         return density, mode
 
-    def _objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        (density, mode), change = self._mode(self._parameters(point)), None
+    def objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        (density, mode), change = self._mode(self.parameters(point)), None
         if self.free:
             below, above = (
                 density.with_spread(self._spread(point[-1] + h)) for h in (-DIFFERENCE, DIFFERENCE)
@@ -200,7 +201,7 @@ class Search:
         pairs = zip(totals, mode.penalised.solve(totals), strict=True)
         hessian[:p, :p] = 2 * (weighed @ x.T - sum(np.tensordot(a, b, ([0, 2], [0, 2])) for a, b in pairs))
         for place in range(p, len(point)):
-            moved = self._objective(point + EFFORT.difference * np.eye(len(point))[place])[1]
+            moved = self.objective(point + EFFORT.difference * np.eye(len(point))[place])[1]
             hessian[place] = hessian[:, place] = (moved - gradient) / EFFORT.difference
         self.curvatures = hessian.diagonal()
         return hessian

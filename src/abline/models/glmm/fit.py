@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -147,6 +147,9 @@ class GlmmFit(GroupedFit):
             sizes = working.scores / (1 - working.leverage(self.own_coordinates))
             return working.matrix.to_array() @ root.T * sizes[:, None] / self.estimates.se
 
+    def like_its_reductions(self) -> Self:
+        return replace(self, model=replace(self.model, quadrature=self.points))
+
     def without_random_terms(self) -> tuple[int, float]:
         family = self.distribution
         plain = GlmModel(formula=str(self.parts.fixed), family=family.name, link=family.link.name).fit(
@@ -169,4 +172,4 @@ class GlmmFit(GroupedFit):
         return replace(likelihood_ratio(larger, smaller, self.parameters - smaller.parameters), notes=notes)
 
     def by_laplace(self) -> Self:
-        return self if self.points == 1 else self.model.changed(None, {"quadrature": 1}).fit(self.sample)
+        return self if self.points == 1 else cast(Self, replace(self.model, quadrature=1).fit(self.sample))

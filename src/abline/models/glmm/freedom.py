@@ -18,7 +18,7 @@ from scipy import special
 from abline.inference.estimates import Estimates
 from abline.models.mixed.satterthwaite import single_df
 from abline.numerics.covariance.charts import Block, unit_covariances
-from abline.numerics.covariance.effects import Grouping, times
+from abline.numerics.covariance.effects import Grouping, probes, times
 from abline.numerics.covariance.penalised import Penalised
 
 LEVEL = 0.95
@@ -103,8 +103,7 @@ def corrections(
     # REML's information, ½ tr(P V_j P V_k), from the factor of each pair that has fewer levels.
     information = np.zeros((len(units),) * 2)
     for a in np.argsort([-own.levels for own in groupings], kind="stable"):
-        probes = _probes(groupings[a])
-        flat = probes.reshape(-1, probes.shape[-1])
+        flat = _probed(groupings[a]).reshape(-1, len(weights))
         projected = inverse_times(flat) - (flat @ weighed.T) @ weighed
         for b, other in enumerate(groupings):
             reached = other.sums(projected).reshape(other.width * groupings[a].width, -1)
@@ -120,15 +119,7 @@ def corrections(
     return derivatives, np.tensordot(np.trace(derivatives, axis1=1, axis2=2) / 2, derivatives, 1)
 
 
-def _probes(grouping: Grouping) -> np.ndarray:
-    """Z times vectors whose outer products sum to the identity: k × probes × rows.
-
-    With many levels, several share a probe under random signs, and the sum is the identity on average.
-    """
-    levels, rows = grouping.levels, len(grouping.codes)
-    count = min(levels, max(PROBE_CELLS // (rows * grouping.width), PROBED_LEVELS // levels + 1))
-    vectors = np.zeros((count, levels))
-    vectors[np.arange(levels) % count, np.arange(levels)] = np.random.default_rng(0).choice(
-        [-1.0, 1.0], levels
-    )
-    return grouping.columns[:, None] * vectors.take(grouping.codes, axis=1)
+def _probed(grouping: Grouping) -> np.ndarray:
+    """Z times probes of its levels, for each effect: k × probes × rows."""
+    most = max(PROBE_CELLS // grouping.columns.size, PROBED_LEVELS // grouping.levels + 1)
+    return grouping.columns[:, None] * probes(grouping.levels, most).take(grouping.codes, axis=1)

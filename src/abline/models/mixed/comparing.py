@@ -10,7 +10,7 @@ import numpy as np
 
 from abline.formula.layout import Layout
 from abline.formula.parser import parse_expression
-from abline.models.correlated.groups import same_groups
+from abline.models.correlated.groups import lies_within, same_groups
 from abline.models.mixed.terms import RandomTerm
 from abline.numerics import tails
 from abline.results.errors import AblineError
@@ -25,7 +25,7 @@ BOUNDARY = "A variance cannot be negative, so the p-value of a test of one is to
 
 def require_family_within(smaller: GroupedFit, larger: GroupedFit) -> None:
     """The Poisson is a negative binomial."""
-    inner, outer = (fit.model.distribution for fit in (smaller, larger))  # type: ignore[attr-defined]
+    inner, outer = (fit.model.distribution for fit in (smaller, larger))
     if inner.link.name != outer.link.name or not isinstance(outer, type(inner)):
         kinds = listing(f"{own.name} ({own.link.name})" for own in (inner, outer))
         raise AblineError(
@@ -36,6 +36,16 @@ def require_family_within(smaller: GroupedFit, larger: GroupedFit) -> None:
 
 def require_random_terms_within(smaller: GroupedFit, larger: GroupedFit) -> None:
     """Each set of correlated effects must lie in the span of one of the larger's, on the same groups."""
+    if inner := smaller.effects.strata:
+        outer, (mine, theirs) = (
+            larger.effects.strata,
+            (fit.sample.collect("Comparing fits") for fit in (smaller, larger)),
+        )
+        if not (outer and lies_within(outer.groups.numbers(theirs), inner.groups.numbers(mine))):
+            raise AblineError(
+                "The models are not nested: the larger has no variance for each level of "
+                f"{inner.groups.name}. Compare them by AIC."
+            )
     others = list(_blocks(larger))
     for term, numbers, columns in _blocks(smaller):
         if not any(same_groups(numbers, theirs) and _spans(wider, columns) for _, theirs, wider in others):
@@ -59,6 +69,9 @@ def _spans(wider: np.ndarray, columns: np.ndarray) -> bool:
 
 def random_tests(fit: GroupedFit) -> Table:
     labels, found = [], []
+    if not fit.estimation.converged:
+        fit.refuse("tests of random terms", "it did not converge")
+    fit = fit.like_its_reductions()
     for term in fit.parts.terms:
         others = [other for other in fit.parts.terms if other != term]
         for label, rest in _reductions(term, fit.sample.design.layouts[term.text]):

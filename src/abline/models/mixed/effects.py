@@ -12,6 +12,7 @@ import numpy as np
 
 from abline.formula.design import Batch
 from abline.models.mixed.factors import Correlated, RandomFactor
+from abline.models.mixed.strata import Strata
 from abline.numerics.covariance.components import Components
 from abline.numerics.covariance.effects import Grouping, Posterior
 from abline.results.errors import AblineError, suggestion
@@ -73,6 +74,7 @@ class RandomEffects:
     posterior: Posterior
     sigma: float
     residual_df: float
+    strata: Strata | None = None
 
     @classmethod
     def of(cls, factors: Sequence[RandomFactor], found: Components, sigma: float) -> RandomEffects:
@@ -178,7 +180,12 @@ class RandomEffects:
             for component in self.components()
             for place, name in enumerate(component.block.names)
         ]
-        if math.isfinite(self.residual_df):
+        if self.strata:
+            pairs = zip(self.strata.levels, self.sigma * self.strata.ratios, strict=True)
+            rows += [
+                ("Residual", f"{self.strata.groups.name} = {level}", sd, np.zeros(0)) for level, sd in pairs
+            ]
+        elif math.isfinite(self.residual_df):
             rows.append(("Residual", "", self.sigma, np.zeros(0)))
         groups, terms, sds, earlier = zip(*rows, strict=True)
         columns = {"group": groups, "term": terms, "sd": sds}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,7 @@ from abline.inference.anova import TITLES
 from abline.inference.working import Working
 from abline.models import prediction
 from abline.models.correlated.coordinates import Coordinates
+from abline.models.correlated.groups import Groups
 from abline.models.mixed import satterthwaite
 from abline.models.mixed.grouped import GroupedFit
 from abline.models.mixed.predictor import MixedPredictor
@@ -89,23 +91,39 @@ class MixedFit(GroupedFit):
     def costly_statistics(self) -> Statistics:
         return self._shares
 
+    def precisions(self, batch: Batch) -> np.ndarray:
+        """σ² over each row's residual variance."""
+        weights, strata = np.ones(len(batch)) if batch.weights is None else batch.weights, self.effects.strata
+        return weights / strata.variances(batch) if strata else weights
+
+    @property
+    def plotted_groups(self) -> Sequence[Groups]:
+        return [*self.groupings, *([self.effects.strata.groups] if self.effects.strata else [])]
+
     def normalised_residual(self, batch: Batch) -> np.ndarray:
         """Residuals over √(1 − leverage), since the groups' effects shrink those of small groups most."""
-        weights = 1.0 if batch.weights is None else batch.weights
+        weights = self.precisions(batch)
         room = np.maximum(1 - self._leverage(batch), 1e-10)
         return self._score(batch) / np.sqrt(weights * room)
 
     def working(self, batch: Batch) -> Working:
-        return Working(batch.x, batch.weights, self._score(batch))
+        return Working(batch.x, self.precisions(batch), self._score(batch))
 
     def given_others(self, batch: Batch) -> Working:
-        weights = 1.0 if batch.weights is None else batch.weights
+        weights = self.precisions(batch)
         variance, slopes = self.effects.uncertainty(batch)
         room = np.maximum(1 - weights * variance, np.finfo(float).eps)
         matrix = Matrix.of((self.estimates.basis.whiten(batch.x) - slopes) / room[:, None])
         return Working(matrix, weights * room, self._score(batch))
 
     def without_random_terms(self) -> tuple[int, float]:
+        if strata := self.effects.strata:
+            from abline.models.gls.model import GlsModel
+
+            options = {"formula": str(self.parts.fixed), "variance": strata.groups.name, "reml": self.reml}
+            own = replace(GlsModel.of_sample(self.sample), **options)  # type: ignore[arg-type]
+            omit = np.setdiff1d(np.arange(self.sample.census.total), self.sample.collect("Tests").positions)
+            return len(strata.levels), own.fit_to(self.sample.source, tuple(omit.tolist())).loglik
         plain = Coordinates.of(self.sample, self.sample.collect("A mixed model"))
         profile = Profile.of(plain.columns @ plain.columns.T, 0.0, len(plain.batch), self.reml)
         return 1, plain.loglik(profile, self.reml)
@@ -113,11 +131,11 @@ class MixedFit(GroupedFit):
     def _leverage(self, batch: Batch) -> np.ndarray:
         working = self.given_others(batch)
         left = working.weights * (1 - working.leverage(self.own_coordinates))
-        return 1 - (left if batch.weights is None else left / batch.weights)
+        return 1 - left / self.precisions(batch)
 
     def _score(self, batch: Batch) -> np.ndarray:
         residual = batch.target - self.estimates.times(batch.x) - self.effects.predict(batch)
-        return residual if batch.weights is None else residual * batch.weights
+        return residual * self.precisions(batch)
 
     def scaled_residual(self, batch: Batch) -> np.ndarray:
         return self.working(batch).pearson() / self.sigma
@@ -128,7 +146,7 @@ class MixedFit(GroupedFit):
 
         def parts(batch: Batch) -> np.ndarray:
             between = sum(self.effects.variances(batch))
-            within = np.ones(len(batch)) if batch.weights is None else 1 / batch.weights
+            within = 1 / self.precisions(batch)
             return np.array([self.estimates.times(batch.x) / self.sigma, between, within])
 
         rows = np.hstack(list(self.sample.map(parts)))

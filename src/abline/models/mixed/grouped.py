@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from abline.models.correlated.fit import CorrelatedFit
 from abline.models.correlated.groups import Groups
-from abline.models.mixed import comparing
+from abline.models.mixed import comparing, intervals
 from abline.models.mixed.effects import RandomEffects
 from abline.models.mixed.terms import MixedFormula
 from abline.models.record import Statistics
+from abline.results.errors import require_fraction
 from abline.results.hypothesis_test import Test
 from abline.results.table import Table
+
+if TYPE_CHECKING:
+    from abline.models.mixed.model import MixedModel
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -23,6 +27,7 @@ class GroupedFit(CorrelatedFit):
 
     glance_at_once: ClassVar[bool] = True
 
+    model: MixedModel
     parts: MixedFormula
     effects: RandomEffects
 
@@ -33,6 +38,17 @@ class GroupedFit(CorrelatedFit):
         so on.
         """
         return self.effects.table()
+
+    def variance_intervals(self, level: float = 0.95) -> Table:
+        """Profile likelihood intervals for each standard deviation and correlation, and any θ or dispersion.
+
+        The columns are `group term estimate conf_low conf_high`.
+        """
+        require_fraction("level", level)
+        if not self.estimation.converged:
+            self.refuse("intervals", "it did not converge")
+        method = "restricted likelihood" if self.reml else "likelihood"
+        return intervals.table(self.effects, self.model.profiled(self.sample), level, method)
 
     def random_effects(self, group: str | None = None, *, se: bool = False) -> Table:
         """Each level's departure from the fixed effects: `level`, and a column for each effect.
@@ -65,6 +81,10 @@ class GroupedFit(CorrelatedFit):
     def tables(self) -> dict[str, Table]:
         return {"variance_components": self.variance_components()}
 
+    def like_its_reductions(self) -> Self:
+        """This fit, with a model that finds the likelihoods of fewer random terms as its own was found."""
+        return self
+
     def without_random_terms(self) -> tuple[int, float]:
         """The covariance parameters and log-likelihood of the fixed effects alone."""
         raise NotImplementedError
@@ -78,5 +98,9 @@ class GroupedFit(CorrelatedFit):
 
     def test_against(self, smaller: Self, largest: Self) -> Test:
         test = super().test_against(smaller, largest)
-        more_variances = len(self.effects.table()) > len(smaller.effects.table())
+        more_variances = _effect_count(self) > _effect_count(smaller)
         return replace(test, notes=[*test.notes, comparing.BOUNDARY]) if more_variances else test
+
+
+def _effect_count(fit: GroupedFit) -> int:
+    return sum(len(factor.names) for factor in fit.effects.factors)

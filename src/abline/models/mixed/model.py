@@ -10,11 +10,14 @@ from typing import Any, Literal, Self, TypeAlias
 from abline.data.source import Source
 from abline.formula.sample import Sample
 from abline.formula.specification import Specification
+from abline.formula.syntax import Name
 from abline.likelihood.families import Binomial, Distribution, LinkName, distribution
 from abline.models.correlated.model import CorrelatedModel
 from abline.models.glm.response import learn_sample
 from abline.models.mixed.grouped import GroupedFit
-from abline.models.mixed.linear import fit_linear
+from abline.models.mixed.intervals import Profiled
+from abline.models.mixed.linear import fit_linear, profiled
+from abline.models.mixed.strata import STRATUM
 from abline.models.mixed.terms import MixedFormula
 from abline.models.model import Functions, Member
 from abline.results.errors import AblineError, require_choice, require_count
@@ -35,6 +38,7 @@ def mixed(
     family: MixedFamily = "gaussian",
     link: LinkName | None = None,
     quadrature: int | None = None,
+    variance: str | None = None,
     reml: bool = True,
     weights: Any = None,
     frequency: Any = None,
@@ -53,6 +57,7 @@ def mixed(
             counts and gamma.
         quadrature: The points of adaptive quadrature; 1 is Laplace's method. By default one scalar effect
             gets as many as change the estimates, and other models get Laplace's method.
+        variance: In a linear model, a factor whose levels each have their own residual variance.
         reml: Estimate a linear model's variances by restricted maximum likelihood. The other families are
             always fitted by maximum likelihood.
         weights: A column, or an array, of weights inversely proportional to the residual variances; for a
@@ -73,6 +78,7 @@ class MixedModel(CorrelatedModel[GroupedFit]):
     family: str = "gaussian"
     link: str | None = None
     quadrature: int | None = None
+    variance: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -81,6 +87,10 @@ class MixedModel(CorrelatedModel[GroupedFit]):
                 f"A mixed model needs a likelihood, which {self.family} lacks. Use {INSTEAD[self.family]}."
             )
         require_choice("family", "gamma" if self.family == "Gamma" else self.family, FAMILIES)
+        if self.variance is not None and not isinstance(self.variance, str):
+            raise AblineError("variance must be the name of a column. For known variances, give weights=.")
+        if self.variance is not None and self.generalised:
+            raise AblineError(f"variance= is for a gaussian response. The {self.family} family sets its own.")
         if self.distribution.name == "gaussian":
             if self.link not in (None, "identity"):
                 raise AblineError(
@@ -129,6 +139,8 @@ class MixedModel(CorrelatedModel[GroupedFit]):
             options = {"link": None, **options}
         if options.get("family") == "gaussian":
             options = {"quadrature": None, **options}
+        elif "family" in options:
+            options = {"variance": None, **options}
         return super().changed(formula, options)
 
     def learn(self, source: Source, omit: tuple[int, ...] = ()) -> Sample:
@@ -142,7 +154,8 @@ class MixedModel(CorrelatedModel[GroupedFit]):
 
     def specification(self, source: Source) -> Specification:
         effects = {term.text: term.effects for term in self.parts.terms}
-        return Specification(self.parts.fixed, parts=effects, groups=self.parts.roles)
+        strata = {} if self.variance is None else {STRATUM: Name(self.variance)}
+        return Specification(self.parts.fixed, parts=effects, groups=self.parts.roles | strata)
 
     def with_fixed_terms(self, plain: str) -> str:
         return " + ".join([plain, *(term.text for term in self.parts.terms)])
@@ -153,3 +166,11 @@ class MixedModel(CorrelatedModel[GroupedFit]):
         from abline.models.glmm.fitting import fit_generalised
 
         return fit_generalised(self, sample)
+
+    def profiled(self, sample: Sample) -> Profiled:
+        """Its deviance on these rows, for intervals."""
+        if not self.generalised:
+            return profiled(self, sample)
+        from abline.models.glmm import fitting
+
+        return fitting.profiled(self, sample)

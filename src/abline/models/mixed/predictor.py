@@ -10,6 +10,7 @@ from abline.formula.design import MAIN, Batch, Design
 from abline.inference.estimates import Estimates
 from abline.models.correlated.groups import admitting_new_groups
 from abline.models.mixed.effects import RandomEffects
+from abline.models.mixed.strata import STRATUM
 from abline.models.mixed.terms import MixedFormula
 from abline.models.predictor import Predictor
 
@@ -25,6 +26,7 @@ class MixedPredictor(Predictor):
     parts: MixedFormula
     effects: RandomEffects
     scope: Literal["own", "new", "mean"] = "own"
+    new_row: bool = False
 
     @cached_property
     def needs(self) -> Design:
@@ -32,10 +34,17 @@ class MixedPredictor(Predictor):
             return self.design.for_prediction()
         parts = [MAIN, *(term.text for term in self.parts.terms)]
         roles = list(self.parts.roles) if self.scope == "own" else []
-        return admitting_new_groups(self.design.for_prediction(parts, roles), roles)
+        strata = [STRATUM] if self.new_row and self.effects.strata else []
+        return admitting_new_groups(self.design.for_prediction(parts, [*roles, *strata]), roles)
 
     def targeting(self, population: bool, new_row: bool) -> Self:
-        return replace(self, scope="new" if new_row else "mean") if population else self
+        if population:
+            return replace(self, scope="new" if new_row else "mean", new_row=new_row)
+        return replace(self, new_row=True) if new_row and self.effects.strata else self
+
+    def noise(self, batch: Batch) -> np.ndarray | float:
+        strata = self.effects.strata
+        return self.dispersion * strata.variances(batch) if strata else self.dispersion
 
     def linear(self, batch: Batch, beta: np.ndarray | None = None) -> np.ndarray:
         fixed = super().linear(batch, beta)

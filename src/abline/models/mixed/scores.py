@@ -91,7 +91,7 @@ def serial_correlation(fit: MixedFit, batch: Batch) -> tuple[float, int]:
     first, second = order[:-1][alike], order[1:][alike]
     if not len(first):
         return np.nan, 0
-    roots = np.ones(len(batch)) if batch.weights is None else np.sqrt(batch.weights)
+    roots = np.sqrt(fit.precisions(batch))
     working = fit.given_others(batch)
     assert working.weights is not None
     residuals, fixed = working.scores / roots, working.matrix.to_array() * (working.weights / roots)[:, None]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +12,11 @@ from abline.numerics.covariance.charts import Block, Charts, unit_covariances
 from abline.numerics.covariance.descent import FLAT, Minimum, Objective, minimise
 from abline.numerics.covariance.effects import Overlap, Solved, System
 from abline.numerics.covariance.profile import Profile
+from abline.numerics.covariance.strata import Stratified
 
+Solution = tuple[list[np.ndarray], Solved, Profile]
+
+START = 2.0
 DEPENDENT = 1e-10
 LEVEL, VISIBLE_CHANGE = 1e-5, 0.01  # a curvature of the deviance, and a relative slope of a variance
 
@@ -25,6 +30,7 @@ class Components:
         derivatives: Matrices D, one for each independent error in the estimate. If coefficients c are in the
             profile's whitened coordinates, one standard error changes their covariance by c D c'.
         ridge: Whether other estimates are as likely, and give the coefficients another covariance.
+        simulation_error: The standard error of the log-likelihood, if it was simulated.
     """
 
     roots: Sequence[np.ndarray]
@@ -32,22 +38,46 @@ class Components:
     profile: Profile
     derivatives: np.ndarray
     converged: bool
+    search: Search
+    point: np.ndarray
     ridge: bool = False
+    simulation_error: float = 0.0
 
 
-class _Search:
-    def __init__(self, system: System, blocks: Sequence[Block], rows: int, reml: bool, start: float) -> None:
-        self.system, self.blocks, self.rows, self.reml = system, blocks, rows, reml
+class Search:
+    """A point is the `charts`' parameters, and then any of the strata."""
+
+    def __init__(
+        self,
+        system: System,
+        blocks: Sequence[Block],
+        rows: int,
+        reml: bool,
+        start: float,
+        strata: Stratified | None = None,
+    ) -> None:
+        self.system, self.blocks, self.rows, self.reml, self.strata = system, blocks, rows, reml, strata
         widths = [overlap.blocks.shape[1] for overlap in _own(system.overlaps)]
         self.charts = Charts(blocks, [start * np.eye(width) for width in widths])
+        self.size = len(self.charts.centre)
+        self.latest: tuple[np.ndarray, Solution] | None = None
+        self.of_determinant, self.of_products = np.zeros(0), np.zeros((0, 1, 1))
+
+    def on(self, system: System) -> Search:
+        """The same coordinates, with another way to solve."""
+        other = Search(system, self.blocks, self.rows, self.reml, START)
+        other.charts = self.charts
+        return other
 
     def run(self) -> Minimum:
-        return minimise(self._recentre, self.charts.centre)
+        logs = np.zeros(self.strata.count - 1 if self.strata else 0)
+        return minimise(self.recentre, np.append(self.charts.centre, logs))
 
     def finish(self, minimum: Minimum) -> Components:
-        roots, solved, profile = self._solve(minimum.point)
+        roots, solved, profile = self.solve(minimum.point)
+        found = Components(roots, solved, profile, np.zeros(0), minimum.converged, self, minimum.point)
         if not minimum.converged:
-            return Components(roots, solved, profile, np.zeros(0), False)
+            return found
         # The delta method on the observed information; σ's error is independent of the others here.
         curvatures, axes = np.linalg.eigh(minimum.hessian)
         changes = np.tensordot(axes.T, self._covariance_slopes(minimum.point, roots, solved, profile), 1)
@@ -55,24 +85,46 @@ class _Search:
         derivatives = changes[known] * np.sqrt(2 / curvatures[known])[:, None, None]
         of_sigma = np.eye(len(profile.root)) * np.sqrt(2 / profile.df)
         ridge = bool(np.abs(changes[curvatures < LEVEL]).max(initial=0) > VISIBLE_CHANGE)
-        return Components(roots, solved, profile, np.concatenate([derivatives, [of_sigma]]), True, ridge)
+        return replace(found, derivatives=np.concatenate([derivatives, [of_sigma]]), ridge=ridge)
 
-    def _recentre(self, point: np.ndarray) -> tuple[Objective, np.ndarray]:
-        self.charts = Charts(self.blocks, self.charts.roots(point))
-        return self._objective, self.charts.centre
+    def recentre(self, point: np.ndarray) -> tuple[Objective, np.ndarray]:
+        self.charts, self.latest = Charts(self.blocks, self.charts.roots(point)), None
+        return self.objective, np.append(self.charts.centre, point[self.size :])
 
-    def _solve(self, point: np.ndarray) -> tuple[list[np.ndarray], Solved, Profile]:
-        roots = self.charts.roots(point)
-        solved = self.system.solve(roots)
-        return roots, solved, Profile.of(solved.products, solved.log_determinant, self.rows, self.reml)
+    def solve(self, point: np.ndarray) -> Solution:
+        if self.latest and np.array_equal(self.latest[0], point):
+            return self.latest[1]
+        roots, self.latest = self.charts.roots(point), None  # a factor may be too large to hold two of
+        if self.strata:
+            solved, self.of_determinant, self.of_products = self.strata.solve(roots, point[self.size :])
+        else:
+            solved = self.system.solve(roots)
+        profile = Profile.of(solved.products, solved.log_determinant, self.rows, self.reml)
+        self.latest = point.copy(), (roots, solved, profile)
+        return self.latest[1]
 
-    def _objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        roots, solved, profile = self._solve(point)
-        weighed, halves = profile.counted, []
+    def objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The deviance with β and σ profiled out, and its gradient."""
+        profile = self.solve(point)[2]
+        return profile.deviance, self._gradient(point, profile)
+
+    def with_sigma(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The same, with log σ as a last parameter."""
+        profile = self.solve(point[:-1])[2]
+        ratio = profile.variance * math.exp(-2 * point[-1])
+        held = replace(profile, shares=np.append(profile.shares[:-1], profile.df * ratio))
+        gradient = np.append(self._gradient(point[:-1], held), 2 * profile.df * (1 - ratio))
+        return profile.deviance + profile.df * (ratio - 1 - math.log(ratio)), gradient
+
+    def _gradient(self, point: np.ndarray, profile: Profile) -> np.ndarray:
+        (roots, solved, _), weighed, halves = self.solve(point), profile.counted, []
         for root, scores, trace in zip(roots, solved.scores, solved.traces, strict=True):
             flat = (weighed @ scores).reshape(len(root), -1)
             halves.append(trace - flat @ flat.T @ root)
-        return profile.deviance, 2 * self.charts.pull(point, halves)
+        gradient = 2 * self.charts.pull(point, halves)
+        if not self.strata:
+            return gradient
+        return np.append(gradient, self.of_determinant + np.tensordot(self.of_products, weighed.T @ weighed))
 
     def _covariance_slopes(
         self, point: np.ndarray, roots: Sequence[np.ndarray], solved: Solved, profile: Profile
@@ -84,16 +136,23 @@ class _Search:
             sums = (flat @ flat.T).reshape(len(root), p + 1, len(root), p + 1).transpose(1, 3, 0, 2)
             gradients.append((sums + sums.swapaxes(2, 3)) @ root)
         changes = self.charts.pull(point, gradients).transpose(2, 0, 1)
+        if self.strata:
+            changes = np.concatenate([changes, -profile.whitener.T @ self.of_products @ profile.whitener])
         return changes[:, :p, :p] - changes[:, p:, p:] * np.eye(p)
 
 
 def estimate(
-    system: System, blocks: Sequence[Block], rows: int, reml: bool, starts: Sequence[float]
+    system: System,
+    blocks: Sequence[Block],
+    rows: int,
+    reml: bool,
+    starts: Sequence[float],
+    strata: Stratified | None = None,
 ) -> Components:
     """The best of the minima that are reached from these standard deviations."""
-    best: tuple[_Search, Minimum] | None = None
+    best: tuple[Search, Minimum] | None = None
     for start in starts:
-        search = _Search(system, blocks, rows, reml, start)
+        search = Search(system, blocks, rows, reml, start, strata)
         found = search.run()
         if best is None or (
             found.converged and (not best[1].converged or found.value < best[1].value - 1e-6)

@@ -80,7 +80,7 @@ def minimise(
         if not np.isfinite(here.value + hessian.sum()):
             break
         curvatures, axes = np.linalg.eigh(hessian)
-        inverse = _inverse(curvatures, axes)
+        inverse = positive_inverse(curvatures, axes)
         stalls += turn > 1 and previous - here.value < CONVERGED_IN_NOISE
         gain = here.gradient @ inverse @ here.gradient / 2
         previous = here.value
@@ -102,10 +102,10 @@ def approach(recentre: Recentre, start: np.ndarray, guess: Guess, aim: float) ->
     hessian = _guessed(guess, here)
     if not np.isfinite(hessian).all():
         return point
-    return _bfgs(objective, here, _inverse(*np.linalg.eigh(hessian)), aim).point
+    return _bfgs(objective, here, positive_inverse(*np.linalg.eigh(hessian)), aim).point
 
 
-def _inverse(curvatures: np.ndarray, axes: np.ndarray) -> np.ndarray:
+def positive_inverse(curvatures: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """Of the Hessian with its curvatures made positive."""
     return axes / np.maximum(np.abs(curvatures), FLAT * np.abs(curvatures).max(initial=1.0)) @ axes.T
 

@@ -49,6 +49,16 @@ def sums(z: Sequence[Grouping], values: np.ndarray) -> list[np.ndarray]:
     return [own.sums(values[None])[:, 0] for own in z]
 
 
+def probes(levels: int, most: int) -> np.ndarray:
+    """Vectors over the levels, as rows, whose outer products sum to the identity.
+
+    With more levels than `most`, several share a vector under random signs, and that holds on average.
+    """
+    vectors, every = np.zeros((min(levels, most), levels)), np.arange(levels)
+    vectors[every % len(vectors), every] = np.random.default_rng(0).choice([-1.0, 1.0], levels)
+    return vectors
+
+
 @dataclass(frozen=True)
 class Overlap:
     """The blocks of Z'Z between two factors: `blocks[i]` joins their levels `left[i]` and `right[i]`."""
@@ -116,5 +126,6 @@ class System(Protocol):
     """The cross-products of one data set."""
 
     overlaps: Sequence[Overlap]
+    has_determinant: bool
 
     def solve(self, roots: Sequence[np.ndarray]) -> Solved: ...

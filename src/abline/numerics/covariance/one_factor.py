@@ -16,6 +16,8 @@ from abline.numerics.covariance.effects import Grouping, Overlap, Solved
 
 
 class OneFactor:
+    has_determinant = True
+
     def __init__(self, grouping: Grouping, columns: np.ndarray) -> None:
         """`columns` is [X y], transposed."""
         k, codes, levels = grouping.width, grouping.codes, grouping.levels

@@ -16,7 +16,8 @@ import numpy as np
 from abline.numerics.covariance.cholesky import Cholesky
 from abline.numerics.covariance.effects import Grouping, Posterior, overlaps
 from abline.numerics.covariance.one_factor import LevelBlocks
-from abline.numerics.covariance.several_factors import Selected, arranged
+from abline.numerics.covariance.several_factors import MOST_DENSE, Selected, arranged
+from abline.results.errors import AblineError
 
 
 class Penalised(Protocol):
@@ -85,6 +86,12 @@ class _Arrangement:
 
     def __init__(self, groupings: Sequence[Grouping]) -> None:
         self.numbers, self.pattern = arranged(groupings, overlaps(groupings))
+        if self.pattern.dense_size > MOST_DENSE:
+            raise AblineError(
+                f"The crossed factors tie {self.pattern.dense_size:,} random effects to one another, and the "
+                f"limit for this family is {MOST_DENSE:,}. Drop random slopes, merge rare levels, or "
+                "fit a part of the data."
+            )
         at = np.vstack([own[z.codes].T for own, z in zip(self.numbers, groupings, strict=True)])
         pairs = combinations_with_replacement(range(len(at)), 2)
         self.places = {(a, b): self.pattern.places(at[a], at[b]) for a, b in pairs}

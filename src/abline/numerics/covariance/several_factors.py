@@ -11,22 +11,25 @@ from scipy.linalg import blas
 
 from abline.numerics.covariance.cholesky import Cholesky, Pattern
 from abline.numerics.covariance.effects import Grouping, Overlap, Solved, overlaps
-from abline.results.errors import AblineError
 
 MOST_DENSE = 12_000
 REORDER_ABOVE = 1_500  # with a smaller dense block, a better order would not repay the search for it
 CANCELLATION = 1e4
 SOLVE_CELLS = 1 << 22
 
+Arrangement = tuple[list[np.ndarray], Pattern]
+
 
 class SeveralFactors:
-    def __init__(self, groupings: Sequence[Grouping], columns: np.ndarray) -> None:
+    has_determinant = True
+
+    def __init__(self, groupings: Sequence[Grouping], columns: np.ndarray, arrangement: Arrangement) -> None:
         """`columns` is [X y], transposed."""
         self.overlaps: Sequence[Overlap] = overlaps(groupings)
-        self.numbers, self.pattern = arranged(groupings, self.overlaps)
+        self.numbers, self.pattern = arrangement
         self.places = [self.pattern.places(*_entries(self.numbers, overlap)) for overlap in self.overlaps]
         self.diagonal = self.pattern.places(*[np.arange(self.pattern.size)] * 2)
-        self.z = _assembled(self.numbers, groupings)
+        self.z = assembled(self.numbers, groupings)
         self.columns = np.ascontiguousarray(columns.T)
         self.zz, self.z_columns, self.products = (
             self.z.T @ self.z,
@@ -102,7 +105,7 @@ class Selected:
         return right
 
     def variances(self, groupings: Sequence[Grouping]) -> np.ndarray:
-        z, pattern = _assembled(self.numbers, groupings), self.factor.pattern
+        z, pattern = assembled(self.numbers, groupings), self.factor.pattern
         at, values = (part.reshape(z.shape[0], -1) for part in (z.indices.astype(np.int64), z.data))
         out, apart = np.zeros(len(at)), np.zeros(len(at), bool)
         for column, value in zip(at.T, values.T, strict=True):
@@ -123,7 +126,7 @@ def _inner(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return blas.dgemm(1.0, b.T, a.T, trans_b=True).T
 
 
-def arranged(groupings: Sequence[Grouping], pairs: Sequence[Overlap]) -> tuple[list[np.ndarray], Pattern]:
+def arranged(groupings: Sequence[Grouping], pairs: Sequence[Overlap]) -> Arrangement:
     """The column of A for each level's effects (levels × k), in an order that keeps L sparse.
 
     Factors with more levels go first, so that nested factors cause no fill at all.
@@ -133,7 +136,7 @@ def arranged(groupings: Sequence[Grouping], pairs: Sequence[Overlap]) -> tuple[l
     edges, levels = np.hstack(ends), np.diff(firsts)
     widths = np.repeat([grouping.width for grouping in groupings], levels)
 
-    def under(order: np.ndarray) -> tuple[list[np.ndarray], Pattern]:
+    def under(order: np.ndarray) -> Arrangement:
         starts = np.empty_like(widths)
         starts[order] = np.cumsum(widths[order]) - widths[order]
         parts = np.split(starts, firsts[1:-1])
@@ -146,11 +149,6 @@ def arranged(groupings: Sequence[Grouping], pairs: Sequence[Overlap]) -> tuple[l
     if best[1].dense_size > REORDER_ABOVE:
         other = under(np.lexsort((_banded(edges, degrees), ranks > 0)))
         best = min(best, other, key=lambda found: found[1].dense_size)
-    if best[1].dense_size > MOST_DENSE:
-        raise AblineError(
-            f"The crossed factors tie {best[1].dense_size:,} random effects to one another, and the limit is "
-            f"{MOST_DENSE:,}. Drop random slopes, merge rare levels, or fit a part of the data."
-        )
     return best
 
 
@@ -170,7 +168,7 @@ def _entries(numbers: Sequence[np.ndarray], overlap: Overlap) -> tuple[np.ndarra
     return np.broadcast_arrays(numbers[a][overlap.left][:, :, None], numbers[b][overlap.right][:, None, :])
 
 
-def _assembled(numbers: Sequence[np.ndarray], groupings: Sequence[Grouping]) -> sparse.csr_array:
+def assembled(numbers: Sequence[np.ndarray], groupings: Sequence[Grouping]) -> sparse.csr_array:
     at = np.hstack([own[grouping.codes] for own, grouping in zip(numbers, groupings, strict=True)])
     values = np.hstack([grouping.columns.T for grouping in groupings])
     starts, size = np.arange(len(at) + 1) * at.shape[1], sum(own.size for own in numbers)
