@@ -20,7 +20,7 @@ from abline.numerics.covariance.effects import System
 from abline.numerics.covariance.iterative import Iterative
 
 MOST_STEPS, MOST_EXACT_STEPS = 60, 5
-GAIN, LAST_GAIN, LAST_STEP = 1e-6, 1e-3, 1e-3
+LAST_GAIN, LAST_STEP = 1e-3, 1e-3
 DIFFERENCE = 1e-4
 
 
@@ -45,12 +45,13 @@ def _approach(search: Search, system: Iterative) -> np.ndarray | None:
         point = search.charts.centre
         gradient = search.objective(point)[1]
         step = -positive_inverse(*np.linalg.eigh(_information(search, system))) @ gradient
-        if -gradient @ step / 2 < GAIN and np.abs(step).max() < LAST_STEP:
-            rows = [search.objective(point + own)[1] - gradient for own in DIFFERENCE * np.eye(len(point))]
-            hessian = (rows + np.transpose(rows)) / (2 * DIFFERENCE)
+        search.recentre(point + step / max(1.0, np.abs(step).max()))
+        if -gradient @ step / 2 < LAST_GAIN and np.abs(step).max() < LAST_STEP:
+            point, steps = search.charts.centre, LAST_STEP * np.eye(len(point))
+            rows = [search.objective(point + own)[1] - search.objective(point - own)[1] for own in steps]
+            hessian = (rows + np.transpose(rows)) / (4 * LAST_STEP)
             curvatures = np.linalg.eigvalsh(hessian)
             return hessian if curvatures[0] > -1e-6 * curvatures[-1] else None
-        search.recentre(point + step / max(1.0, np.abs(step).max()))
     return None
 
 
@@ -91,7 +92,7 @@ def _corrected(search: Search, exact: System, hessian: np.ndarray) -> Components
     inverse = positive_inverse(*np.linalg.eigh(hessian))
     for _ in range(MOST_EXACT_STEPS):
         value, gradient = sure.objective(point)
-        step = -inverse @ gradient
+        step = np.where(search.charts.inside, -inverse @ gradient, 0.0)
         gain = -gradient @ step / 2
         if gain < LAST_GAIN and np.abs(step).max() < LAST_STEP:
             found = search.finish(Minimum(point + step, value - gain, hessian, True))

@@ -41,6 +41,7 @@ class _Chart:
         self.at = lower(len(sds))
         sds[sds < ZERO] = 0.0
         self.centre, scales = np.diag(np.arcsinh(sds))[self.at], np.hypot(1.0, sds)
+        self.inside = sds[self.at[1]] > 0
         self.scales = np.tril(scales[:, None] / scales, -1)
 
     def root(self, point: np.ndarray) -> np.ndarray:
@@ -71,6 +72,11 @@ class Charts:
         self.parts = [
             slice(end - len(chart.centre), end) for chart, end in zip(self.charts, ends, strict=True)
         ]
+
+    @property
+    def inside(self) -> np.ndarray:
+        """Which parameters belong to directions that have some variance at the centre."""
+        return np.concatenate([chart.inside for chart in self.charts])
 
     def roots(self, point: np.ndarray) -> list[np.ndarray]:
         roots = [np.zeros((width, width)) for width in self.widths]
