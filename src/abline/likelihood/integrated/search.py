@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from abline.likelihood.integrated.integral import Mode, find_mode, integrate
 from abline.numerics.covariance.charts import ZERO, Block, Charts
 from abline.numerics.covariance.descent import Effort, Minimum, Objective, approach, minimise
 from abline.numerics.covariance.effects import Grouping, sums, times
-from abline.numerics.covariance.penalised import Factorise, factoriser
+from abline.numerics.covariance.penalised import Factorise, Penalised
 
 EFFORT = Effort(aim=1e-11, converged=1e-9, difference=1e-5, central=False)
 ROUGH = 1e-2  # a gain in deviance
@@ -27,8 +28,8 @@ DIFFERENCE = 1e-5
 class Grouped:
     """η = `base` + γ'`columns` + ZΛu.
 
-    The columns, of X and of Z, are scaled so that a coefficient of 1 is about one standard error: of a single
-    row for X, and of an average level for Z.
+    The columns are scaled so that a coefficient of 1 is a large step. For X that is the standard error of one
+    row or, if it is more, of the estimate. For Z it is that of an average level.
     """
 
     density: Density
@@ -36,6 +37,18 @@ class Grouped:
     columns: np.ndarray
     groupings: Sequence[Grouping]
     blocks: Sequence[Block]
+    factorise: Factorise
+
+    def loaded(self, roots: Sequence[np.ndarray]) -> list[Grouping]:
+        """ZΛ."""
+        return [replace(z, columns=root.T @ z.columns) for z, root in zip(self.groupings, roots, strict=True)]
+
+    def information(self, z: Sequence[Grouping], weights: np.ndarray, penalised: Penalised) -> np.ndarray:
+        """X'V⁻¹X, in the working linear model that has these weights."""
+        weighed = self.columns * weights
+        totals = [own.sums(weighed) for own in z]
+        pairs = zip(totals, penalised.solve(totals), strict=True)
+        return weighed @ self.columns.T - sum(np.tensordot(a, b, ([0, 2], [0, 2])) for a, b in pairs)
 
 
 @dataclass(frozen=True)
@@ -62,7 +75,6 @@ class Peak:
     loglik: float
     hessian: np.ndarray
     charts: Charts
-    factorise: Factorise
     points: int
     converged: bool
     accurate: bool = True
@@ -72,7 +84,7 @@ class Search:
     """The gamma's spread is searched on the log scale, and 1/θ, which may be zero, as a variance is."""
 
     def __init__(self, problem: Grouped, start: Parameters) -> None:
-        self.problem, self.points, self.factorise = problem, 1, factoriser(problem.groupings)
+        self.problem, self.points = problem, 1
         self.free, self.logarithmic = start.spread is not None, isinstance(problem.density.family, Gamma)
         self.unit = 1 / max(float(problem.density.outcome.y.mean()), 1.0)
         self.mode: Mode | None = None
@@ -123,7 +135,6 @@ class Search:
             -found.value / 2,
             found.hessian,
             self.charts,
-            self.factorise,
             self.points,
             found.converged,
             accurate,
@@ -151,30 +162,26 @@ class Search:
         problem, last = self.problem, self.mode
         density = problem.density if at.spread is None else problem.density.with_spread(at.spread)
         fixed = problem.base + at.coefficients @ problem.columns
-        z = [
-            replace(own, columns=root.T @ own.columns)
-            for own, root in zip(problem.groupings, at.roots, strict=True)
-        ]
-        mode = None
+        z, mode = problem.loaded(at.roots), None
         if last is not None:
-            # One step on the last mode's quadratic model, which needs no pass through the link.
-            try:
-                score = last.score - last.curvature * (fixed - last.eta)
-                if all(
-                    np.allclose(a, b, rtol=0.01, atol=1e-3) for a, b in zip(at.roots, self.roots, strict=True)
-                ):
-                    score -= last.curvature * times(z, last.effects)
-                    pulls = [total - own for total, own in zip(sums(z, score), last.effects, strict=True)]
-                    start = [a + b for a, b in zip(last.effects, last.penalised.solve(pulls), strict=True)]
-                else:
-                    start = self.factorise(z, last.curvature).solve(sums(z, score))
-                mode = find_mode(density, fixed, z, self.factorise, start)
-            except np.linalg.LinAlgError:
-                pass
+            with suppress(np.linalg.LinAlgError):
+                start = self._predicted(last, fixed, z, at.roots)
+                mode = find_mode(density, fixed, z, problem.factorise, start)
         if mode is None:
-            mode = find_mode(density, fixed, z, self.factorise, [np.zeros((o.width, o.levels)) for o in z])
+            mode = find_mode(density, fixed, z, problem.factorise, [np.zeros((o.width, o.levels)) for o in z])
         self.mode, self.roots = mode, at.roots
         return density, mode
+
+    def _predicted(
+        self, last: Mode, fixed: np.ndarray, z: Sequence[Grouping], roots: Sequence[np.ndarray]
+    ) -> list[np.ndarray]:
+        """The mode under the last one's quadratic model. Its factor serves again for nearby roots."""
+        score = last.score - last.curvature * (fixed - last.eta)
+        if not all(np.allclose(a, b, rtol=0.01, atol=1e-3) for a, b in zip(roots, self.roots, strict=True)):
+            return self.problem.factorise(z, last.curvature).solve(sums(z, score))
+        score -= last.curvature * times(z, last.effects)
+        pulls = [total - own for total, own in zip(sums(z, score), last.effects, strict=True)]
+        return [own + step for own, step in zip(last.effects, last.penalised.solve(pulls), strict=True)]
 
     def objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         (density, mode), change = self._mode(self.parameters(point)), None
@@ -195,11 +202,8 @@ class Search:
     def _guess(self, point: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """The working linear model's Hessian in the coefficients, and differences for the rest."""
         assert self.mode is not None
-        mode, x, p = self.mode, self.problem.columns, len(self.problem.columns)
-        hessian, weighed = np.empty((len(point),) * 2), x * mode.curvature
-        totals = [own.sums(weighed) for own in mode.z]
-        pairs = zip(totals, mode.penalised.solve(totals), strict=True)
-        hessian[:p, :p] = 2 * (weighed @ x.T - sum(np.tensordot(a, b, ([0, 2], [0, 2])) for a, b in pairs))
+        mode, p, hessian = self.mode, len(self.problem.columns), np.empty((len(point),) * 2)
+        hessian[:p, :p] = 2 * self.problem.information(mode.z, mode.curvature, mode.penalised)
         for place in range(p, len(point)):
             moved = self.objective(point + EFFORT.difference * np.eye(len(point))[place])[1]
             hessian[place] = hessian[:, place] = (moved - gradient) / EFFORT.difference

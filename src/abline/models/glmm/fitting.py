@@ -11,7 +11,7 @@ import numpy as np
 
 from abline.formula.sample import Sample
 from abline.inference.estimates import Estimates
-from abline.likelihood.families import Gamma, NegativeBinomial
+from abline.likelihood.families import Binomial, Gamma, NegativeBinomial
 from abline.likelihood.integrated.search import DIFFERENCE, Grouped, Peak, Search
 from abline.models.estimation import Estimation, Likelihood
 from abline.models.glm.response import success_level
@@ -32,16 +32,26 @@ from abline.results.remark import Remark
 if TYPE_CHECKING:
     from abline.models.mixed.model import MixedModel
 
+# Standard deviations of the effects, on the scale of a link to a probability.
+LAPLACE_SD, ENDLESS_SD = 5.0, 50.0
+
 
 def _searched(start: Start) -> tuple[Search, Peak]:
     search = Search(start.problem, start.parameters)
     try:
-        return search, search.peak(start.points)
+        peak = search.peak(start.points)
     except np.linalg.LinAlgError:
         raise AblineError(
             f"Under the {start.problem.density.family.link.name} link, the effects of some groups take their "
             "means to the edge of the range, where the likelihood cannot be integrated. Use the default link."
         ) from None
+    endless = isinstance(peak.density.family, Binomial) and _effects_sd(peak) > ENDLESS_SD
+    return search, replace(peak, converged=False) if endless else peak
+
+
+def _effects_sd(peak: Peak) -> float:
+    """That of all the effects in an average row."""
+    return math.sqrt(sum(np.square(own.columns).sum(axis=0).mean() for own in peak.mode.z))
 
 
 def profiled(model: MixedModel, sample: Sample) -> Profiled:
@@ -69,7 +79,7 @@ def fit_generalised(model: MixedModel, sample: Sample) -> GlmmFit:
     errors, density, rows = _errors(peak, len(problem.columns)), peak.density, sample.census.used
     estimates = _estimates(problem, peak, start.estimates, errors, start.of_x)
     effects = _effects(problem, peak, start.factors, errors, start.of_z)
-    remarks = [*_notes(sample, peak), *start.remarks, *_warnings(peak, effects)]
+    remarks = [*_notes(sample, peak), *start.remarks, *_warnings(peak, effects, start.binary)]
     variances = len(peak.hessian) - len(problem.columns)
     parameters = start.plain.frame.rank + variances
     likelihood = Likelihood(peak.loglik, parameters, rows)
@@ -129,10 +139,12 @@ def _root_errors(charts: Charts, errors: np.ndarray, unit: float) -> tuple[np.nd
     return tuple(np.subtract(a, b) * (unit / (2 * DIFFERENCE)) for a, b in zip(up, down, strict=True))
 
 
-def _estimates(problem: Grouped, peak: Peak, start: Estimates, errors: np.ndarray, unit: float) -> Estimates:
+def _estimates(
+    problem: Grouped, peak: Peak, start: Estimates, errors: np.ndarray, unit: np.ndarray
+) -> Estimates:
     """With a basis that is orthonormal under the inverse of their covariance."""
     p, basis, mode = len(problem.columns), start.basis, peak.mode
-    shift, root = unit * peak.parameters.coefficients, unit * errors[:p, :p]
+    shift, root = unit @ peak.parameters.coefficients, unit @ errors[:p, :p]
     values = start.values + basis.root @ shift
     estimates = replace(
         start,
@@ -148,7 +160,7 @@ def _estimates(problem: Grouped, peak: Peak, start: Estimates, errors: np.ndarra
     weights, penalised = mode.curvature, mode.penalised
     if not density.family.canonical:
         weights = density.information(mode.eta)
-        penalised = peak.factorise(mode.z, weights)
+        penalised = problem.factorise(mode.z, weights)
     if density.has_spread:
         link, rows = density.family.link, len(weights)
         relative = np.abs(link.inverse(mode.eta) / link.slope(mode.eta)) / np.sqrt(density.outcome.prior)
@@ -181,15 +193,27 @@ def _notes(sample: Sample, peak: Peak) -> Iterator[Remark]:
         yield Remark.note("infinite_theta", text)
 
 
-def _warnings(peak: Peak, effects: RandomEffects) -> Iterator[Remark]:
+def _warnings(peak: Peak, effects: RandomEffects, binary: bool) -> Iterator[Remark]:
+    vast = isinstance(peak.density.family, Binomial) and _effects_sd(peak) > LAPLACE_SD
     if not peak.converged:
+        cause = "Simplify the random terms, or use the default link."
+        if vast:
+            cause = (
+                "The variances grow very large, as under separation within groups, where groups and "
+                "predictors together predict the response perfectly. Use fewer terms."
+            )
         text = (
             "The fit did not converge: these estimates do not maximise the likelihood, and have no standard "
-            "errors. The groups and predictors together may predict the response perfectly. Simplify the "
-            "random terms, or use the default link."
+            f"errors. {cause}"
         )
         yield Remark.warning("not_converged", text)
         return
+    if vast and binary and peak.points == 1:
+        text = (
+            "The random effects are so large that many groups have one outcome throughout. Laplace's method "
+            "is then badly biased. A model with one scalar effect can use quadrature instead."
+        )
+        yield Remark.warning("laplace", text)
     if not peak.accurate:
         text = (
             f"The quadrature had not settled at {peak.points} points, so the estimates are approximate. Most "

@@ -30,6 +30,7 @@ from abline.models.remarks import basis_warnings
 from abline.numerics.covariance.charts import Block
 from abline.numerics.covariance.components import confounded
 from abline.numerics.covariance.effects import Grouping, overlaps
+from abline.numerics.covariance.penalised import factoriser
 from abline.results.errors import AblineError
 from abline.results.remark import Remark
 
@@ -42,7 +43,7 @@ class Start:
     """
     Attributes:
         plain, estimates: The GLM's.
-        of_x, of_z: The factors on the whitened columns that give the problem's.
+        of_x, of_z: What turns the whitened columns into the problem's: a symmetric matrix, and a number.
         points: Of the quadrature, or None for as many as it takes.
     """
 
@@ -51,7 +52,7 @@ class Start:
     plain: Maximum
     estimates: Estimates
     factors: Sequence[RandomFactor]
-    of_x: float
+    of_x: np.ndarray
     of_z: float
     points: int | None
     binary: bool
@@ -101,7 +102,7 @@ def prepare(model: MixedModel, sample: Sample) -> Start:
 
 def _scaled(
     rows: Batch, density: Density, start: Estimates, factors: Sequence[RandomFactor], blocks: Sequence[Block]
-) -> tuple[Grouped, Parameters, tuple[float, float]]:
+) -> tuple[Grouped, Parameters, tuple[np.ndarray, float]]:
     """The problem, its start, and the factors on the whitened columns of X and of Z."""
     base, spread = start.times(rows.x) + rows.offset, None
     columns = np.ascontiguousarray(start.basis.whiten(rows.x).T)
@@ -135,8 +136,12 @@ def _scaled(
             np.diag(np.minimum(root.diagonal(), np.mean(np.square(z.columns), axis=1) ** -0.5))
             for root, z in zip(starts, groupings, strict=True)
         ]
-    problem = Grouped(density, base, columns * of_x, groupings, blocks)
-    return problem, Parameters(np.zeros(len(columns)), starts, spread), (of_x, of_z)
+    problem = Grouped(density, base, columns * of_x, groupings, blocks, factoriser(groupings))
+    loaded = problem.loaded(starts)
+    values, axes = np.linalg.eigh(problem.information(loaded, weights, problem.factorise(loaded, weights)))
+    stretch = axes / np.sqrt(np.clip(values, 1e-14 * len(rows), 1.0)) @ axes.T
+    problem = replace(problem, columns=stretch @ problem.columns)
+    return problem, Parameters(np.zeros(len(columns)), starts, spread), (of_x * stretch, of_z)
 
 
 def _fractional(sample: Sample, binomial: bool) -> str:

@@ -11,6 +11,7 @@ from abline.data.source import Source
 from abline.formula.sample import Sample
 from abline.formula.specification import Specification
 from abline.formula.syntax import Name
+from abline.inference.covariance import Vcov
 from abline.likelihood.families import Binomial, Distribution, LinkName, distribution
 from abline.models.correlated.model import CorrelatedModel
 from abline.models.glm.response import learn_sample
@@ -42,6 +43,7 @@ def mixed(
     reml: bool = True,
     weights: Any = None,
     frequency: Any = None,
+    vcov: Vcov = "classical",
     cluster: Any = None,
     contrasts: Mapping[str, str] | None = None,
     functions: Functions | None = None,
@@ -63,6 +65,7 @@ def mixed(
         weights: A column, or an array, of weights inversely proportional to the residual variances; for a
             proportion, the numbers of trials.
         frequency: A column, or an array, of how many times each row occurred.
+        vcov: With `cluster`, the kind of robust covariance.
         cluster: A column, or an array, of clusters of whole groups, for robust standard errors.
         contrasts: The coding of factors, by name: treatment, sum, helmert or poly.
         functions: Your own functions for the formula, by name. Each must work row by row.
@@ -91,6 +94,11 @@ class MixedModel(CorrelatedModel[GroupedFit]):
             raise AblineError("variance must be the name of a column. For known variances, give weights=.")
         if self.variance is not None and self.generalised:
             raise AblineError(f"variance= is for a gaussian response. The {self.family} family sets its own.")
+        if self.link == "cauchit":
+            raise AblineError(
+                "Under the cauchit link a group's effect can have several modes, which the likelihood would "
+                "miss. Use logit, probit or cloglog."
+            )
         if self.distribution.name == "gaussian":
             if self.link not in (None, "identity"):
                 raise AblineError(
