@@ -171,7 +171,7 @@ def test_check_finds_a_curve_and_its_advice_mends_it():
     data = {"x": x, "z": z, "y": np.digitize(x + z * z + noise, [0, 1, 2.5])}
     for model in (ab.ordinal, ab.multinomial):
         (concern,) = model("y ~ x + z", data).check().concerns
-        assert concern.terms == ("z",) and not eval(concern.call, {"ab": ab, "data": data}).check().concerns  # noqa: S307
+        assert concern.terms == ("z",) and not concern.apply().check().concerns
 
 
 def test_check_finds_odds_that_are_not_proportional():
@@ -180,7 +180,7 @@ def test_check_finds_odds_that_are_not_proportional():
     for vcov in ("classical", "HC0"):
         concern = ab.ordinal("y ~ x + g", data, vcov=vcov).check()["proportional_odds"]
         assert concern.status == "concern" and concern.terms == ["g"]
-        assert eval(concern.call, {"ab": ab, "data": data}).verb == "multinomial"  # noqa: S307
+        assert concern.apply().verb == "multinomial"
 
 
 @pytest.mark.parametrize("model", [ab.ordinal, ab.multinomial])

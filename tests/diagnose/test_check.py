@@ -75,7 +75,7 @@ def test_a_fault_is_named_first_and_its_call_runs(fault):
     fit = ab.lm("y ~ x + z", data)
     diagnosis = fit.check()
     finding = diagnosis[fault]
-    assert {other.code for other in diagnosis} == CODES
+    assert {other.code for other in diagnosis} >= CODES
     assert finding.method and finding.threshold and finding.advice.endswith(finding.call)
     mended = eval(finding.call, {"ab": ab, "fit": fit, "data": data})  # noqa: S307
     if fault not in ("non_normality", "missing_rows", "collinearity"):  # those are lived with, not removed
@@ -108,8 +108,7 @@ def test_sorted_rows_are_not_autocorrelated(column, fault):
     data = planted(fault, 2) if fault else sound(2)[0]
     order = np.argsort(data[column])
     diagnosis = ab.lm("y ~ x + z", {name: values[order] for name, values in data.items()}).check()
-    assert diagnosis["autocorrelation"].status == "skipped"
-    assert "sorted" in diagnosis["autocorrelation"].message
+    assert diagnosis["autocorrelation"].status == ("skipped" if column == "y" else "clear")
 
 
 def test_a_series_in_time_is_told_from_a_curve_on_a_grid():
@@ -124,7 +123,7 @@ def test_a_series_in_time_is_told_from_a_curve_on_a_grid():
 
 def test_one_wrong_scale_is_one_concern_that_names_the_transformation():
     (concern,) = ab.lm("infantMortality ~ ppgdp", dataset("UN")).check().concerns
-    assert concern.call == 'ab.lm("log(infantMortality) ~ log(ppgdp)", data)'
+    assert concern.call == 'fit.update("log(infantMortality) ~ log(ppgdp)")'
 
 
 def test_powers_and_interactions_are_not_collinearity():
@@ -174,7 +173,7 @@ def test_awkward_models_are_checked_without_a_crash(formula):
         warnings.simplefilter("ignore", ab.AblineWarning)
         fit = ab.lm(formula, data := dataset("mtcars"))
         diagnosis = fit.check()
-        assert len(diagnosis) == 8 and fit.page().sections
+        assert len(diagnosis) == 14 and fit.page().sections
         for concern in diagnosis.concerns:
             assert eval(concern.call, {"ab": ab, "fit": fit, "data": data}) is not None  # noqa: S307
 

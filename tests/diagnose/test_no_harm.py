@@ -50,7 +50,7 @@ def test_a_yes_or_no_response_is_sent_to_a_logistic_model():
 def test_errors_in_a_response_of_few_values_are_still_found(rows, value):
     data = visitors(300, 0).assign(score=np.random.default_rng(1).integers(1, 6, 300))
     data.loc[rows, "score"] = value
-    assert sorted(ab.lm("score ~ age", data).check()["outlier"].rows) == rows
+    assert sorted(ab.lm("score ~ age", data).check().concerns[0].rows) == rows
 
 
 @pytest.mark.parametrize("first_year", [0, 1])  # the treatment is aliased with the states, or nearly

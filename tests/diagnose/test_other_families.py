@@ -10,6 +10,7 @@ random = np.random.default_rng(3)
 GROUP = np.repeat(np.arange(40), 6)
 X, Z, NOISE = random.uniform(1, 5, (3, len(GROUP)))
 DATA = {"g": GROUP, "x": X, "z": Z, "y": (X - 3) ** 2 + Z + random.normal(size=40)[GROUP] + NOISE / 2}
+UNGROUPED = {"x": X, "z": Z, "y": (X - 3) ** 2 + Z + NOISE / 2}
 
 
 @pytest.mark.parametrize(
@@ -17,13 +18,13 @@ DATA = {"g": GROUP, "x": X, "z": Z, "y": (X - 3) ** 2 + Z + random.normal(size=4
     [
         lambda: ab.mixed("y ~ x + z + (1 | g)", DATA),
         lambda: ab.gls("y ~ x + z", DATA, correlation="exchangeable", group="g"),
-        lambda: ab.robust("y ~ x + z", DATA),
-        lambda: ab.ridge("y ~ x + z", DATA),
+        lambda: ab.robust("y ~ x + z", UNGROUPED),
+        lambda: ab.ridge("y ~ x + z", UNGROUPED),
     ],
 )
 def test_the_call_for_a_missing_curve_mends_it(model):
     fit = model()
-    mended = eval(fit.check()["nonlinearity"].call, {"ab": ab, "data": DATA})  # noqa: S307
+    mended = fit.check()["nonlinearity"].apply()
     assert mended.verb == fit.verb and "I(x^2)" in mended.formula
     assert mended.check()["nonlinearity"].status == "clear"
 
@@ -43,4 +44,4 @@ def test_the_robust_fit_beside_a_clustered_one_is_clustered():
 
 @pytest.mark.parametrize("unit", [1e-100, 1e100])
 def test_the_units_of_a_predictor_do_not_hide_a_curve(unit):
-    assert ab.lm("y ~ x + z", DATA | {"x": X * unit}).check()["nonlinearity"].terms == ["x"]
+    assert ab.lm("y ~ x + z", UNGROUPED | {"x": X * unit}).check()["nonlinearity"].terms == ["x"]

@@ -129,7 +129,7 @@ def test_prediction_intervals_follow_the_variance():
 @pytest.mark.parametrize(
     ("formula", "options", "cause"),
     [
-        ("y ~ x", {"correlation": "ar2"}, "must be None, 'ar1' or 'exchangeable'"),
+        ("y ~ x", {"correlation": "ar2"}, "must be None, 'ar1', 'exchangeable'"),
         ("y ~ x", {"group": "g"}, "give correlation="),
         ("y ~ x", {"time": "t"}, "time= is for"),
         ("y ~ x", {"correlation": "exchangeable"}, "needs group="),

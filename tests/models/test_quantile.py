@@ -216,7 +216,7 @@ def test_checks():
     data = {"y": x * x + e, "x": x}
     concern = ab.quantile("y ~ x", data, 0.7).check().concerns[0]
     assert concern.code == "nonlinearity"
-    assert not eval(concern.call, {"ab": ab, "data": data}).check().concerns  # noqa: S307
+    assert not concern.apply().check().concerns
     far = ab.quantile("y ~ x", {"y": np.append(x + e, 0), "x": np.append(x, 2000)}, se="ker")
     assert far.check()["influence"].rows == [400]
 

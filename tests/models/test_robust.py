@@ -192,7 +192,7 @@ def test_check_sends_a_dragged_m_estimate_to_mm():
     data = contaminated(150, 1)
     concern = ab.robust("y ~ x0", data, "huber").check().concerns[0]
     assert concern.code == "influence" and set(concern.rows) == set(range(45))
-    mended = eval(concern.call, {"ab": ab, "data": data})  # noqa: S307
+    mended = concern.apply()
     assert [finding.code for finding in mended.check().concerns] == ["outlier"]
     assert len(mended.chart("outliers").panels[0].marks[-1].x) == 45
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from abline.diagnose.bad_rows import AN_OUTCOME, are_an_outcome, influence_finding, outlier_finding
 from abline.diagnose.causes import Causes, find_causes
-from abline.diagnose.excerpt import Excerpt, excerpt
+from abline.diagnose.excerpt import EXCERPT_ROWS, Excerpt, excerpt
 from abline.diagnose.general import collinearity, missing_rows, skipped
-from abline.diagnose.remedies import METHODS, Writer, is_binary
+from abline.diagnose.remedies import METHODS, Writer
 from abline.diagnose.trial import MOST_COLUMNS, Trial, trial_of
 from abline.models.abilities import Deletion
 from abline.models.fit import ResponseFit
@@ -17,14 +17,12 @@ from abline.models.linear import LinearFit, fit_linear
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
 
-EXCERPT_ROWS = 10_000
 RESIDUAL_CODES = (
     "outlier",
     "influence",
     "nonlinearity",
     "heteroscedasticity",
     "non_normality",
-    "autocorrelation",
 )
 LEAST_DF = 4
 FARTHEST = 1e6  # σ; beyond this an outlier costs the other rows' residuals their digits
@@ -33,12 +31,11 @@ NOUNS = {
     "nonlinearity": "the missing curve",
     "heteroscedasticity": "the unequal spread",
     "non_normality": "the shape of the errors",
-    "autocorrelation": "the autocorrelation",
 }
 
 
 def findings(fit: ResponseFit, skip: Mapping[str, str] | None = None) -> list[Finding]:
-    """All eight findings, the likeliest root cause first. `skip` gives the reason for each check left out."""
+    """The findings, the likeliest root cause first. `skip` gives the reason for each check left out."""
     skip = dict(skip or {})
     found = _residual_findings(fit, skip) | {
         "collinearity": collinearity(fit),
@@ -68,8 +65,6 @@ def _residual_findings(fit: ResponseFit, skip: Mapping[str, str]) -> dict[str, F
     order = [code for code in causes.order if code not in writer.cured[1:]]
     if "outlier" not in order:
         causes = replace(causes, bad=np.zeros_like(causes.bad))
-    if "non_normality" in order and is_binary(fit, rows):  # the cause of every other pattern
-        order = ["non_normality", *(code for code in order if code != "non_normality")]
     outlier, cleaned = outlier_finding(fit, rows, causes)
     if outcome:
         outlier = replace(outlier, message=AN_OUTCOME)
@@ -81,7 +76,9 @@ def _residual_findings(fit: ResponseFit, skip: Mapping[str, str]) -> dict[str, F
         message = f"There are signs of this, but they go once you mend {cause}."
         found[code] = found[code].cleared(message)
     if "influence" not in skip:
-        found["influence"] = influence_finding(cleaned, rows if cleaned is fit else None, cleaned is not fit)
+        found["influence"] = influence_finding(
+            cleaned, rows if cleaned is fit else None, () if cleaned is fit else outlier.rows
+        )
         if (
             found["influence"].rows
             and "nonlinearity" in order

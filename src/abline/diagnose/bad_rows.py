@@ -9,24 +9,27 @@ import numpy as np
 from abline.data.columns import Chunk, Column, Numbers
 from abline.diagnose import outliers
 from abline.diagnose.causes import Causes
-from abline.diagnose.conclusions import effect_of, quiet_refit
+from abline.diagnose.conclusions import barely_differ, effect_of, quiet_refit
 from abline.diagnose.excerpt import Excerpt, excerpt, largest
 from abline.diagnose.general import skipped
-from abline.diagnose.mends import Without
+from abline.diagnose.mends import Plot, Without
+from abline.formula.design import WEIGHTS, Batch
 from abline.models.abilities import Deletion
 from abline.models.fit import ResponseFit
+from abline.models.maximum_likelihood import LikelihoodFit
+from abline.numerics import tails
+from abline.numerics.missing_codes import CODES
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
 from abline.results.wording import count, listing, number
 
-COOKS_D, LEVERAGE = 1.0, 0.9
+COOKS_D, LEVERAGE, MOST_INFLUENTIAL = 1.0, 0.99, 10
 ROWS_SHOWN, COLUMNS_SHOWN, ROWS_FOR_RANGES = 3, 8, 2000
 FITS_WELL, BORDERLINE = 3.0, 6.0  # σ
 FEW_VALUES, LEAST_OUTCOME, OUTCOME_SHARE = 12, 3, 0.2
 AN_OUTCOME = (
     "The rows that lie far out are an outcome of the response, and not errors: they belong in the fit."
 )
-MISSING_CODES = {sign * code for sign in (1, -1) for code in (99, 999, 9999, 99999, 999999)} | {-9, -1}
 
 
 def are_an_outcome(fit: ResponseFit, rows: Excerpt, flagged: np.ndarray) -> bool:
@@ -34,7 +37,7 @@ def are_an_outcome(fit: ResponseFit, rows: Excerpt, flagged: np.ndarray) -> bool
     y = fit.observed(rows.batch)
     values, level = np.unique(y, return_inverse=True)
     sizes = np.bincount(level)
-    suspects = np.bincount(level[flagged & ~np.isin(y, list(MISSING_CODES - {-1}))], minlength=len(values))
+    suspects = np.bincount(level[flagged & ~np.isin(y, CODES[np.abs(CODES) > 9])], minlength=len(values))
     least = 1 if np.array_equal(values, [0, 1]) else LEAST_OUTCOME
     if len(values) <= FEW_VALUES and ((suspects >= least) & (2 * suspects > sizes)).any():
         return True
@@ -53,7 +56,8 @@ def outlier_finding(fit: ResponseFit, rows: Excerpt, causes: Causes) -> tuple[Fi
     evidence = (threshold, found.largest, found.p_value)
     if not causes.bad.any():
         message = (
-            f"No row stands apart; the farthest is {number(abs(found.largest), 2)} standard deviations out."
+            f"The farthest row is {number(abs(found.largest), 2)} standard deviations out, and does not "
+            "stand apart from the tail."
         )
         return Finding("outlier", "clear", method, message, *evidence), fit
     order = np.flatnonzero(causes.bad)[np.argsort(-np.abs(found.distance[causes.bad]), kind="stable")]
@@ -61,6 +65,14 @@ def outlier_finding(fit: ResponseFit, rows: Excerpt, causes: Causes) -> tuple[Fi
     bad = distinct(positions[order])
     one = len(bad) == 1
     cleaned = quiet_refit(fit, bad)
+    if cleaned and abs(found.largest) < BORDERLINE and barely_differ(fit, cleaned):
+        names = listing(fit.sample.source.row_names(bad[:ROWS_SHOWN]) + bad[ROWS_SHOWN:], most=ROWS_SHOWN)
+        message = (
+            f"{'Row' if one else 'Rows'} {names} {'lies' if one else 'lie up to'} "
+            f"{number(abs(found.largest), 2)} "
+            "standard deviations out, but no conclusion depends on that."
+        )
+        return Finding("outlier", "clear", method, message, *evidence), fit
     values, usual = row_values(fit, bad[:ROWS_SHOWN], positions[rows.drawn & ~causes.bad])
     distances = np.abs(found.distance[order])
     span = " to ".join(dict.fromkeys(number(size, 2) for size in (distances.min(), distances.max())))
@@ -84,7 +96,7 @@ def outlier_finding(fit: ResponseFit, rows: Excerpt, causes: Causes) -> tuple[Fi
     instead = ", or use ab.robust" if fit.verb in ("lm", "ridge") else ""  # it has no groups or curves
     advice += f"If the values are real, report both fits{instead}. "
     advice += f"To leave {'it' if one else 'them'} out (positions count from 0):"
-    call = Without(bad, "outlier") if cleaned else "fit.plot()"
+    call = Without(bad, "outlier") if cleaned else Plot("diagnostics")
     return Finding(
         "outlier", "concern", method, " ".join(sentences), *evidence, bad, remedy=advice, mend=call
     ), cleaned or fit
@@ -97,60 +109,99 @@ def _in_a_class_apart(order: np.ndarray, distances: np.ndarray) -> tuple[np.ndar
     return (order[:-borderline], order[-borderline:]) if apart else (order, order[:0])
 
 
-def influence_finding(fit: ResponseFit, rows: Excerpt | None, explained: bool) -> Finding:
-    """`explained` says that the outliers have been left out of this fit, so the call leaves them out too."""
+def influence_finding(fit: ResponseFit, rows: Excerpt | None, without: Sequence[int] = ()) -> Finding:
+    """`without` are the outliers that were left out of this fit, so the call leaves them out too.
+
+    Skewed predictors give large distances even under the model, which is then no reason to doubt a row.
+    """
     try:
         batch = (rows or excerpt(fit, 1)).batch
         deletion = fit.able(Deletion).deletion(batch)
     except AblineError:
         return skipped("influence", f"A fit from {fit.verb} has no closed form for leaving a row out.")
     cooks, leverage = np.nan_to_num(deletion["cooks_d"], nan=0.0), deletion["leverage"]
-    roomy = fit.sample.census.used >= 4 * fit.estimates.basis.rank  # otherwise every leverage is high
-    scores = np.maximum(
-        cooks / COOKS_D, np.where((leverage == 1) | (roomy & (leverage > LEVERAGE)), 1e3 * leverage, 0)
-    )
-    method, threshold = (
-        "Cook's distance and leverage",
-        f"the distance is over {COOKS_D:g} or the leverage over {LEVERAGE}",
-    )
-    if not (scores > 1).any():
-        message = (
-            f"No {'other ' if explained else ''}row decides the fit: the largest Cook's distance is "
-            f"{number(cooks.max(), 2)}."
+    if fit.covariance.robust:  # a shift counts against the errors that are reported
+        cooks = cooks / np.fmax(
+            np.nanmedian([*(fit.estimates.se / fit.estimation.estimates.se) ** 2, 1.0]), 1e-300
         )
-        return Finding("influence", "clear", method, message, threshold, float(cooks.max()))
-    order = largest(scores, int((scores > 1).sum()))
-    bad, alone = distinct(batch.positions[order]), leverage[order[0]] == 1
+    elif batch.weights is not None and isinstance(fit, LikelihoodFit) and fit.estimation.dispersion == 1:
+        cooks = cooks / _weight_of_a_row(fit)
+    method = "Cook's distance, against what the model would give at each leverage"
+    threshold = f"it is over {COOKS_D:g} with p < {outliers.LEVEL}, or a row alone fixes a slope"
+    unlikely = np.zeros(len(cooks), dtype=bool)
+    for row in largest(cooks, MOST_INFLUENTIAL):
+        unlikely[row] = cooks[row] > COOKS_D and _chance_of(cooks[row], leverage, fit) < outliers.LEVEL
+    roomy = fit.sample.census.used >= 4 * fit.estimates.basis.rank  # otherwise every leverage is high
+    alone = (leverage > LEVERAGE) & roomy & ~_in_a_rare_level(fit, batch)
+    if not (unlikely | alone).any():
+        message = (
+            f"The largest Cook's distance{' of the other rows' if without else ''} is "
+            f"{number(cooks.max(), 2)}"
+        )
+        if cooks.max() > COOKS_D:
+            name = fit.sample.source.row_names([int(batch.positions[np.argmax(cooks)])])[0]
+            message += f": row {name} weighs heavily, but lies no farther from the fit than the model allows"
+        if (lone := int((leverage == 1).sum())) and roomy:
+            message += f". The fit passes through {count(lone, 'row')} of rare levels, which nothing checks"
+        return Finding("influence", "clear", method, f"{message}.", threshold, float(cooks.max()))
+    order = largest(np.where(alone, np.inf, cooks), int((unlikely | alone).sum()))
+    bad = distinct(batch.positions[order])
     one = len(bad) == 1
     values = row_values(fit, bad[:ROWS_SHOWN], np.array([], dtype=int))[0]
-    named = named_rows(fit, bad, values, "Once the outliers are left out, row" if explained else "Row")
-    message = (
-        f"{named} {'has' if one else 'have'} leverage "
-        f"{'' if one else 'up to '}{number(leverage[order].max(), 2)}"
-    )
-    if alone:
+    named = named_rows(fit, bad, values, "Once the outliers are left out, row" if without else "Row")
+    them, up_to = ("it", "") if one else ("them", "up to ")
+    message = f"{named} {'has' if one else 'have'} leverage {up_to}{number(leverage[order].max(), 2)}"
+    if alone.any():
         message += (
             f": the fit passes through {'it' if one else 'such a row'} whatever its response, so nothing "
             "checks it."
         )
     else:
-        message += (
-            f" and Cook's distance {'' if one else 'up to '}{number(cooks[order].max(), 2)}, so the fit "
-            f"leans on {'it' if one else 'them'}."
-        )
+        message += f" and Cook's distance {up_to}{number(cooks[order].max(), 2)}, so the fit leans on {them}."
     other = quiet_refit(fit, bad)
     if other is not None:
-        message += f" Without {'it' if one else 'them'}, {effect_of(fit, other)}"
-    advice = (
-        "Check the values, gather more rows like these, or merge a rare level; or limit your claims to the "
-        "rest:"
+        message += f" Without {them}, {effect_of(fit, other)}"
+    statistic = float(leverage[order[0]] if alone.any() else cooks.max())
+    concern = Finding("influence", "concern", method, message, threshold, statistic, rows=bad)
+    advice = "Check the values, and gather more rows like these"
+    if other is None or other.estimates.basis.rank < fit.estimates.basis.rank:
+        return replace(concern, remedy=f"{advice}. To see the influence of each:", mend=Plot("influence"))
+    return replace(
+        concern,
+        remedy=f"{advice}, or limit your claims to the rest:",
+        mend=Without(bad, "influence", without),
     )
-    earlier = Without(fit.sample.specification.omit, "outlier") if explained else None
-    call = 'fit.plot("influence")' if other is None else Without(bad, "influence", earlier)
-    statistic = float(leverage[order[0]] if alone else cooks.max())
-    return Finding(
-        "influence", "concern", method, message, threshold, statistic, rows=bad, remedy=advice, mend=call
+
+
+def _weight_of_a_row(fit: ResponseFit) -> float:
+    """Where the family fixes the dispersion, the unit of the weights would pass for information."""
+    return (
+        fit.sample.total(lambda batch: batch[WEIGHTS].sum()) / fit.sample.census.used
+        if WEIGHTS in fit.sample.design.variables
+        else 1.0
     )
+
+
+def _chance_of(distance: float, leverage: np.ndarray, fit: ResponseFit) -> float:
+    """That some row would have so large a Cook's distance under the model."""
+    h = leverage[(leverage > 0) & (leverage < 1)]
+    rank, df = fit.estimates.basis.rank, max(fit.sample.census.used - fit.estimates.basis.rank, 2)
+    squares = distance * rank * (1 - h) / h
+    if np.isinf(fit.estimation.estimates.df).all():
+        return float(tails.two_sided(np.sqrt(squares), np.inf).sum())
+    squares = squares[squares < df]
+    return float(tails.two_sided(np.sqrt(squares * (df - 1) / (df - squares)), df - 1).sum())
+
+
+def _in_a_rare_level(fit: ResponseFit, batch: Batch) -> np.ndarray:
+    """Such a row fixes its level's own coefficients, and no others."""
+    design, rare = fit.sample.design, np.zeros(len(batch), dtype=bool)
+    for term in design.layout.terms:
+        factors = [batch[name].codes for name in term.variables if name in design.layout.factors]
+        if factors:
+            cells = np.unique(np.column_stack(factors), axis=0, return_inverse=True)[1].ravel()
+            rare |= np.bincount(cells)[cells] <= 1 + len(term.variables) - len(factors)
+    return rare | bool(fit.options().get("absorb"))
 
 
 def row_values(
@@ -210,7 +261,7 @@ def _slips(
         if (a in odd) + (b in odd) >= (1 if alone else 2) and fits({a: numbers[b], b: numbers[a]}):
             yield f"values of {a} and {b} look swapped: exchanged, they fit well."
     for name in odd:
-        if numbers[name] in MISSING_CODES:
+        if numbers[name] in CODES:
             yield f"{name} of {numbers[name]:g} looks like a code for a missing value."
         # Among several outliers, some power of ten would fit by chance.
         for factor in (0.1, 10, 0.01, 100, 0.001, 1000, -1):

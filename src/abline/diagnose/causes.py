@@ -13,11 +13,10 @@ from abline.diagnose.trial import Trial
 MENDABLE: dict[str, Callable[[Trial], Pattern | str]] = {
     "nonlinearity": patterns.curvature,
     "heteroscedasticity": patterns.unequal_spread,
-    "autocorrelation": patterns.serial_correlation,
 }
 TESTS = MENDABLE | {"non_normality": patterns.non_normal_shape}
 MOST_MENDS = 6
-SIGMA_CHANGE = 0.02
+SIGMA_CHANGE, MODERATE = 0.02, 7.0
 ROUNDING = 1e-4  # a curve that leaves less of the residual variance leaves only its own imperfection
 EXACT = "Nothing is left of the residuals once the concerns above are mended."
 
@@ -54,11 +53,13 @@ def find_causes(start: Trial, skip: Collection[str] = (), trimming: bool = True)
     for mends in range(MOST_MENDS + 1):
         cleaned = _without(trial, outliers.flagged)
         latest = at_first if cleaned is start else _run(tests, cleaned)
-        candidates = _mendable(latest, found, trial)
+        candidates = _mendable(latest)
         # Many outliers may themselves be the ends of a curve or a fan.
         if outliers.flagged[drawn].sum() > 2 and not outliers.clustered:
-            whole = _mendable(at_first if trial is start else _run(tests, trial), found, trial)
+            whole = _mendable(at_first if trial is start else _run(tests, trial))
             candidates |= {c: p for c, p in whole.items() if p.gain > _gain(trial, outliers.flagged)}
+        if not mends and not candidates and _in_the_wide_part(at_first, latest, outliers):
+            candidates = _mendable({"heteroscedasticity": at_first["heteroscedasticity"]})
         if "nonlinearity" in found and cleaned.rss < ROUNDING * _without(start, outliers.flagged).rss:
             latest, candidates = dict.fromkeys(tests, EXACT), {}
         if not candidates or mends == MOST_MENDS:
@@ -95,15 +96,18 @@ def _matters(pattern: Pattern | str) -> bool:
     return isinstance(pattern, Pattern) and pattern.matters
 
 
-def _mendable(
-    results: dict[str, Pattern | str], found: dict[str, Pattern], trial: Trial
-) -> dict[str, Pattern]:
-    candidates = {c: p for c, p in results.items() if isinstance(p, Pattern) and p.matters and p.mend}
-    # In rows sorted by a predictor, what is left of a curve in it looks like autocorrelation.
-    curve = found.get("nonlinearity")
-    if "autocorrelation" in found or (curve and curve.terms == (patterns.clock(trial.subject),)):
-        candidates.pop("autocorrelation", None)
-    return candidates
+def _mendable(results: dict[str, Pattern | str]) -> dict[str, Pattern]:
+    return {c: p for c, p in results.items() if isinstance(p, Pattern) and p.matters and p.mend}
+
+
+def _in_the_wide_part(
+    every: dict[str, Pattern | str], rest: dict[str, Pattern | str], outliers: Outliers
+) -> bool:
+    """Whether moderate outliers lie where the other rows, too, spread most."""
+    whole, cleaned = every.get("heteroscedasticity"), rest.get("heteroscedasticity")
+    if not (isinstance(whole, Pattern) and isinstance(cleaned, Pattern)) or abs(outliers.largest) > MODERATE:
+        return False
+    return whole.matters and cleaned.terms == whole.terms and cleaned.p_value < 0.05
 
 
 def _without(trial: Trial, rows: np.ndarray) -> Trial:

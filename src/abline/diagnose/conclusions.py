@@ -12,7 +12,7 @@ from abline.results.wording import listing, number
 
 SIGNIFICANCE = 0.05
 MOVED = 0.25  # standard errors
-MOST_NAMED = 3
+MOST_NAMED, MOST_LEVELS_TOLD = 3, 12
 
 
 def quiet_refit(fit: F, without: Sequence[int]) -> F | None:
@@ -33,13 +33,15 @@ def change(before: dict, after: dict) -> str:
 
 
 def paired(fit: Fit, other: Fit) -> list[tuple[dict, dict]]:
-    """The two fits' rows of `tidy`, for each coefficient but an intercept that has company."""
+    """The two fits' rows of `tidy`, but for an intercept that has company and the dummies of many levels."""
     if not fit.reported():
         return []
     theirs = {row["term"]: row for row in other.tidy().to_dict()}
     intercepts = fit.intercepts() if len(fit.intercepts()) < len(fit.estimates.names) else []
     rows = [row for place, row in enumerate(fit.tidy().to_dict()) if place not in intercepts]
-    reported = set(fit.reported())
+    layout = fit.sample.design.layout
+    dummies = [term for term in layout.terms if len(term.columns) > MOST_LEVELS_TOLD and layout.terms[1:]]
+    reported = set(fit.reported()) - {layout.names[k] for term in dummies for k in term.columns}
     rows = [row for row in rows if row["term"] in reported]
     gone = dict.fromkeys(("estimate", "std_error", "p_value"), np.nan)
     return [(row, theirs.get(row["term"], gone)) for row in rows if not np.isnan(row["estimate"])]
@@ -50,7 +52,7 @@ def verdicts(pairs: list[tuple[dict, dict]]) -> str:
     return (
         f"At the 5% level, {listing(changes, most=5)}."
         if changes
-        else "No test at the 5% level changes its verdict."
+        else "At the 5% level, no test of a predictor changes its verdict."
     )
 
 
@@ -79,7 +81,18 @@ def effect_of(fit: Fit, other: Fit) -> str:
     return f"{changes} {verdicts(pairs)}" if slopes else changes
 
 
-def effect_of_covariance(fit: Fit, other: Fit) -> str:
+def barely_differ(fit: Fit, other: Fit) -> bool:
+    """Whether every estimate stays within a fraction of its error, and every test at its verdict."""
+    pairs = paired(fit, other)
+    close = (abs(a["estimate"] - b["estimate"]) < 2 * MOVED * b["std_error"] for a, b in pairs)
+    return bool(pairs) and all(close) and not any(change(a, b) for a, b in pairs)
+
+
+def effect_on_errors(fit: Fit, other: Fit, with_verdicts: bool) -> str:
+    """What allowing for something does to the standard errors.
+
+    Verdicts are for fits to the user's own rows.
+    """
     pairs = paired(fit, other)
     ratios = [
         b["std_error"] / a["std_error"]
@@ -89,4 +102,5 @@ def effect_of_covariance(fit: Fit, other: Fit) -> str:
     if not ratios:
         return ""
     span = " to ".join(dict.fromkeys(f"{ratio:.2f}" for ratio in (min(ratios), max(ratios))))
-    return f"{other.covariance.name} standard errors are {span} times the present ones. {verdicts(pairs)}"
+    errors = f"Allowing for that makes the standard errors {span} times as large."
+    return f"{errors} {verdicts(pairs)}" if with_verdicts and pairs[0][0]["term"] != INTERCEPT else errors

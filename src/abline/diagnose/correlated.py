@@ -10,7 +10,7 @@ from abline.diagnose import additive, patterns
 from abline.diagnose.bad_rows import outlier_finding
 from abline.diagnose.causes import find_causes
 from abline.diagnose.conclusions import quiet_refit
-from abline.diagnose.excerpt import excerpt
+from abline.diagnose.excerpt import EXCERPT_ROWS, excerpt
 from abline.diagnose.mends import WithCovariance
 from abline.diagnose.remedies import METHODS
 from abline.diagnose.trial import trial_of
@@ -43,7 +43,7 @@ def usual_findings(fit: Own, skip: Mapping[str, str], near: Neighbourhoods) -> t
 
 def _without_bystanders(fit: CorrelatedFit, skip: Mapping[str, str], near: Neighbourhoods) -> Finding | None:
     """A wild row shifts what is expected of its neighbours. Keep those that are far out without it too."""
-    rows = excerpt(fit, additive.EXCERPT_ROWS)
+    rows = excerpt(fit, EXCERPT_ROWS)
     causes = find_causes(trial_of(fit, rows), skip)
     flagged = np.flatnonzero(causes.bad)
     batch = rows.batch.take(flagged)

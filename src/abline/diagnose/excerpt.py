@@ -1,6 +1,11 @@
 """A bounded excerpt of a fit's rows, the same whether the data is in memory, streamed or on a cluster."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +19,7 @@ from abline.models.fit import Fit, ResponseFit
 from abline.numerics.scatter import scatter
 from abline.results.errors import AblineError
 
+EXCERPT_ROWS = 10_000
 RUN = 16  # rows are drawn in runs, so that neighbours stay neighbours
 EXTREMES = 200
 
@@ -31,16 +37,38 @@ class Excerpt:
     def whole(self) -> bool:
         return len(self.batch) == self.total
 
-    def follows(self) -> np.ndarray:
-        """Whether each row comes straight after the one before it."""
-        if not self.ordered:
-            return np.zeros(len(self.batch), dtype=bool)
-        runs = self.batch.positions // RUN
-        return np.append(False, np.ones(len(runs) - 1, bool) if self.whole else np.diff(runs) == 0)
+    def at_random(self) -> Excerpt:
+        """Without the extremes that were added."""
+        rows = np.flatnonzero(self.drawn)
+        return (
+            self if self.drawn.all() else replace(self, batch=self.batch.take(rows), drawn=self.drawn[rows])
+        )
+
+
+_kept: ContextVar[dict[tuple[Fit, int], Excerpt] | None] = ContextVar("excerpts", default=None)
+
+
+@contextmanager
+def keeping_excerpts() -> Iterator[None]:
+    """Within it, the many checks of one fit share one pass over its rows."""
+    token = _kept.set({})
+    try:
+        yield
+    finally:
+        _kept.reset(token)
 
 
 def excerpt(fit: ResponseFit, most: int) -> Excerpt:
     """Every row or, if there are more than `most`, about that many."""
+    kept = _kept.get()
+    if kept is None:
+        return _excerpt(fit, most)
+    if (fit, most) not in kept:
+        kept[fit, most] = _excerpt(fit, most)
+    return kept[fit, most]
+
+
+def _excerpt(fit: ResponseFit, most: int) -> Excerpt:
     total, ordered = fit.sample.census.used, not fit.sample.census.repeats
     if total <= most:
         return Excerpt(

@@ -8,6 +8,7 @@ import numpy as np
 from abline.diagnose.excerpt import extract
 from abline.diagnose.mends import spelt
 from abline.diagnose.patterns import Pattern
+from abline.formula.design import Batch
 from abline.formula.layout import Numeric
 from abline.formula.parser import parse_formula
 from abline.formula.sample import Sample
@@ -18,7 +19,8 @@ from abline.results.errors import AblineError
 from abline.transform.boxcox import simple_power_for
 
 DECISIVE = 6.0  # in BIC
-WIDE_RANGE = 10.0
+WIDE_RANGE, VAST_RANGE = 10.0, 100.0
+ODD = 3.0  # in BIC: what a reciprocal must gain over the curves that readers know
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Workbench:
     def best_for(self, curve: Pattern) -> LinearFit | None:
         """The formula with the best BIC among those that give the curve or interaction."""
         fits = filter(None, map(self.fit, curved_formulas(self.base, curve)))
-        return min(fits, key=_bic, default=None)
+        return min(fits, key=lambda fit: _bic(fit) + ODD * _is_odd(fit), default=None)
 
     def rescaled(self, curved: LinearFit | None, only_curved: bool) -> LinearFit | None:
         """The best model of a simple power of the response, if it beats this one and the `curved` one."""
@@ -83,6 +85,15 @@ def _bic(fit: LinearFit) -> float:
     return fit.statistics()["bic"]
 
 
+def _is_odd(fit: LinearFit) -> bool:
+    return any(name.startswith("I(1/") for name in fit.sample.design.layout.kinds)
+
+
+def _powers_of(name: str) -> list[str]:
+    """The terms that a spline or another scale for the variable takes the place of."""
+    return [f"I({name}^{power})" for power in (2, 3)]
+
+
 def _numeric(fit: ResponseFit) -> list[str]:
     kinds = fit.sample.design.layout.kinds
     return [name for name, kind in kinds.items() if isinstance(kind, Numeric) and len(kind.suffixes) == 1]
@@ -91,13 +102,19 @@ def _numeric(fit: ResponseFit) -> list[str]:
 def curved_formulas(fit: ResponseFit, curve: Pattern) -> list[str]:
     if curve.shape == "interaction":
         return [spelt(fit, add=":".join(curve.terms))]
-    formulas = []
+    formulas = (
+        [spelt(fit, swaps={curve.terms[0]: f"factor({curve.terms[0]})"})] if curve.shape == "factor" else []
+    )
     for name in curve.terms or _numeric(fit)[:8]:
         node = fit.sample.design.variables[name]
         df = curve.df if curve.shape == "spline" else 4
         swaps = [f"log({name})", f"sqrt({name})", f"I(1/{name})"] if isinstance(node, Name) else []
         swaps += [f"ns({name}, df = {k})" for k in dict.fromkeys((3, df))]
-        formulas += [spelt(fit, add=f"I({name}^2)"), *(spelt(fit, swaps={name: swap}) for swap in swaps)]
+        drop = _powers_of(name)
+        formulas += [
+            spelt(fit, add=f"I({name}^2)"),
+            *(spelt(fit, swaps={name: swap}, drop=drop) for swap in swaps),
+        ]
     return formulas
 
 
@@ -106,7 +123,21 @@ def formula_as_tested(fit: ResponseFit, curve: Pattern) -> str | None:
     if not curve.terms or not set(curve.terms) <= set(fit.sample.design.layout.kinds):
         return None
     name, shape, df = curve.terms[0], curve.shape, curve.df
+    if shape == "factor":
+        return fit.model.with_fixed_terms(spelt(fit, swaps={name: f"factor({name})"}))
     if shape == "spline":
-        return fit.model.with_fixed_terms(spelt(fit, swaps={name: f"ns({name}, df = {df})"}))
+        return fit.model.with_fixed_terms(
+            spelt(fit, swaps={name: f"ns({name}, df = {df})"}, drop=_powers_of(name))
+        )
     added = {"square": f"I({name}^2)", "log": f"log({name})", "interaction": ":".join(curve.terms)}
     return fit.model.with_fixed_terms(spelt(fit, add=added[shape]))
+
+
+def in_logarithms(fit: ResponseFit, batch: Batch) -> str | None:
+    """The formula with the logarithms of a positive response, and of predictors that span a wide range."""
+    design = fit.sample.design
+    if not isinstance(design.formula.response, Name) or design.offsets or batch.y.min() <= 0:
+        return None
+    plain = [name for name in _numeric(fit) if isinstance(design.variables[name], Name)]
+    swaps = {name: f"log({name})" for name in plain if 0 < VAST_RANGE * batch[name].min() < batch[name].max()}
+    return fit.model.with_fixed_terms(spelt(fit, f"log({design.response})", swaps))

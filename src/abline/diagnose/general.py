@@ -1,17 +1,18 @@
 """The checks that need no residuals, and so suit every family."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from abline.diagnose.mends import keywords, literal
+from abline.diagnose.mends import whole_call
 from abline.formula.design import RESPONSE
 from abline.formula.layout import INTERCEPT, Term
 from abline.inference.vif import inflation_among
 from abline.models.fit import Fit, ResponseFit
 from abline.models.model import SHARED_OPTIONS
 from abline.results.errors import AblineError
-from abline.results.finding import Finding
+from abline.results.finding import Finding, Mend
 from abline.results.wording import count, listing, number
 
 if TYPE_CHECKING:
@@ -106,15 +107,12 @@ def missing_rows(fit: Fit) -> Finding:
             "missing_rows", "clear", method, lost if share else "No row is lost.", threshold, share
         )
     response = design.columns_of(RESPONSE) if RESPONSE in design.variables else []
+    call: Mend | str
     advice, call = "See what the missing rows have in common:", "ab.missing(data)"
-    options = fit.options()
-    plain = not (
-        options.keys() & set(SHARED_OPTIONS) or fit.covariance.robust or fit.sample.specification.omit
-    )
+    plain = not (fit.options().keys() & set(SHARED_OPTIONS) or fit.omitted) and fit.sample.source.in_memory
     if plain and set(census.missing_by_column) - set(response):
-        arguments = ", ".join([f"ab.{fit.verb}", literal(fit.formula), *keywords(options)])
         advice = "Look at the pattern with ab.missing(data), and use those rows by multiple imputation:"
-        call = f"ab.impute(data).fit({arguments})"
+        call = replace(whole_call(fit, fit.verb), imputed=True)
     return Finding(
         "missing_rows",
         "concern",

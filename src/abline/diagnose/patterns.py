@@ -3,22 +3,23 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import cast
 
 import numpy as np
 
 from abline.diagnose.trial import Subject, Trial, orthonormal
 from abline.numerics import tails
 from abline.numerics.shapiro_wilk import MOST_VALUES, shapiro_wilk
-from abline.numerics.standardise import standardised
+from abline.numerics.standardise import ranks, standardised
 
 LEVEL = 0.005
-CURVE_SHARE = 0.02
+CURVE_SHARE, NEARLY_ALL = 0.02, 0.9
 SPREAD_RATIO = 1.5
 CORRELATION = 0.2
 SKEWNESS, KURTOSIS, SHAPIRO_W = 0.5, 1.0, 0.95
 FITTED = "the fitted values"
-MOST_PAIRS, MOST_PAIR_COLUMNS = 60, 12
-SORTED_SHARE = 0.9
+MOST_PAIRS, MOST_PAIR_COLUMNS = 12, 12
+ROWS_A_UNIT = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Pattern:
     shape: str = ""
     mend: Callable[[Trial], Trial] | None = None
     df: int = 0  # of a spline
+    inflation: float = 1.0  # of the statistic, by what the fit's covariance allows for
 
     @property
     def matters(self) -> bool:
@@ -42,52 +44,80 @@ class Pattern:
 
 def curvature(trial: Trial) -> Pattern | str:
     """F tests of adding each curve and interaction. The size is the share of residual variance explained."""
-    tried = []
-    for terms, shape, columns in curves(trial.subject, trial.keep):
-        whitened = trial.whitened(columns)
-        left = trial.residual_of(whitened / np.maximum(np.linalg.norm(whitened, axis=0), 1e-300))
-        added = orthonormal(left, 1e-9 / max(np.square(left).sum(), 1e-9))
-        df, df_left = added.shape[1], trial.df - added.shape[1]
-        if df and df_left >= 3:
-            share = min(float(np.square(trial.residual @ added).sum() / trial.rss), 1 - 1e-12)
-            gain = -trial.rows / 2 * np.log1p(-share) - (df + (shape == "fitted")) * np.log(trial.rows) / 2
-            statistic = share / df / (1 - share) * df_left
-            tried.append(
-                (float(tails.f_tail(statistic, df, df_left)), gain, statistic, share, terms, shape, columns)
-            )
+    pairs = pairs_of(trial.subject)
+    candidates = [*curves(trial.subject, trial.keep), *interactions(trial.subject, _screened(trial, pairs))]
+    tried = [pattern for candidate in candidates if (pattern := _added(trial, *candidate))]
     if not tried:
         return "No predictor has enough values to show a curve, and there is no interaction to add."
-    significant = [one for one in tried if one[0] * len(tried) < LEVEL]
-    p_value, gain, statistic, share, terms, shape, columns = (
-        max(significant, key=lambda one: one[1]) if significant else min(tried, key=lambda one: one[0])
-    )
+    tests = len(tried) + max(len(pairs) - MOST_PAIRS, 0)
+    significant = [one for one in tried if one.p_value * tests < LEVEL]
+    best = min(tried, key=lambda one: one.p_value)
+    if significant := [one for one in significant if one.terms and one.large] or significant:
+        best = max(significant, key=lambda one: one.gain)
+        nearly = [
+            one for one in significant if one.terms == best.terms and one.size >= NEARLY_ALL * best.size
+        ]
+        best = min(nearly, key=lambda one: (one.df, -one.gain))
+    return replace(best, p_value=min(best.p_value * tests, 1.0))
+
+
+def _added(trial: Trial, terms: tuple[str, ...], shape: str, columns: np.ndarray) -> Pattern | None:
+    whitened = trial.whitened(columns)
+    left = trial.residual_of(whitened / np.maximum(np.linalg.norm(whitened, axis=0), 1e-300))
+    added = orthonormal(left, 1e-9 / max(np.square(left).sum(), 1e-9))
+    df, df_left = added.shape[1], trial.df - added.shape[1]
+    if not df or df_left < 3:
+        return None
+    share = min(float(np.square(trial.residual @ added).sum() / trial.rss), 1 - 1e-12)
+    statistic, inflation = share / df / (1 - share) * df_left, 1.0
+    p_value = float(tails.f_tail(statistic, df, df_left))
+    if trial.subject.units is not None and p_value < LEVEL:
+        inflation, df_robust, df_units = _design_effect(trial, added)
+        p_value = max(p_value, float(tails.f_tail(statistic / inflation, df_robust, min(df_left, df_units))))
+    charge = (df + (shape in ("fitted", "factor"))) * np.log(trial.rows) / 2
+    gain = -trial.rows / 2 * np.log1p(-share) / inflation - charge
 
     def mend(other: Trial) -> Trial:
-        return replace(
-            other,
-            x=np.column_stack(
-                [other.x, columns / np.linalg.norm(columns * other.scale[:, None], axis=0).clip(1e-300)]
-            ),
-        )
+        lengths = np.linalg.norm(columns * other.scale[:, None], axis=0).clip(1e-300)
+        return replace(other, x=np.column_stack([other.x, columns / lengths]))
 
+    large = share >= CURVE_SHARE
     return Pattern(
-        statistic,
-        min(p_value * len(tried), 1.0),
+        statistic / inflation,
+        p_value,
         share,
-        share >= CURVE_SHARE,
+        large,
         gain,
         terms,
         shape,
         mend,
         columns.shape[1] + 1,
+        inflation,
     )
+
+
+def _design_effect(trial: Trial, added: np.ndarray) -> tuple[float, float, float]:
+    """Rao and Scott's correction of an F statistic for dependent or uneven rows, and its two df."""
+    units = cast(np.ndarray, trial.subject.units)[trial.keep]
+    left = trial.residual - added @ (trial.residual @ added)
+    scores = np.column_stack([np.bincount(units, column * left) for column in added.T])
+    # The fit follows a unit that has most of a new column to itself, and hides that unit's error.
+    shares = np.bincount(units, np.square(added).sum(axis=1))
+    own = np.column_stack([np.bincount(units, column) for column in added.T])
+    leverage = np.minimum(np.square(own).sum(axis=1) / np.maximum(np.bincount(units), 1), 0.9)
+    scores = scores / (1 - leverage)[:, None]
+    effects = np.linalg.eigvalsh(scores.T @ scores) / max(left @ left / (trial.df - added.shape[1]), 1e-300)
+    df = max(float(effects.sum()), 1e-300) ** 2 / max(float(effects @ effects), 1e-300)
+    effective = shares.sum() ** 2 / (shares @ shares)
+    return max(float(effects.mean()), 1.0), max(df, 1.0), max(df * (effective - 1), 2.0)
 
 
 def curves(subject: Subject, keep: np.ndarray) -> Iterator[tuple[tuple[str, ...], str, np.ndarray]]:
     scores = {name: standardised(values) for name, values in subject.numbers.items()}
     for name, z in scores.items():
         values = subject.numbers[name]
-        yield (name,), "square", (z * z)[:, None]
+        if not name.startswith("I("):
+            yield (name,), "square", (z * z)[:, None]
         if values.min() > 0 and values.max() > 5 * values.min():
             yield (name,), "log", standardised(np.log(values))[:, None]
         for df in (4, 10):
@@ -101,24 +131,62 @@ def curves(subject: Subject, keep: np.ndarray) -> Iterator[tuple[tuple[str, ...]
                 > 3
             ):
                 yield (name,), "spline", _natural_spline(z, knots)
+        if name in subject.codes:
+            yield (name,), "factor", 1.0 * (values[:, None] == np.unique(values)[1:])
     if len(subject.crossed) > 1:
         z = standardised(subject.fitted)
         yield (), "fitted", np.column_stack([z * z, z * z * z])
-    blocks = {name: z[:, None] for name, z in scores.items()}
+
+
+def _blocks(subject: Subject) -> dict[str, np.ndarray]:
+    """The columns of each predictor that is a term by itself."""
+    blocks = {name: standardised(values)[:, None] for name, values in subject.numbers.items()}
     blocks |= {
-        name: codes[:, None] == np.arange(1, codes.max() + 1) for name, codes in subject.factors.items()
+        name: 1.0 * (own[:, None] == np.arange(1, own.max() + 1)) for name, own in subject.factors.items()
     }
-    alone = [
-        name for name in blocks if frozenset([name]) in subject.crossed and name.partition("(")[0] != "I"
+    return {
+        name: own
+        for name, own in blocks.items()
+        if frozenset([name]) in subject.crossed and not name.startswith("I(")
+    }
+
+
+def pairs_of(subject: Subject) -> list[tuple[str, str]]:
+    """The interactions that the model could have, and lacks."""
+    widths = {name: block.shape[1] for name, block in _blocks(subject).items()}
+    return [
+        (a, b)
+        for a, b in combinations(widths, 2)
+        if frozenset((a, b)) not in subject.crossed and 0 < widths[a] * widths[b] <= MOST_PAIR_COLUMNS
     ]
-    pairs = [pair for pair in combinations(alone, 2) if frozenset(pair) not in subject.crossed]
-    for a, b in sorted(pairs, key=lambda pair: alone.index(pair[1]))[:MOST_PAIRS]:
-        if 0 < blocks[a].shape[1] * blocks[b].shape[1] <= MOST_PAIR_COLUMNS:
-            yield (
-                (a, b),
-                "interaction",
-                (blocks[a][:, :, None] * blocks[b][:, None, :]).reshape(len(keep), -1) * 1.0,
-            )
+
+
+def _screened(trial: Trial, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Those most worth a test. One product of matrices gives every pair's correlation with the residuals."""
+    if len(pairs) <= MOST_PAIRS:
+        return pairs
+    blocks = _blocks(trial.subject)
+    z = np.column_stack(list(blocks.values()))[trial.keep]
+    z -= z.mean(axis=0)
+    scale, squares = trial.scale[trial.keep], z * z
+    scores = np.square((z.T * (trial.residual * scale)) @ z) / np.maximum(
+        (squares.T * scale**2) @ squares, 1e-300
+    )
+    ends = np.cumsum([0, *(block.shape[1] for block in blocks.values())])
+    places = {name: slice(ends[k], ends[k + 1]) for k, name in enumerate(blocks)}
+    return sorted(pairs, key=lambda pair: -scores[places[pair[0]], places[pair[1]]].mean())[:MOST_PAIRS]
+
+
+def interactions(
+    subject: Subject, pairs: list[tuple[str, str]]
+) -> Iterator[tuple[tuple[str, ...], str, np.ndarray]]:
+    blocks = _blocks(subject)
+    for a, b in pairs:
+        yield (
+            (a, b),
+            "interaction",
+            (blocks[a][:, :, None] * blocks[b][:, None, :]).reshape(len(blocks[a]), -1),
+        )
 
 
 def _natural_spline(z: np.ndarray, knots: np.ndarray) -> np.ndarray:
@@ -179,10 +247,7 @@ def _spreads(subject: Subject) -> Iterator[tuple[str, np.ndarray]]:
         else {}
     )
     for name, values in {**subject.numbers, **fitted}.items():
-        _, place, ties = np.unique(
-            values.round(9 - int(np.log10(np.ptp(values) or 1))), return_inverse=True, return_counts=True
-        )
-        rank = standardised((np.cumsum(ties) - ties / 2)[place])
+        rank = standardised(ranks(values.round(9 - int(np.log10(np.ptp(values) or 1)))))
         yield name, rank[:, None]
         yield name, np.column_stack([rank, rank * rank])
     for name, codes in subject.factors.items():
@@ -199,53 +264,19 @@ def _log_variance(columns: np.ndarray, rows: np.ndarray, squares: np.ndarray) ->
     return fitted
 
 
-def serial_correlation(trial: Trial) -> Pattern | str:
-    """The correlation of neighbouring residuals, less its expectation given the predictors."""
-    if reason := _merely_sorted(trial.subject):
-        return reason
-    later, residual, basis = np.flatnonzero(trial.follows), trial.residual, trial.basis
-    if len(later) < 9:
-        return "There are too few rows."
-    correlation = float(residual[later] @ residual[later - 1] / trial.rss * trial.rows / (len(later) + 1))
-    expected = -np.einsum("ij,ij->", basis[later], basis[later - 1]) / trial.df
-    statistic = (correlation - expected) * np.sqrt(len(later))
-    rho = float(np.clip(correlation - expected, -0.98, 0.98))
-    gain = -len(later) / 2 * np.log1p(-min(correlation**2, 0.999)) - np.log(trial.rows) / 2
-    p_value = float(tails.two_sided(statistic, np.inf))
-    return Pattern(
-        correlation, p_value, rho, abs(rho) >= CORRELATION, gain, mend=lambda other: replace(other, rho=rho)
-    )
-
-
-def clock(subject: Subject) -> str | None:
-    """A predictor that advances by nearly equal steps, and so may be the time."""
-    for name, values in subject.numbers.items():
-        steps = np.diff(values)[subject.follows[1:]]
-        if steps.size and (usual := np.median(steps)) and np.mean(np.abs(steps / usual - 1) < 0.12) >= 0.75:
-            return name
-    return None
-
-
-def _merely_sorted(subject: Subject) -> str:
-    if clock(subject):
-        return ""
-    for name, values in {"the response": subject.response, **subject.numbers}.items():
-        directions = np.sign(np.diff(values))
-        moves = np.count_nonzero(directions)
-        if (
-            moves > (0 if name == "the response" else 4)
-            and abs(directions.sum()) >= (2 * SORTED_SHARE - 1) * moves
-        ):
-            return f"The rows are sorted by {name}, so their order says nothing about time."
-    return ""
-
-
 def non_normal_shape(trial: Trial) -> Pattern | str:
     """Shapiro–Wilk, with the skewness as the size."""
     standard = trial.standard
     if len(standard) < 8 or not np.ptp(standard):
         return "There are too few residuals."
+    independent = standard
+    if (units := trial.subject.units) is not None:
+        independent = standard[:: max(len(standard) // (ROWS_A_UNIT * (units.max() + 1)), 1)]
+    if len(independent) < 8 or not np.ptp(independent):
+        return "There are too few independent residuals."
     w, p_value = shapiro_wilk(standard[:: -(-len(standard) // MOST_VALUES)])
+    if len(independent) < min(len(standard), MOST_VALUES):
+        p_value = max(p_value, shapiro_wilk(independent)[1])
     z = standardised(standard)
     skewness, kurtosis = float(np.mean(z * z * z)), float(np.mean(np.square(z * z)) - 3)
     if abs(skewness) >= SKEWNESS:

@@ -4,18 +4,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from abline.diagnose import patterns
 from abline.diagnose.causes import Causes, find_causes
-from abline.diagnose.conclusions import effect_of_covariance
+from abline.diagnose.conclusions import effect_on_errors
 from abline.diagnose.excerpt import Excerpt, excerpt
 from abline.diagnose.formulas import Workbench, formula_as_tested
 from abline.diagnose.general import skipped
-from abline.diagnose.mends import WithCovariance, refit
+from abline.diagnose.mends import Plot, WithCovariance, refit
 from abline.diagnose.patterns import Pattern
 from abline.diagnose.trial import trial_of
-from abline.inference.covariance import HAC, HC, Covariance
+from abline.inference.covariance import HC, Covariance
 from abline.models.fit import ResponseFit
 from abline.models.linear import LinearFit
 from abline.results.errors import AblineError
@@ -37,24 +35,17 @@ METHODS = {
         f"|skewness| ≥ {patterns.SKEWNESS}, excess kurtosis ≥ {patterns.KURTOSIS:g} or W < "
         f"{patterns.SHAPIRO_W}",
     ),
-    "autocorrelation": (
-        "correlation of neighbouring residuals",
-        f"its size is {patterns.CORRELATION} or more",
-    ),
 }
+ON_ANOTHER_SCALE = (
+    "Model {} instead. The coefficients are then effects on that, and slopes() and predict() lead back with "
+    "original_scale=True:"
+)
 Wording = dict[str, str | Mend]  # the message, remedy and mend of a Finding
 SOUND = {
-    "nonlinearity": "No curve or interaction of any size is missing.",
-    "heteroscedasticity": "The spread of the residuals is even enough.",
-    "non_normality": "The residuals are near enough to normal.",
-    "autocorrelation": "Neighbouring rows are no more alike than others.",
+    "nonlinearity": "No missing curve or interaction was found.",
+    "heteroscedasticity": "No marked change in the spread of the residuals was found.",
+    "non_normality": "No marked departure from normal errors was found.",
 }
-
-
-def is_binary(fit: ResponseFit, rows: Excerpt) -> bool:
-    """Whether a logistic model could take the place of this fit."""
-    unweighted = isinstance(fit, LinearFit) and "weights" not in fit.options()
-    return unweighted and np.array_equal(np.unique(fit.observed(rows.batch)), [0, 1])
 
 
 @dataclass(frozen=True)
@@ -74,7 +65,7 @@ class Writer:
     @property
     def shapes(self) -> list[str]:
         """The concerns that another formula might mend."""
-        return [code for code in self.causes.order if code not in ("outlier", "autocorrelation")]
+        return [code for code in self.causes.order if code != "outlier"]
 
     @cached_property
     def curved(self) -> LinearFit | None:
@@ -106,25 +97,31 @@ class Writer:
             return skipped(code, pattern)
         threshold = f"p < {patterns.LEVEL} and {size}"
         clear = Finding(code, "clear", method, SOUND[code], threshold, pattern.statistic, pattern.p_value)
+        clear = replace(clear, values={"size": pattern.size, "along": "".join(pattern.terms[:1])})
         if code not in self.causes.order:
             return (
                 replace(clear, message="What is left of the missing curve looks like this.")
                 if pattern.matters
                 else clear
             )
-        covariance = self.fit.covariance
-        if {"heteroscedasticity": covariance.robust, "autocorrelation": covariance.dependent_rows}.get(code):
+        if code == "heteroscedasticity" and self.fit.covariance.robust:
             return replace(
-                clear, message=f"It is there, but the {self.fit.estimates.covariance} allow for it."
+                clear, message=f"The spread is uneven, but the {self.fit.estimates.covariance} allow for it."
             )
+        if code == "non_normality" and self.fit.covariance.robust and code not in self.cured:
+            message = (
+                f"The residuals are {pattern.shape}. The {self.fit.estimates.covariance} do not assume "
+                "otherwise, but prediction intervals do."
+            )
+            return replace(clear, message=message)
         parts: dict[str, Any] = getattr(self, code)(pattern, cleaned)
         if code in self.cured and self.rescaled:
             response = self.rescaled.sample.design.response
-            parts["remedy"] = f"Model {response} instead; predict(original_scale=True) leads back:"
+            parts["remedy"] = ON_ANOTHER_SCALE.format(response)
             parts["mend"] = refit(self.fit, self.rescaled.formula)
         terms, values = (
             [t for t in pattern.terms if t != patterns.FITTED],
-            {"shape": pattern.shape, "size": pattern.size},
+            {**clear.values, "shape": pattern.shape},
         )
         return replace(clear, status="concern", terms=terms, values=values, **parts)
 
@@ -134,13 +131,19 @@ class Writer:
         if pattern.shape == "interaction":
             what = "The effect of {} depends on {}: their interaction".format(*pattern.terms)
             harm = "Their coefficients are averages that may hold for no one."
+        if pattern.shape == "factor":
+            what = f"The values of {pattern.terms[0]} act like categories, and not like amounts: that"
         message = f"{what} explains {pattern.size:.0%} of the residual variance. {harm}"
         better = self.curved
         if not isinstance(self.fit, LinearFit) and (formula := formula_as_tested(self.fit, pattern)):
             return {"message": message, "remedy": "Give it a term:", "mend": refit(self.fit, formula)}
-        if better is None or self.bench is None or better.dispersion >= self.bench.base.dispersion:
+        if (
+            better is None
+            or self.bench is None
+            or better.dispersion > (1 - pattern.size / 3) * self.bench.base.dispersion
+        ):
             advice = "Look at the shape, and add a curve such as ns(x, df = 4) or an interaction:"
-            return {"message": message, "remedy": advice, "mend": 'fit.plot("diagnostics")'}
+            return {"message": message, "remedy": advice, "mend": Plot("diagnostics")}
         before, after = (number(fit.dispersion**0.5, 3) for fit in (self.bench.base, better))
         advice = f"This formula takes the residual standard error from {before} to {after}:"
         return {"message": message, "remedy": advice, "mend": refit(self.fit, better.formula)}
@@ -153,15 +156,6 @@ class Writer:
         message += " The estimates stand, but the standard errors and prediction intervals do not."
         return self._covariance(message, cleaned, HC("HC3"), "Use standard errors that allow for it:")
 
-    def autocorrelation(self, pattern: Pattern, cleaned: ResponseFit) -> Wording:
-        message = f"The residuals of neighbouring rows have a correlation of {pattern.statistic:.2f}, "
-        message += f"so the standard errors are probably too {'small' if pattern.size > 0 else 'large'}."
-        advice = (
-            "If the rows come in groups, use cluster= or ab.mixed. If they are in order of time, use "
-            "ab.gls or:"
-        )
-        return self._covariance(message, cleaned, HAC(), advice)
-
     def non_normality(self, pattern: Pattern, cleaned: ResponseFit) -> Wording:
         enough = self.fit.statistics()["df_residual"] >= LARGE_SAMPLE
         harm = (
@@ -172,15 +166,10 @@ class Writer:
         parts: Wording = {
             "message": f"The residuals are {pattern.shape}. Prediction intervals will be wrong; {harm}."
         }
-        if is_binary(self.fit, self.rows):
-            return parts | {
-                "remedy": "A response of 0 and 1 calls for a logistic model:",
-                "mend": refit(self.fit, verb="glm", family="binomial"),
-            }
         if self.fit.verb in ("mixed", "gls", "system"):
             return parts | {
                 "remedy": "Look at the shape, and consider transforming the response:",
-                "mend": 'fit.plot("diagnostics")',
+                "mend": Plot("diagnostics"),
             }
         advice = (
             "Use ab.quantile for ranges of the response, and the bootstrap for intervals of coefficients:"
@@ -189,13 +178,12 @@ class Writer:
 
     def _covariance(self, message: str, cleaned: ResponseFit, covariance: Covariance, advice: str) -> Wording:
         try:
-            effect = effect_of_covariance(cleaned, cleaned.under(covariance))
-            effect = effect if cleaned is self.fit or not effect else f"Without the outliers, {effect}"
+            effect = effect_on_errors(cleaned, cleaned.under(covariance), cleaned is self.fit)
         except AblineError:
             return {
                 "message": message,
                 "remedy": "Look at the pattern, and model it with ab.gls:",
-                "mend": 'fit.plot("diagnostics")',
+                "mend": Plot("diagnostics"),
             }
         return {
             "message": f"{message} {effect}".strip(),

@@ -91,12 +91,19 @@ def _robust(fit: LinearFit, notes: list[str]) -> Fit:
 
 def _columns(fits: dict[str, Fit]) -> dict[str, list[Any]]:
     tables = {name: {row["term"]: row for row in fit.tidy().to_dict()} for name, fit in fits.items()}
-    rows = []
+    rows, judged = [], {row["term"] for row, _ in paired(fits[AS_GIVEN], fits[AS_GIVEN])}
     for term in fits[AS_GIVEN].reported():
         given = tables[AS_GIVEN][term]
         for name, table in tables.items():
             row = table.get(term, dict.fromkeys(COLUMNS, np.nan))
-            rows.append([term, name, *(row[column] for column in COLUMNS), change(given, row)])
+            rows.append(
+                [
+                    term,
+                    name,
+                    *(row[column] for column in COLUMNS),
+                    change(given, row) if term in judged else "",
+                ]
+            )
     return dict(zip(("term", "fit", *COLUMNS, "change"), map(list, zip(*rows, strict=True)), strict=True))
 
 
@@ -109,7 +116,7 @@ def _verdict(fits: dict[str, Fit]) -> str:
                 changes.setdefault(f"{given['term']} {verdict}", []).append(name)
     if not changes:
         return (
-            "No conclusion changes: every sign and every verdict at the 5% level holds, and no estimate "
+            "No conclusion about a predictor changes: every verdict at the 5% level holds, and no estimate "
             "leaves its interval."
         )
     told = [f"{what} ({', '.join(names)})" for what, names in changes.items()]

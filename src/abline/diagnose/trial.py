@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from abline.data.columns import Labels
 from abline.diagnose.excerpt import Excerpt
 from abline.formula.values import Columns
-from abline.models.fit import ResponseFit
+from abline.inference.covariance import HAC
+from abline.models.abilities import Response
+from abline.models.fit import Fit, ResponseFit
 from abline.models.linear import LinearFit
 from abline.numerics.standardise import standardised
 
 MOST_COLUMNS = 300
 MOST_PREDICTORS = 40
-MOST_LEVELS = 30
+MOST_LEVELS, MOST_CODES = 30, 12
+STRETCHES = 12  # of a series, each long enough to be nearly independent of the next
 
 
 @dataclass(frozen=True)
@@ -25,40 +29,29 @@ class Subject:
     """What the checks know of each row of an excerpt."""
 
     fitted: np.ndarray
-    response: np.ndarray
     numbers: Mapping[str, np.ndarray]  # the numeric predictors of one column
     factors: Mapping[str, np.ndarray]  # the codes of factors with few levels
     crossed: frozenset[frozenset[str]]  # the model's terms
-    follows: np.ndarray
+    units: np.ndarray | None  # for a robust covariance: which rows it takes to depend on each other
+    codes: tuple[str, ...]  # the numeric predictors that could be categories
     drawn: np.ndarray
     total: int
 
 
 @dataclass(frozen=True)
 class Trial:
-    """The regression of `y` on `x` in the rows to `keep`, each times `scale`, with AR(1) errors."""
+    """The regression of `y` on `x` in the rows to `keep`, each times `scale`."""
 
     subject: Subject
     x: np.ndarray
     y: np.ndarray
     scale: np.ndarray
     keep: np.ndarray
-    rho: float = 0.0
     spent: int = field(default=0, kw_only=True)  # the fit's degrees of freedom that `x` does not account for
 
     def whitened(self, values: np.ndarray) -> np.ndarray:
-        """Columns given for every row, in the kept rows and on the scale of independent errors."""
-        kept = (values.T * self.scale).T[self.keep]
-        if not self.rho:
-            return kept
-        stepped = kept - self.rho * np.roll(kept, 1, axis=0)
-        return np.where(self.follows, stepped.T, np.sqrt(1 - self.rho**2) * kept.T).T
-
-    @cached_property
-    def follows(self) -> np.ndarray:
-        follows = self.subject.follows[self.keep]
-        follows[0] = False
-        return follows
+        """Columns given for every row, in the kept rows and on the scale of one variance."""
+        return (values.T * self.scale).T[self.keep]
 
     @cached_property
     def basis(self) -> np.ndarray:
@@ -111,16 +104,64 @@ def orthonormal(columns: np.ndarray, floor: float = 1e-11) -> np.ndarray:
 
 def subject_of(fit: ResponseFit, rows: Excerpt, fitted: np.ndarray) -> Subject:
     batch, layout = rows.batch, fit.sample.design.layout
-    predictors = dict(list(fit.variables(batch).items())[:MOST_PREDICTORS])
+    predictors = dict(
+        list(
+            (
+                fit.variables(batch)
+                if isinstance(fit, Response)
+                else {name: batch[name] for name in layout.kinds}
+            ).items()
+        )[:MOST_PREDICTORS]
+    )
     numbers = {name: value for name, value in predictors.items() if not isinstance(value, Labels | Columns)}
+    plain = {name for name in numbers if name in fit.sample.design.columns}
+    numbers = {
+        name: own for name, own in numbers.items() if name in plain or not _made_from(fit, name) & plain
+    }
     factors = {
         n: v.codes for n, v in predictors.items() if isinstance(v, Labels) and len(v.levels) <= MOST_LEVELS
     }
     crossed = frozenset(frozenset(term.variables) for term in layout.terms)
     crossed |= {frozenset([name]) for name in predictors if name not in layout.kinds}
-    return Subject(
-        fitted, fit.observed(batch), numbers, factors, crossed, rows.follows(), rows.drawn, rows.total
+    codes = tuple(
+        name
+        for name, values in numbers.items()
+        if name in fit.sample.design.columns and not (values[:50] % 1).any()
+        if 4 <= len(np.unique(values)) <= min(MOST_CODES, len(values) // 5)
     )
+    return Subject(
+        fitted, numbers, factors, crossed, units_of(fit, batch.positions), codes, rows.drawn, rows.total
+    )
+
+
+def _made_from(fit: Fit, name: str) -> set[str]:
+    """The column that a variable such as I(x^2) is a function of, if it has only one."""
+    design = fit.sample.design
+    columns = design.columns_of(name) if name in design.variables else []
+    return set(columns) if len(columns) == 1 else set()
+
+
+def clusters_of(fit: Fit, positions: np.ndarray) -> list[np.ndarray]:
+    """For each way in which the fit is clustered, the rows' clusters as numbers from 0."""
+    by: Any = fit.covariance.arguments().get("cluster")
+    ways = [] if by is None else by if isinstance(by, list | tuple) else [by]
+    columns = [
+        fit.sample.source.take(positions, [way])[way] if isinstance(way, str) else way[positions]
+        for way in ways
+    ]
+    return [np.unique(column.as_labels().codes, return_inverse=True)[1] for column in columns]
+
+
+def units_of(fit: Fit, positions: np.ndarray) -> np.ndarray | None:
+    """Groups of rows that the fit's covariance takes for independent. None if it is the model's own."""
+    if clusters := clusters_of(fit, positions):
+        return min(clusters, key=np.max)
+    if not isinstance(fit.covariance, HAC):
+        return np.arange(len(positions)) if fit.covariance.robust else None
+    name, times = fit.covariance.arguments().get("time"), positions
+    if isinstance(name, str):
+        times = fit.sample.source.take(positions, [name])[name].as_labels().tidied().codes
+    return np.argsort(np.argsort(times, kind="stable")) * min(STRETCHES, len(times)) // len(times)
 
 
 def trial_of(fit: ResponseFit, rows: Excerpt) -> Trial:

@@ -10,3 +10,9 @@ def standardised(values: np.ndarray, weights: np.ndarray | None = None) -> np.nd
     centred = (values - values[0]) / span  # so that its squares neither overflow nor vanish
     centred -= np.average(centred, weights=weights)
     return centred / (np.sqrt(np.average(centred**2, weights=weights)) or 1.0)
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """With ties averaged."""
+    _, place, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(ties) - ties / 2)[place]

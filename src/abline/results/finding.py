@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from abline.results import wording
 from abline.results.document import Block, Document, Heading, Text, remarks
-from abline.results.errors import suggestion
+from abline.results.errors import AblineError, suggestion
 from abline.results.result import Result
 from abline.results.table import Table, UnknownName
 
@@ -19,7 +21,29 @@ class Mend(ABC):
     """A change to a fit's model, covariance or rows."""
 
     @abstractmethod
-    def python(self) -> str: ...
+    def python(self) -> str:
+        """An expression in `ab`, `fit` and `data`."""
+
+    @abstractmethod
+    def shell(self, fit: Any, table: Sequence[str]) -> str:
+        """A command that reads the `table`: a file and its options. Empty if there is none."""
+
+    @abstractmethod
+    def apply(self, fit: Any) -> Any:
+        """The mended fit."""
+
+
+_shell_table: ContextVar[Sequence[str]] = ContextVar("shell_table", default=())
+
+
+@contextmanager
+def calls_for_the_shell(table: Sequence[str]) -> Iterator[None]:
+    """Within it, mends are written as commands that read this file, with these options."""
+    token = _shell_table.set(table)
+    try:
+        yield
+    finally:
+        _shell_table.reset(token)
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +61,7 @@ class Finding(Result):
         values: Whatever else the message was worded from, by name.
         remedy: What to do, in words.
         mend: The change that mends the fault or, as a Python expression, something to look at.
+        fit: The fit that was checked.
     """
 
     code: str
@@ -51,11 +76,21 @@ class Finding(Result):
     values: Mapping[str, object] = field(default_factory=dict)
     remedy: str = ""
     mend: Mend | str = ""
+    fit: Any = field(default=None, compare=False)
 
     @property
     def call(self) -> str:
         """The mend as a Python expression, in terms of `ab`, `fit` and `data`."""
-        return self.mend if isinstance(self.mend, str) else self.mend.python()
+        python = self.mend if isinstance(self.mend, str) else self.mend.python()
+        if not python or not (table := _shell_table.get()):
+            return python
+        return (isinstance(self.mend, Mend) and self.mend.shell(self.fit, table)) or f"# In Python: {python}"
+
+    def apply(self) -> Any:
+        """The fit that `call` gives."""
+        if isinstance(self.mend, str):
+            raise AblineError(f"The finding {self.code!r} has no change to apply. {self.advice}".strip())
+        return self.mend.apply(self.fit)
 
     @property
     def advice(self) -> str:
@@ -65,6 +100,11 @@ class Finding(Result):
     def cleared(self, message: str) -> Finding:
         """No longer a concern, for this reason."""
         return replace(self, status="clear", message=message, remedy="", mend="")
+
+    def put_off(self, cause: str) -> Finding:
+        """Not to be judged while the model has this other fault."""
+        message = f"There are signs of this, which {cause} could cause. Mend that, and check again."
+        return replace(self, status="skipped", message=message, remedy="", mend="", rows=(), terms=())
 
     @property
     def title(self) -> str:
@@ -125,10 +165,15 @@ class Diagnosis(Result):
         return by_code[code]
 
     def verdict(self) -> str:
-        skipped = [finding.title.lower() for finding in self.findings if finding.status == "skipped"]
-        ran = wording.count(len(self.findings) - len(skipped), "check")
-        found = wording.count(len(self.concerns), "concern") if self.concerns else "No concerns"
-        return f"{found} from {ran}." + (f" Not checked: {wording.listing(skipped)}." if skipped else "")
+        ran = wording.count(sum(finding.status != "skipped" for finding in self.findings), "check")
+        if not self.concerns:
+            skipped = [finding.title.lower() for finding in self.findings if finding.status == "skipped"]
+            return f"No concerns from {ran}." + (
+                f" Not checked: {wording.listing(skipped)}." if skipped else ""
+            )
+        titles = wording.listing(concern.title.lower() for concern in self.concerns)
+        order = " Take them in this order, and check again after each." if self.concerns[1:] else ""
+        return f"{wording.count(len(self.concerns), 'concern')} from {ran}: {titles}.{order}"
 
     def concern_blocks(self) -> list[Block]:
         blocks: list[Block] = [Text(self.verdict())]

@@ -7,9 +7,8 @@ import numpy as np
 
 from abline.data.source import Source
 from abline.diagnose import patterns
-from abline.diagnose.additive import EXCERPT_ROWS
 from abline.diagnose.bad_rows import influence_finding
-from abline.diagnose.excerpt import excerpt, extract
+from abline.diagnose.excerpt import EXCERPT_ROWS, excerpt, extract
 from abline.diagnose.formulas import curved_formulas
 from abline.diagnose.general import collinearity, missing_rows, separation, skipped
 from abline.diagnose.mends import refit, spelt
@@ -24,7 +23,7 @@ from abline.results.errors import AblineError
 from abline.results.finding import Finding
 
 SHARE = 0.005  # of the deviance, most of which an outcome always keeps
-MOST_TERMS = 20
+MOST_TERMS, MOST_PAIRS = 20, 200
 
 
 def findings(fit: CategoryFit) -> list[Finding]:
@@ -53,7 +52,7 @@ def findings(fit: CategoryFit) -> list[Finding]:
             found.append(
                 as_symptom(_proportional_odds(fit, base), curve.code if curve.status == "concern" else "")
             )
-    return [*found, influence_finding(fit, rows, False), collinearity(fit), missing_rows(fit)]
+    return [*found, influence_finding(fit, rows), collinearity(fit), missing_rows(fit)]
 
 
 def _fitted(like: CategoryFit, table: Source, formula: str) -> CategoryFit | None:
@@ -101,6 +100,8 @@ def _nonlinearity(fit: CategoryFit, base: CategoryFit, table: Source) -> Finding
     )
     if p_value >= LEVEL:
         return clear
+    if fit.covariance.dependent_rows:
+        return skipped("nonlinearity", "This test takes the rows for independent, and they are not.")
     fits = [other for formula in curved_formulas(base, pattern) if (other := _fitted(fit, table, formula))]
     penalty = np.log(base.sample.census.used)
     best = min(
@@ -133,7 +134,10 @@ def _score_tests(fit: CategoryFit) -> list[tuple[patterns.Pattern, int]]:
     weighted = np.einsum("jkn,knr->jnr", working.weights[own], basis.whiten(working.matrix))
     subject = subject_of(fit, rows, np.zeros(len(rows.batch)))
     tried = []
-    for terms, shape, columns in patterns.curves(subject, rows.drawn):
+    for terms, shape, columns in [
+        *patterns.curves(subject, rows.drawn),
+        *patterns.interactions(subject, patterns.pairs_of(subject)[:MOST_PAIRS]),
+    ]:
         if not terms:
             continue
         score = (working.scores[own] @ columns).ravel()

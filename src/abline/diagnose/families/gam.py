@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from abline.diagnose import additive, patterns
-from abline.diagnose.excerpt import excerpt
+from abline.diagnose.case import Case
+from abline.diagnose.excerpt import EXCERPT_ROWS, excerpt
 from abline.diagnose.families import glm
 from abline.diagnose.general import skipped
-from abline.diagnose.mends import refit, spelt
+from abline.diagnose.mends import Plot, refit, spelt
 from abline.diagnose.trial import orthonormal
 from abline.formula.design import Batch
 from abline.models.gam.fit import GamFit
@@ -41,6 +42,7 @@ def findings(fit: GamFit) -> list[Finding]:
         return list(found.values())
     found["collinearity"] = _concurvity(fit, found["collinearity"])
     richer = None if glm.no_residuals(fit) else _best_richer(fit, found["outlier"].rows)
+    richer = richer and _confirmed(fit, richer)
     if richer is None:
         if found["nonlinearity"].status == "concern":
             found["nonlinearity"] = _missing_term(fit, found["nonlinearity"])
@@ -67,12 +69,22 @@ def _formula(
 
 def _best_richer(fit: GamFit, outliers: Sequence[int]) -> _Richer | None:
     """Score tests of two and four times the knots, given every column that the model has."""
-    rows = excerpt(fit, additive.EXCERPT_ROWS)
+    rows = excerpt(fit, EXCERPT_ROWS)
     batch = rows.batch.take(np.flatnonzero(rows.drawn & ~np.isin(rows.batch.positions, outliers)))
     tried = _richer_terms(fit, batch)
     adjusted = [richer._replace(p_value=richer.p_value * len(tried)) for richer in tried]
     large = [r for r in adjusted if r.p_value < patterns.LEVEL and r.share >= patterns.CURVE_SHARE]
     return min(large, key=lambda richer: richer.cost, default=None)
+
+
+def _confirmed(fit: GamFit, richer: _Richer) -> _Richer | None:
+    """With the share that the penalised fit really gains, if that is enough."""
+    case = Case(fit)
+    other = case.tried(refit(fit, _formula(fit, {richer.term: richer.term.resized(richer.size).text})))
+    if other is None or case.small is None:
+        return None
+    share = 1 - other.estimation.deviance / case.small.estimation.deviance
+    return richer._replace(share=share) if share >= patterns.CURVE_SHARE else None
 
 
 def _too_few_knots(fit: GamFit, best: _Richer) -> Finding:
@@ -81,7 +93,7 @@ def _too_few_knots(fit: GamFit, best: _Richer) -> Finding:
         "concern",
         "F tests of more knots, Bonferroni-adjusted",
         f"{best.term.label} has too few knots to follow the data: {best.size} of them explain a further "
-        f"{best.share:.0%} of the residual variance. The curve misses detail, and its band is too sure.",
+        f"{best.share:.0%} of the deviance. The curve misses detail, and its band is too sure.",
         f"p < {patterns.LEVEL} and they explain {patterns.CURVE_SHARE:.0%} of the residual variance",
         best.statistic,
         best.p_value,
@@ -129,7 +141,6 @@ def _symptom(finding: Finding) -> Finding:
     if finding.status == "concern" and finding.code in (
         "heteroscedasticity",
         "non_normality",
-        "autocorrelation",
         "calibration",
     ):
         return skipped(
@@ -154,7 +165,7 @@ def _missing_term(fit: GamFit, finding: Finding) -> Finding:
         formula = _formula(fit, add=":".join(names))
     else:
         advice = "Transform the response or a skewed predictor, or raise k. To see the shape:"
-        return replace(finding, remedy=advice, mend='fit.plot("diagnostics")')
+        return replace(finding, remedy=advice, mend=Plot("diagnostics"))
     return replace(finding, remedy="Add it to the model:", mend=refit(fit, formula))
 
 

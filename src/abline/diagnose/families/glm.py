@@ -18,7 +18,7 @@ from abline.models.glm.goodness import is_exact
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
 
-SHAPES = ("heteroscedasticity", "non_normality", "autocorrelation")
+SHAPES = ("heteroscedasticity", "non_normality")
 
 
 def findings(fit: GlmFit) -> list[Finding]:
@@ -56,7 +56,7 @@ def _residual_findings(fit: GlmFit, counted: bool) -> list[Finding]:
         outlier, cleaned = as_symptom(outlier, cause), fit
         found, _ = _model_findings(fit, fit, counted)
     cause = _cause(found)
-    skip = dict.fromkeys(("outlier", "influence", "nonlinearity"), "") | _shapes_to_skip(fit)
+    skip = dict.fromkeys(("outlier", "influence", "nonlinearity"), "") | _shapes_to_skip(fit, found)
     if fit.separation or cleaned.separation:
         shapes = {code: skipped(code, "The separated rows have no residuals to speak of.") for code in SHAPES}
     else:
@@ -64,14 +64,16 @@ def _residual_findings(fit: GlmFit, counted: bool) -> list[Finding]:
     found += [
         as_symptom(
             _for_family(fit, shapes[code]),
-            cause if code != "autocorrelation" or cause != "overdispersion" else "",
+            cause,
         )
         for code in SHAPES
     ]
     return [
         outlier,
         *found,
-        as_symptom(influence_finding(cleaned, None, cleaned is not fit), cause if counted else ""),
+        as_symptom(
+            influence_finding(cleaned, None, () if cleaned is fit else outlier.rows), cause if counted else ""
+        ),
     ]
 
 
@@ -81,7 +83,8 @@ def _model_findings(fit: GlmFit, cleaned: GlmFit, counted: bool) -> tuple[list[F
     found = [curve, as_symptom(calibration(fit, cleaned), _cause([curve]))]
     if counted:
         cured = mended is not None and overdispersion(mended, mended).status != "concern"
-        found.append(as_symptom(overdispersion(fit, cleaned), "nonlinearity" if cured else ""))
+        spread = as_symptom(overdispersion(fit, cleaned), "nonlinearity" if cured else "")
+        found = [*(as_symptom(own, _cause([spread])) for own in found), spread]
     return found, mended
 
 
@@ -103,11 +106,13 @@ def _still_has_outliers(fit: GlmFit, mended: GlmFit | None, found: list[Finding]
     return bool(no_residuals(other) or outliers(other)[0].rows)
 
 
-def _shapes_to_skip(fit: GlmFit) -> dict[str, str]:
+def _shapes_to_skip(fit: GlmFit, found: list[Finding]) -> dict[str, str]:
+    if any(own.values.get("overdispersed") for own in found):
+        return dict.fromkeys(SHAPES, "The responses vary more than this distribution allows.")
     if fit.goodness.binary:
-        return dict.fromkeys(SHAPES[:2], "The mean of a binary response settles its variance and its shape.")
+        return dict.fromkeys(SHAPES, "The mean of a binary response settles its variance and its shape.")
     if not fit.has_quantile_residuals:
-        return dict.fromkeys(SHAPES[:2], "There is no distribution to give quantile residuals.")
+        return dict.fromkeys(SHAPES, "There is no distribution to give quantile residuals.")
     return {}
 
 
@@ -118,9 +123,13 @@ def _for_family(fit: GlmFit, finding: Finding) -> Finding:
     method, name = "Shapiro–Wilk test of the quantile residuals", fit.distribution.name
     if finding.status == "clear":
         return replace(
-            finding, method=method, message=f"The {name} distribution suits the responses well enough."
+            finding, method=method, message=f"No marked departure from the {name} distribution was found."
         )
     shape = f"The quantile residuals are {finding.values['shape']}"
+    if fit.covariance.robust:
+        return replace(finding, method=method).cleared(
+            f"{shape}. The {fit.estimates.covariance} allow for that, but prediction intervals do not."
+        )
     return replace(
         finding,
         method=method,

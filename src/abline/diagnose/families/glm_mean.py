@@ -6,11 +6,10 @@ import numpy as np
 
 from abline.data.source import Source
 from abline.diagnose import patterns
-from abline.diagnose.additive import EXCERPT_ROWS
-from abline.diagnose.excerpt import Excerpt, excerpt, extract
+from abline.diagnose.excerpt import EXCERPT_ROWS, Excerpt, excerpt, extract
 from abline.diagnose.formulas import curved_formulas
 from abline.diagnose.general import skipped
-from abline.diagnose.mends import refit, spelt
+from abline.diagnose.mends import Plot, refit, spelt
 from abline.diagnose.patterns import LEVEL
 from abline.diagnose.trial import MOST_COLUMNS, Trial, trial_of
 from abline.likelihood.families import NegativeBinomial
@@ -18,7 +17,7 @@ from abline.models.glm.calibration import groups_of
 from abline.models.glm.fit import GlmFit
 from abline.numerics import tails
 from abline.results.errors import AblineError
-from abline.results.finding import Finding, Mend
+from abline.results.finding import Finding
 from abline.results.wording import listing, number
 
 SHARE, BINARY_SHARE = 0.02, 0.005  # of the residual variance, most of which a binary response always keeps
@@ -45,30 +44,40 @@ def nonlinearity(fit: GlmFit, cleaned: GlmFit) -> tuple[Finding, GlmFit | None]:
         pattern.statistic,
         pattern.p_value,
     )
-    clear = Finding(code, "clear", method, "No curve or interaction of any size is missing.", *evidence)
+    clear = Finding(code, "clear", method, "No missing curve or interaction was found.", *evidence)
     if pattern.p_value >= LEVEL or not set(pattern.terms) <= set(fit.sample.design.layout.kinds):
         return clear, None
     sample = _in_memory(cleaned, rows)
     base = _fitted(sample, cleaned)
     fits = [_fitted(sample, cleaned, formula) for formula in curved_formulas(fit, pattern)]
-    better = [other for other in fits if base and other and _p_of_gain(base, other) < LEVEL / (len(fits) + 4)]
+    better = [
+        other
+        for other in fits
+        if base and other and _p_of_gain(base, other, pattern.inflation) < LEVEL / (len(fits) + 4)
+    ]
     if base is None or not better:
         return clear, None
-    scale = max(min(map(_scale, better)), 1e-300)
+    scale = max(min(map(deviance_scale, better)), 1e-300)
     best = min(
         better, key=lambda f: f.estimation.deviance / scale + f.goodness.rank * np.log(f.sample.census.used)
     )
     if (share := 1 - best.estimation.deviance / base.estimation.deviance) < least:
         return clear, None
-    link = fit.distribution.link.name
+    link, added = fit.distribution.link.name, best.goodness.rank - base.goodness.rank
     what = f"On the {link} scale the relation with {listing(pattern.terms) or 'the predictors'} is curved"
     if pattern.shape == "interaction":
         what = "The effect of {} depends on {}".format(*pattern.terms)
+    elif pattern.shape == "factor":
+        what = f"The values of {pattern.terms[0]} act like categories, and not like amounts"
     return replace(
         clear,
         status="concern",
         message=f"{what}, so the fitted means are too high in some ranges and too low in others.",
         terms=pattern.terms,
+        values={
+            "gain": (base.estimation.deviance - best.estimation.deviance) / scale
+            - added * np.log(len(rows.batch))
+        },
         remedy=f"This formula lowers the deviance by {100 * share:.2g}%:",
         mend=refit(fit, best.formula),
     ), best
@@ -106,23 +115,22 @@ def calibration(fit: GlmFit, cleaned: GlmFit) -> Finding:
         code,
         "clear",
         f"score test of observed against fitted means in {len(deviations)} groups",
-        "The observed means agree with the fitted ones over their whole range.",
+        "No marked gap between the observed and the fitted means was found.",
         f"p < {LEVEL} and the gaps are {100 * least:g}% of the residual variance",
         statistic,
         p_value,
     )
     if p_value >= LEVEL or share < least:
         return clear
+    if fit.covariance.dependent_rows:
+        return skipped(code, "This test takes the rows for independent, and they are not.")
     worst = int(np.argmax(np.abs(groups.residual / deviations)))
     message = (
         f"The fitted means are off: where they average {number(groups.expected[worst], 3)}, the responses "
         f"average {number(groups.observed[worst], 3)}."
     )
-    call: Mend | str
-    advice, call = "Look at the shape, and add a curve or an interaction:", 'fit.plot("calibration")'
-    if link := _better_link(cleaned):
-        advice, call = f"The {link} link fits better:", refit(fit, link=link)
-    return replace(clear, status="concern", message=message, remedy=advice, mend=call)
+    advice = "Look at the shape, and add a curve or an interaction:"
+    return replace(clear, status="concern", message=message, remedy=advice, mend=Plot("calibration"))
 
 
 def _weight_effect(fit: GlmFit, weight: float) -> float:
@@ -131,15 +139,6 @@ def _weight_effect(fit: GlmFit, weight: float) -> float:
         fit.sample.total(lambda batch: len(batch) if batch.weights is None else batch.weights @ batch.weights)
         / weight
     )
-
-
-def _better_link(fit: GlmFit) -> str:
-    sample, own = _in_memory(fit, _informative_rows(fit)), fit.distribution
-    fits = {name: _fitted(sample, fit, link=name) for name in own.links}
-    deviances = {name: other.estimation.deviance for name, other in fits.items() if other}
-    best = min(deviances, key=deviances.__getitem__, default="")
-    gain = deviances[own.link.name] - deviances[best] if own.link.name in deviances else 0.0
-    return best if gain > 8 * _scale(fit) else ""
 
 
 def _informative_rows(fit: GlmFit) -> Excerpt:
@@ -162,10 +161,10 @@ def _in_memory(fit: GlmFit, rows: Excerpt) -> Source:
     return extract(fit, rows.batch.positions[rows.drawn])
 
 
-def _fitted(rows: Source, like: GlmFit, plain: str = "", link: str = "") -> GlmFit | None:
+def _fitted(rows: Source, like: GlmFit, plain: str = "") -> GlmFit | None:
     """A regular fit with these ordinary terms, with θ held so that deviances compare."""
     family = like.distribution
-    options: dict[str, object] = {"link": link or family.link.name, "frequency": None, "max_iterations": 25}
+    options: dict[str, object] = {"link": family.link.name, "frequency": None, "max_iterations": 25}
     if isinstance(family, NegativeBinomial):
         options |= {"theta": family.theta} if np.isfinite(family.theta) else {"family": "poisson"}
     try:
@@ -175,7 +174,7 @@ def _fitted(rows: Source, like: GlmFit, plain: str = "", link: str = "") -> GlmF
     return other if other.maximum.regular and not other.separation and other.goodness.df_pearson > 1 else None
 
 
-def _scale(fit: GlmFit) -> float:
+def deviance_scale(fit: GlmFit) -> float:
     """The dispersion by which to judge a fall in deviance, whatever the family assumes."""
     goodness = fit.goodness
     if goodness.binary:
@@ -184,9 +183,13 @@ def _scale(fit: GlmFit) -> float:
     return max(goodness.pearson / goodness.df_pearson, 0.0 if fit.distribution.free_dispersion else 1.0)
 
 
-def _p_of_gain(base: GlmFit, other: GlmFit) -> float:
+def _p_of_gain(base: GlmFit, other: GlmFit, inflation: float) -> float:
     df, gain = (
         max(other.goodness.rank - base.goodness.rank, 1),
         base.estimation.deviance - other.estimation.deviance,
     )
-    return float(tails.f_tail(gain / df / max(_scale(other), 1e-300), df, other.goodness.df_pearson))
+    return float(
+        tails.f_tail(
+            gain / df / inflation / max(deviance_scale(other), 1e-300), df, other.goodness.df_pearson
+        )
+    )

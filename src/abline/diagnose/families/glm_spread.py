@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from abline.diagnose.bad_rows import (
     AN_OUTCOME,
@@ -16,16 +17,18 @@ from abline.diagnose.bad_rows import (
 from abline.diagnose.conclusions import effect_of, quiet_refit
 from abline.diagnose.excerpt import excerpt
 from abline.diagnose.families.dispersion import dispersion_finding, repeats
-from abline.diagnose.mends import WithCovariance, Without, refit
+from abline.diagnose.mends import Plot, WithCovariance, Without, refit
 from abline.diagnose.patterns import LEVEL
+from abline.formula.design import Batch
 from abline.inference.covariance import HC
-from abline.likelihood.families import Binomial, NegativeBinomial
+from abline.likelihood.families import Binomial, NegativeBinomial, Poisson
 from abline.models.glm.fit import GlmFit
 from abline.numerics import tails
 from abline.results.finding import Finding, Mend
 from abline.results.wording import number
 
 MOST_ROUNDS = 3
+MARGIN = 1.25  # on an estimated dispersion
 SHIFT, GROSS = 0.25, 8.0  # standard errors that a row moves the fit, and standard deviations that it lies out
 
 
@@ -57,7 +60,7 @@ def outliers(fit: GlmFit) -> tuple[Finding, GlmFit]:
     if cleaned is not fit:
         message += f" Without {'it' if one else 'them'}, {effect_of(fit, cleaned)}"
     advice = "Check the values against the source. If they are real, report both fits:"
-    call = Without(bad, "outlier") if cleaned is not fit else 'fit.plot("influence")'
+    call = Without(bad, "outlier") if cleaned is not fit else Plot("influence")
     return Finding("outlier", "concern", method, message, *evidence, bad, remedy=advice, mend=call), cleaned
 
 
@@ -75,6 +78,8 @@ def _worst_rows(fit: GlmFit) -> tuple[list[int], float, float]:
         own = np.nan_to_num(deletion["std_residual"]) ** 2 / frequency
         spread = np.maximum((usual - own) / df, 1.0) if not goodness.binary else spread
         student = student / np.sqrt(frequency * spread)
+    if isinstance(fit.distribution, Poisson) and not fit.goodness.fractional:
+        student = np.sign(student) * np.minimum(np.abs(student), _in_long_tails(fit, batch, frequency))
     sizes = np.abs(student)
     p_values = np.minimum(
         tails.two_sided(sizes, df if spread.max() > 1 else np.min(fit.estimation.estimates.df) - 1)
@@ -87,10 +92,26 @@ def _worst_rows(fit: GlmFit) -> tuple[list[int], float, float]:
     return distinct(batch.positions[order[flagged[order]]]), float(student[worst]), float(p_values[worst])
 
 
+def _in_long_tails(fit: GlmFit, batch: Batch, frequency: np.ndarray) -> np.ndarray:
+    """How far out each count is, in normal deviations, if its variance is a multiple of its mean.
+
+    Such counts have a negative binomial's tail, which is far longer than the deviance residual supposes.
+    """
+    y, mean = fit.observed(batch), np.maximum(fit.mean(batch), 1e-10)
+    own = np.minimum(frequency * (y - mean) ** 2 / mean, fit.goodness.pearson)
+    excess = (fit.goodness.pearson - own) / (fit.goodness.df_pearson - 1) - 1
+    if isinstance(fit.distribution, NegativeBinomial) or excess.max() <= 0:
+        return np.full(len(y), np.inf)
+    excess = np.maximum(excess, 1e-3) * MARGIN
+    tail = special.betainc(np.maximum(y, 1), mean / excess, excess / (1 + excess))
+    return np.where(y > mean, -special.ndtri(np.clip(tail, 1e-300, 0.5)), np.inf)
+
+
 def overdispersion(fit: GlmFit, cleaned: GlmFit) -> Finding:
     found, distribution = dispersion_finding(fit, cleaned), fit.distribution
     if found.status != "concern":
         return found
+    found = replace(found, values={"overdispersed": True})
     if fit.covariance.robust:
         message = f"{found.message}, but the {fit.estimates.covariance} allow for it."
         return replace(found, status="clear", message=message)
@@ -102,7 +123,7 @@ def overdispersion(fit: GlmFit, cleaned: GlmFit) -> Finding:
     elif fit.goodness.fractional:
         advice, call = "Estimate the dispersion:", refit(fit, family="quasipoisson")
     else:
-        advice = 'Use family="quasipoisson", which keeps the estimates, or a distribution with more spread:'
+        advice = "Use a distribution with more spread:"
         call = refit(fit, family="negative_binomial")
     growth = number(found.statistic**0.5, 2)
     message = f"{found.message}, so the standard errors should be about {growth} times as large."

@@ -38,7 +38,7 @@ def findings(fit: GlmmFit) -> list[Finding]:
             _nonlinearity(fit, batch),
             _overdispersion(fit, batch.take(np.flatnonzero(~far))),
             outlier,
-            influence_finding(fit, None, False),
+            influence_finding(fit, None),
             shape_of_effects(fit, batch, fit.effects.drawn),
             few_groups(fit),
             singular(fit),

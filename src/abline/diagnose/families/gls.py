@@ -8,8 +8,9 @@ import numpy as np
 from abline.diagnose import patterns
 from abline.diagnose.correlated import SERIAL_THRESHOLD, allowed_for, clustering, usual_findings
 from abline.diagnose.general import skipped
-from abline.diagnose.mends import refit
+from abline.diagnose.mends import Plot, WithCovariance, refit
 from abline.formula.design import Batch
+from abline.inference.covariance import HC, Covariance
 from abline.models.gls.autocorrelation import correlations, sorted_residuals
 from abline.models.gls.fit import GlsFit
 from abline.numerics import tails
@@ -20,14 +21,10 @@ LEAST_PAIRS = 10
 
 
 def findings(fit: GlsFit) -> list[Finding]:
-    skip = {} if fit.independent else {"autocorrelation": ""}
-    found, cleaned = usual_findings(fit, skip, partial(_neighbourhoods, fit))
+    skip = dict.fromkeys(("outlier", "influence"), "In a random walk a large step is part of the series.")
+    found, cleaned = usual_findings(fit, skip if fit.walks else {}, partial(_neighbourhoods, fit))
     if not fit.independent:
         found["autocorrelation"] = allowed_for(_leftover_correlation(cleaned), fit)
-    elif found["autocorrelation"].status == "concern":
-        advice = "If the rows are in order of time, model it; add group= if they form several series:"
-        call = refit(fit, correlation="ar1")
-        found["autocorrelation"] = replace(found["autocorrelation"], remedy=advice, mend=call)
     if found["heteroscedasticity"].status == "concern":
         found["heteroscedasticity"] = _with_variance_advice(fit, found["heteroscedasticity"])
     return sorted(found.values(), key=lambda finding: finding.status != "concern")
@@ -51,7 +48,13 @@ def _leftover_correlation(fit: GlsFit) -> Finding:
     p_value = min(float(tails.two_sided(size * np.sqrt(pairs[worst]), np.inf)) * len(found), 1.0)
     method = f"autocorrelation of the normalised residuals at lags up to {len(found)}, Bonferroni-adjusted"
     clear = Finding(
-        "autocorrelation", "clear", method, "The correlation structure fits.", SERIAL_THRESHOLD, size, p_value
+        "autocorrelation",
+        "clear",
+        method,
+        "No correlation was found beyond the model's.",
+        SERIAL_THRESHOLD,
+        size,
+        p_value,
     )
     if p_value >= patterns.LEVEL or abs(size) < patterns.CORRELATION:
         return clear
@@ -60,16 +63,31 @@ def _leftover_correlation(fit: GlsFit) -> Finding:
         "structure does not fit and the standard errors are in doubt."
     )
     call: Mend | str
-    if fit.structure.correlation == "exchangeable":
+    if fit.walks:
+        if fit.covariance.dependent_rows:
+            return replace(
+                clear, message=f"The changes are correlated, but the {fit.estimates.covariance} allow for it."
+            )
+        time = fit.options().get("time")
+
+        advice, call = (
+            "Use standard errors that allow for it:",
+            WithCovariance(Covariance.of("HAC", time=time)),
+        )
+    elif fit.structure.correlation == "exchangeable":
         advice, call = "If each group's rows are in order of time, try:", refit(fit, correlation="ar1")
     elif call := clustering(fit):
         advice = "Groups with their own levels or trends call for ab.mixed. Or use robust standard errors:"
     else:
-        advice, call = "Look for a season or a trend to add to the formula:", 'fit.plot("autocorrelation")'
+        advice, call = "Look for a season or a trend to add to the formula:", Plot("autocorrelation")
     return replace(clear, status="concern", message=message, remedy=advice, mend=call)
 
 
 def _with_variance_advice(fit: GlsFit, finding: Finding) -> Finding:
+    if fit.walks:  # the first row has leverage 1, which HC3 cannot take
+        return replace(
+            finding, remedy="Use standard errors that allow for it:", mend=WithCovariance(HC("HC1"))
+        )
     factors = [term for term in finding.terms if term in fit.sample.design.layout.factors]
     if fit.variances is None and factors and factors[0] in fit.sample.design.columns:
         return replace(finding, remedy="Give each level its variance:", mend=refit(fit, variance=factors[0]))
@@ -82,4 +100,4 @@ def _with_variance_advice(fit: GlsFit, finding: Finding) -> Finding:
     if call := clustering(fit):
         return replace(finding, remedy="Use standard errors that allow for it:", mend=call)
     advice = "Look at the pattern, and give weights= or transform the response:"
-    return replace(finding, remedy=advice, mend='fit.plot("residuals")')
+    return replace(finding, remedy=advice, mend=Plot("residuals"))

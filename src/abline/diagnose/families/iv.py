@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from abline.diagnose import additive, patterns
-from abline.diagnose.excerpt import excerpt
+from abline.diagnose.excerpt import EXCERPT_ROWS, excerpt
 from abline.diagnose.general import skipped
+from abline.diagnose.mends import Plot
 from abline.diagnose.remedies import METHODS
 from abline.diagnose.symptoms import as_symptom
 from abline.diagnose.trial import MOST_COLUMNS, Trial, trial_of
@@ -17,7 +18,7 @@ from abline.models.iv.fit import IvFit
 from abline.models.iv.stages import INSTRUMENTS, endogenous_names, excluded_names
 from abline.results.errors import AblineError
 from abline.results.finding import Finding
-from abline.results.wording import listing, number
+from abline.results.wording import listing, number, p_value
 
 DISAGREEMENT_LEVEL = 0.01
 DISAGREEMENT_SIZE = (
@@ -90,7 +91,10 @@ def _disagreement(fit: IvFit) -> Finding:
         code,
         "clear",
         f"{test.method} test of the spare instruments",
-        "The instruments agree well enough, though they could all be wrong together.",
+        f"The instruments give somewhat different estimates ({p_value(test.p_value)}), which is short of a "
+        "concern."
+        if test.p_value < 0.05
+        else "No disagreement among the instruments was found, though they could all be wrong together.",
         threshold,
         test.statistic,
         test.p_value,
@@ -117,7 +121,7 @@ def _curvature(fit: IvFit) -> Finding:
     code, basis, design = "nonlinearity", fit.estimates.basis, fit.sample.design
     if not fit.rss or fit.df_residual < additive.LEAST_DF or basis.rank > MOST_COLUMNS:
         return skipped(code, "The fit is exact, or has too few rows or too many columns for this.")
-    rows = excerpt(fit, additive.EXCERPT_ROWS)
+    rows = excerpt(fit, EXCERPT_ROWS)
     batch, subject, exogenous = rows.batch, trial_of(fit, rows).subject, design.layouts[INSTRUMENTS].kinds
     subject = replace(
         subject,
@@ -134,7 +138,9 @@ def _curvature(fit: IvFit) -> Finding:
     method, size = METHODS[code]
     evidence = f"p < {patterns.LEVEL} and {size}", pattern.statistic, pattern.p_value
     if not pattern.matters:
-        return Finding(code, "clear", method, "No curve in the exogenous variables is missing.", *evidence)
+        return Finding(
+            code, "clear", method, "No missing curve in the exogenous variables was found.", *evidence
+        )
     what = "An interaction of" if pattern.shape == "interaction" else "A curve in"
     return Finding(
         code,
@@ -145,5 +151,5 @@ def _curvature(fit: IvFit) -> Finding:
         *evidence,
         terms=pattern.terms,
         remedy="Add it as a predictor and an instrument; an endogenous curve needs its own instrument:",
-        mend='fit.plot("diagnostics")',
+        mend=Plot("diagnostics"),
     )

@@ -37,7 +37,7 @@ def findings(fit: LimitedFit) -> list[Finding]:
             skipped(code, "The fit is not at a finite maximum.") for code in ("nonlinearity", "influence")
         ]
     else:
-        found += [*form_findings(fit, rows), influence_finding(fit, rows, False)]
+        found += [*form_findings(fit, rows), influence_finding(fit, rows)]
     return [*found, collinearity(fit), missing_rows(fit)]
 
 

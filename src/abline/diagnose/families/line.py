@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from abline.diagnose import additive
-from abline.diagnose.mends import refit
+from abline.diagnose.mends import Plot, refit
 from abline.models.line.fit import LineFit
 from abline.results.finding import Finding
 
@@ -29,7 +29,7 @@ def _adapted(fit: LineFit, finding: Finding) -> Finding:
         if len(finding.rows) <= max(share * len(fit.points.x), 1):
             message = f"{finding.message} This line withstands so few."
             return finding.cleared(message)
-        return replace(finding, remedy="Find what they have in common:", mend='fit.plot("line")')
+        return replace(finding, remedy="Find what they have in common:", mend=Plot("line"))
     if finding.code == "heteroscedasticity":
         return replace(finding, remedy="Use intervals that allow for it:", mend="fit.bootstrap()")
     if finding.code == "nonlinearity":

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from abline.diagnose import patterns
 from abline.diagnose.bad_rows import distinct
+from abline.diagnose.case import Case
+from abline.diagnose.causes import MODERATE
 from abline.diagnose.correlated import SERIAL_THRESHOLD, allowed_for, clustering, usual_findings
 from abline.diagnose.general import skipped
-from abline.diagnose.mends import Without, literal, refit, spelt
+from abline.diagnose.mends import Plot, Without, literal, refit, spelt
+from abline.diagnose.symptoms import as_symptom
 from abline.formula.design import Batch
 from abline.formula.syntax import Name
 from abline.models.mixed import scores
@@ -24,6 +28,7 @@ from abline.results.wording import listing, number
 LEAST_LEVELS, LEAST_FOR_SHAPE, LEAST_PAIRS = 5, 8, 20
 MOST_FIXED_LEVELS = 2000
 FAR_GROUP = 4.0  # robust standard deviations
+HINT = 0.05
 SHIFT = 1.0  # standard errors
 
 
@@ -32,20 +37,52 @@ def findings(fit: GroupedFit) -> list[Finding]:
         from abline.diagnose.families import glmm
 
         return glmm.findings(fit)  # type: ignore[arg-type]
-    found, cleaned = usual_findings(fit, {"autocorrelation": ""}, fit.groupings[0].numbers)
+    found, cleaned = usual_findings(fit, {}, fit.groupings[0].numbers)
     batch = cleaned.sample.collect("The checks")
-    found["autocorrelation"] = allowed_for(_serial_correlation(cleaned, batch), fit)
-    if found["heteroscedasticity"].status == "concern":
-        call = clustering(fit)
-        advice = "Transform the response or give weights=" + (
-            ", or use robust standard errors:" if call else ". See:"
-        )
-        found["heteroscedasticity"] = replace(
-            found["heteroscedasticity"], remedy=advice, mend=call or 'fit.plot("residuals")'
-        )
+    cause = "nonlinearity" if found["nonlinearity"].status == "concern" else ""
+    found["autocorrelation"] = as_symptom(allowed_for(_serial_correlation(cleaned, batch), fit), cause)
+    if by_level := _variances_by_level(fit, cleaned, found["heteroscedasticity"]):
+        moderate = abs(found["outlier"].statistic) < MODERATE
+        found["outlier"] = as_symptom(found["outlier"], "heteroscedasticity" if moderate else "")
+        found["heteroscedasticity"] = by_level
+    elif found["heteroscedasticity"].status == "concern":
+        found["heteroscedasticity"] = _with_variance_advice(fit, found["heteroscedasticity"])
     shape = shape_of_effects(cleaned, batch, cleaned.effects.standardised)
     own = [_between_within(cleaned, batch), shape, few_groups(fit), singular(fit)]
     return sorted([*found.values(), *own], key=lambda finding: finding.status != "concern")
+
+
+def _variances_by_level(fit: MixedFit, cleaned: MixedFit, spread: Finding) -> Finding | None:
+    """The effects soak up much of a difference in spread, so a hint of one goes to a likelihood ratio."""
+    design, name = fit.sample.design, str(spread.values.get("along", ""))
+    if fit.covariance.robust or "variance" in fit.options() or not spread.p_value < HINT:
+        return None
+    if name not in design.layout.factors or name not in design.columns:
+        return None
+    case, mend = Case(cleaned), refit(fit, variance=name)
+    if case.small is None or (other := case.tried(mend)) is None:
+        return None
+    statistic = case.small.estimation.deviance - other.estimation.deviance
+    p_value = float(tails.chi_squared_tail(max(statistic, 0), len(design.layout.factors[name].levels) - 1))
+    if p_value >= patterns.LEVEL or cast(float, spread.values["size"]) < patterns.SPREAD_RATIO:
+        return None
+    return replace(
+        spread,
+        status="concern",
+        method="likelihood ratio of a variance for each level",
+        message=f"The spread of the residuals differs with {name}, and the model gives all rows the same.",
+        statistic=statistic,
+        p_value=p_value,
+        terms=[name],
+        remedy="Give each level its variance:",
+        mend=mend,
+    )
+
+
+def _with_variance_advice(fit: MixedFit, finding: Finding) -> Finding:
+    if call := clustering(fit):
+        return replace(finding, remedy="Use standard errors that allow for it:", mend=call)
+    return replace(finding, remedy="Transform the response, or give weights=. See:", mend=Plot("residuals"))
 
 
 def singular(fit: GroupedFit) -> Finding:
@@ -55,6 +92,12 @@ def singular(fit: GroupedFit) -> Finding:
         return Finding(
             "singular", "clear", method, "Every variance component is inside its range.", threshold
         )
+    if fit.covariance.robust:
+        message = (
+            f"On a boundary, {listing(own.boundary for own in flat)}. The clustered errors do not rest on "
+            "that."
+        )
+        return Finding("singular", "clear", method, message, threshold)
     simpler = _simpler_formula(fit, flat[0])
     return Finding(
         "singular",
@@ -134,7 +177,7 @@ def _between_within(fit: MixedFit, batch: Batch) -> Finding:
     threshold = f"p < {patterns.LEVEL} and a coefficient would move by {SHIFT:g} standard error"
     worst = min(tried, key=lambda one: one.p_value)
     p_value = min(worst.p_value * len(tried), 1.0)
-    message = "The predictors have much the same slopes between groups as within them."
+    message = "No slope was found to differ between groups and within them."
     clear = Finding("between_within", "clear", method, message, threshold, worst.statistic, p_value)
     if p_value >= patterns.LEVEL or abs(worst.within - fit.coef[worst.name]) < SHIFT * fit.se[worst.name]:
         return clear
@@ -175,7 +218,7 @@ def shape_of_effects(
         "random_effects",
         "clear",
         method,
-        "The groups' effects are near enough to normal.",
+        "No marked departure from normal effects was found.",
         threshold,
         w,
         p_value,
@@ -210,7 +253,7 @@ def _serial_correlation(fit: MixedFit, batch: Batch) -> Finding:
         return skipped("autocorrelation", "Too few rows follow another of the same groups.")
     p_value = float(tails.two_sided(size * np.sqrt(pairs), np.inf))
     method = "correlation of successive residuals within groups, less its expectation"
-    message = "Successive rows of a group are no more alike than the model says."
+    message = "Successive rows of a group were not found more alike than the model says."
     clear = Finding("autocorrelation", "clear", method, message, SERIAL_THRESHOLD, size, p_value)
     if p_value >= patterns.LEVEL or abs(size) < patterns.CORRELATION:
         return clear
@@ -220,7 +263,9 @@ def _serial_correlation(fit: MixedFit, batch: Batch) -> Finding:
         f"{'above' if size > 0 else 'below'} what the model implies, so the standard errors of what changes "
         "within groups are in doubt."
     )
-    advice = "If the rows are in order of time, give time a random slope, or use ab.gls with AR(1) errors."
-    if call:
-        advice += " Or use robust standard errors:"
+    advice = (
+        "Cluster the standard errors:"
+        if call
+        else "If the rows are in order of time, use ab.gls with AR(1) errors."
+    )
     return replace(clear, status="concern", message=message, remedy=advice, mend=call)

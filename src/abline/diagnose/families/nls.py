@@ -6,7 +6,7 @@ import numpy as np
 
 from abline.diagnose import additive
 from abline.diagnose.correlated import allowed_for, usual_findings
-from abline.diagnose.mends import refit
+from abline.diagnose.mends import Plot, refit
 from abline.models.nls.fit import NonlinearFit
 from abline.models.nls.mixed_fit import NonlinearMixedFit
 from abline.results.finding import Finding
@@ -19,8 +19,7 @@ PRECISE_ANYWAY = 3.0  # |t|
 def findings(fit: NonlinearFit | NonlinearMixedFit) -> list[Finding]:
     own = {"collinearity": lambda _: _entanglement(fit), "nonlinearity": _lack_of_fit}
     if isinstance(fit, NonlinearMixedFit):
-        skip = {"autocorrelation": "The rows of a group are alike by design. See fit.plot('curves')."}
-        usual = [*usual_findings(fit, skip, fit.effects.groups.numbers)[0].values(), _singular(fit)]
+        usual = [*usual_findings(fit, {}, fit.effects.groups.numbers)[0].values(), _singular(fit)]
         own["heteroscedasticity"] = lambda found: _unequal_spread(found, fit)
     else:
         usual = additive.findings(fit)
@@ -31,7 +30,7 @@ def _unequal_spread(found: Finding, fit: NonlinearMixedFit) -> Finding:
     if found.status != "concern":
         return found
     remedy = "Take logarithms of both sides, or give weights=. See:"
-    return allowed_for(replace(found, remedy=remedy, mend='fit.plot("residuals")'), fit)
+    return allowed_for(replace(found, remedy=remedy, mend=Plot("residuals")), fit)
 
 
 def _singular(fit: NonlinearMixedFit) -> Finding:
@@ -64,7 +63,7 @@ def _lack_of_fit(found: Finding) -> Finding:
         message=f"The formula misses the shape of the data along {along}: it is too high in some ranges and "
         "too low in others. The parameters then do not mean what they should.",
         remedy="See where it misses, and try other start values or another curve:",
-        mend='fit.plot("fit")',
+        mend=Plot("fit"),
     )
 
 
@@ -77,7 +76,7 @@ def _entanglement(fit: NonlinearFit | NonlinearMixedFit) -> Finding:
     vague = np.abs(estimates.values) < PRECISE_ANYWAY * estimates.se
     harmful = sizes * (vague | vague[:, None])
     if harmful.max() <= CORRELATION:
-        message = "The data tell the parameters apart."
+        message = "No two estimates are both imprecise and nearly interchangeable."
         return Finding("collinearity", "clear", method, message, threshold, float(sizes.max()))
     pair = [estimates.names[k] for k in np.unravel_index(np.argmax(harmful), sizes.shape)]
     return Finding(

@@ -4,15 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from abline.diagnose import additive, patterns
+from abline.diagnose import patterns
 from abline.diagnose.conclusions import effect_of, quiet_refit
-from abline.diagnose.excerpt import excerpt, largest
+from abline.diagnose.excerpt import EXCERPT_ROWS, excerpt, largest
 from abline.diagnose.general import collinearity, missing_rows, skipped
-from abline.diagnose.mends import WithCovariance, Without, refit, spelt
-from abline.diagnose.remedies import SOUND
-from abline.diagnose.trial import Trial, trial_of
+from abline.diagnose.mends import Plot, Without, refit, spelt
+from abline.diagnose.trial import trial_of
 from abline.formula.design import Batch
-from abline.inference.covariance import HAC
 from abline.models.quantile.fit import QuantileFit
 from abline.results.finding import Finding, Mend
 from abline.results.wording import listing, number
@@ -28,17 +26,14 @@ MOVED = 2.0  # standard errors
 
 
 def findings(fit: QuantileFit) -> list[Finding]:
-    rows = excerpt(fit, additive.EXCERPT_ROWS)
+    rows = excerpt(fit, EXCERPT_ROWS)
     below = fit.below(rows.batch)
     if min((below[rows.drawn] == side).sum() for side in (0, 1)) < LEAST_BEYOND:
         reason = "Too few rows lie on one side of the fit."
-        found = [skipped("nonlinearity", reason), skipped("autocorrelation", reason)]
+        found = [skipped("nonlinearity", reason)]
     else:
         trial = replace(trial_of(fit, rows), y=below - fit.tau)
-        curve = patterns.curvature(trial)
-        if not isinstance(curve, str) and curve.matters and curve.mend:
-            trial = curve.mend(trial)
-        found = [_nonlinearity(fit, curve), _autocorrelation(fit, trial)]
+        found = [_nonlinearity(fit, patterns.curvature(trial))]
     unneeded = [skipped(code, reason) for code, reason in NOT_ASSUMED.items()]
     return [_influence(fit), *found, collinearity(fit), missing_rows(fit), *unneeded]
 
@@ -50,7 +45,7 @@ def _nonlinearity(fit: QuantileFit, curve: patterns.Pattern | str) -> Finding:
         "nonlinearity",
         "clear",
         "score tests of added curves and interactions, Bonferroni-adjusted",
-        f"About {100 * fit.tau:g}% of the rows are below the fit throughout.",
+        f"The share of rows below the fit was not found to stray from {100 * fit.tau:g}% anywhere.",
         f"p < {patterns.LEVEL} and one explains {patterns.CURVE_SHARE:.0%} of which side rows are on",
         curve.statistic,
         curve.p_value,
@@ -58,7 +53,7 @@ def _nonlinearity(fit: QuantileFit, curve: patterns.Pattern | str) -> Finding:
     if not curve.matters:
         return finding
     call: Mend | str
-    advice, call = "Add a curve:", 'fit.plot("calibration")'
+    advice, call = "Add a curve:", Plot("calibration")
     if curve.shape == "interaction":
         advice, call = "Add their interaction:", refit(fit, spelt(fit, add=":".join(curve.terms)))
     elif not curve.terms:
@@ -75,33 +70,6 @@ def _nonlinearity(fit: QuantileFit, curve: patterns.Pattern | str) -> Finding:
         terms=curve.terms,
         remedy=advice,
         mend=call,
-    )
-
-
-def _autocorrelation(fit: QuantileFit, trial: Trial) -> Finding:
-    run = patterns.serial_correlation(trial)
-    if isinstance(run, str):
-        return skipped("autocorrelation", run)
-    finding = Finding(
-        "autocorrelation",
-        "clear",
-        "correlation of the sides that neighbouring rows are on",
-        SOUND["autocorrelation"],
-        f"p < {patterns.LEVEL} and its size is {patterns.CORRELATION} or more",
-        run.statistic,
-        run.p_value,
-    )
-    if not run.matters:
-        return finding
-    if fit.covariance.dependent_rows:
-        return replace(finding, message=f"It is there, but the {fit.estimates.covariance} allow for it.")
-    return replace(
-        finding,
-        status="concern",
-        message=f"The signs of neighbouring residuals have a correlation of {run.statistic:.2f}, "
-        f"so the standard errors are probably too {'small' if run.size > 0 else 'large'}.",
-        remedy="If the rows come in groups, use cluster=. If they are in order of time:",
-        mend=WithCovariance(HAC()),
     )
 
 

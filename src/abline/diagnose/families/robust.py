@@ -7,9 +7,9 @@ import numpy as np
 from abline.diagnose import additive
 from abline.diagnose.bad_rows import distinct
 from abline.diagnose.conclusions import effect_of
-from abline.diagnose.excerpt import excerpt
+from abline.diagnose.excerpt import EXCERPT_ROWS, excerpt
 from abline.diagnose.general import missing_rows, skipped
-from abline.diagnose.mends import refit
+from abline.diagnose.mends import Plot, refit
 from abline.formula.design import Batch
 from abline.models.robust.fit import REJECTED, RobustFit
 from abline.models.robust.model import fit_robust
@@ -58,7 +58,7 @@ def _outlier_finding(fit: RobustFit, rows: list[int], farthest: float) -> Findin
             message=f"{message} They are half or more of the rows with {listing(levels)}, so the fit there "
             "rests on a choice between rows that disagree.",
             remedy="Check those rows, or merge the level with another:",
-            mend='fit.plot("fit")',
+            mend=Plot("fit"),
         )
     if share < MANY or fit.rejected < LEAST_CONCERNING:
         return finding
@@ -68,7 +68,7 @@ def _outlier_finding(fit: RobustFit, rows: list[int], farthest: float) -> Findin
         message=f"{message} They are {share:.0%} of the rows, and the fit describes only the rest.",
         remedy="Find what they have in common. A second group, a curve or a skew is better modelled "
         "than ignored:",
-        mend='fit.plot("outliers")' if fit.scale else 'fit.plot("fit")',
+        mend=Plot("outliers") if fit.scale else Plot("fit"),
     )
 
 
@@ -88,7 +88,7 @@ def _against_mm(fit: RobustFit) -> Finding:
     """An M-estimate follows bad leverage points, and then its own residuals do not show them."""
     if len(fit.estimates.names) > COMPARED_COLUMNS:
         return skipped("influence", "The model is too wide to compare with an MM-estimate.")
-    rows = excerpt(fit, additive.EXCERPT_ROWS)
+    rows = excerpt(fit, EXCERPT_ROWS)
     batch = rows.batch.take(np.flatnonzero(rows.drawn))
     try:
         resistant = fit_robust(fit.sample.holding(batch))

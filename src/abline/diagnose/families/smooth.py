@@ -9,13 +9,6 @@ from abline.models.smooth.smoothers import LowessSmoother
 from abline.results.finding import Finding
 from abline.results.wording import number
 
-BAND_FAULTS = {
-    "heteroscedasticity": "The spread of the residuals is uneven, so the band is too wide in places and too "
-    "narrow in others. The curve itself stands.",
-    "autocorrelation": "Neighbouring rows have like residuals, so the band is too narrow, and "
-    "cross-validation smooths too little.",
-}
-
 
 def findings(fit: SmoothFit) -> list[Finding]:
     skip = {"collinearity": "There is one predictor.", "influence": "A smooth has no coefficients to sway."}
@@ -35,11 +28,14 @@ def _reworded(fit: SmoothFit, finding: Finding) -> Finding:
             remedy="Smooth less, or let gam choose how much:",
             mend=refit(fit, None, None, **narrower),
         )
-    if finding.code in BAND_FAULTS:
-        vcov = "HC3" if finding.code == "heteroscedasticity" else "HAC"
+    if finding.code == "heteroscedasticity":
+        message = (
+            "The spread is uneven, so the band is too wide in places and too narrow in others. The curve "
+            "stands."
+        )
         formula = f"{fit.sample.design.response} ~ s({fit.x_name})"
-        advice, call = "For a band that allows for it:", refit(fit, formula, "gam", vcov=vcov)
-        return replace(finding, message=BAND_FAULTS[finding.code], remedy=advice, mend=call)
+        advice, call = "For a band that allows for it:", refit(fit, formula, "gam", vcov="HC3")
+        return replace(finding, message=message, remedy=advice, mend=call)
     if finding.code == "non_normality":
         message = f"The residuals are {finding.values['shape']}. Prediction intervals will be wrong."
         advice = "Transform the response, or see whether it has several branches:"

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
-from abline.diagnose import additive
+from abline.diagnose import additive, series
+from abline.diagnose.case import Case
 from abline.diagnose.families import iv
 from abline.diagnose.general import missing_rows
-from abline.diagnose.mends import Without, refit
+from abline.diagnose.mends import Without, whole_call
+from abline.diagnose.structure import Structure
 from abline.models.iv.fit import IvFit
 from abline.models.system.fit import SystemFit
 from abline.models.system.member import EquationFit
@@ -30,6 +32,7 @@ def _of_equation(fit: EquationFit) -> list[Finding]:
         found = [*own, *iv.residual_findings(fit, single)]
     else:
         found = additive.findings(fit)
+    found += [own for own in series.findings(Structure(Case(fit))) if own.code == "autocorrelation"]
     return [finding for finding in found if finding.code != "missing_rows"]
 
 
@@ -38,7 +41,7 @@ def _by_iv(finding: Finding, single: IvFit) -> Finding:
     if finding.status != "concern":
         return finding
     member = "anderson_rubin()" if finding.code == "weak_instruments" and single.rss else "diagnostics()"
-    return replace(finding, mend=replace(refit(single, contrasts=None), then=member))
+    return replace(finding, mend=replace(whole_call(single, "iv", contrasts=None), then=member))
 
 
 def _gathered(found: dict[str, Finding]) -> Finding:

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from abline.formula.design import MAIN, Batch, Design
+from abline.inference.covariance import Cluster, Covariance
 from abline.inference.estimates import Estimates
 from abline.inference.working import Working
 from abline.models.correlated.fit import CorrelatedFit
@@ -92,6 +93,10 @@ class GlsFit(CorrelatedFit):
     def independent(self) -> bool:
         return self.structure.correlation is None
 
+    @property
+    def walks(self) -> bool:
+        return self.structure.correlation == "random_walk"
+
     def statistics(self) -> Statistics:
         found = super().statistics()
         if family := self.arrangement.family:
@@ -112,13 +117,27 @@ class GlsFit(CorrelatedFit):
 
     def working(self, batch: Batch) -> Working:
         places = self.rows.places(batch)
+        if self.walks:
+            steps = self._steps[places] + self.estimates.basis.origin
+            return Working(Matrix.of(steps), None, self.normalised_residual(batch))
         return Working(batch.x, self.rows.precision[places], self.rows.solved[-1, places])
 
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """The changes in the columns, as the fit weighs them. Their errors are independent."""
+        batch, order = self.sample.collect("Robust standard errors"), self.arrangement.order
+        columns = (batch.x.to_array() - self.estimates.basis.origin)[order].T
+        gains = self.rows.gain[order] / self.arrangement.known.diagonals()[0]
+        return self.arrangement.known.whiten(columns * gains).T[np.argsort(order)]
+
+    def require_suitable(self, covariance: Covariance) -> None:
+        if not self.walks or isinstance(covariance, Cluster):
+            super().require_suitable(covariance)
+
     def given_others(self, batch: Batch) -> Working:
-        working = self.working(batch)
-        return replace(
-            working, matrix=Matrix.of((self.rows.solved[:-1, self.rows.places(batch)] / working.weights).T)
-        )
+        places = self.rows.places(batch)
+        weights, solved = self.rows.precision[places], self.rows.solved[:, places]
+        return Working(Matrix.of((solved[:-1] / weights).T), weights, solved[-1])
 
     def require_covariance_within(self, larger: Self) -> None:
         mine, theirs = (fit.sample.collect("Comparing fits") for fit in (self, larger))

@@ -21,7 +21,7 @@ from abline.models.gls.rows import RowResults
 from abline.models.gls.structure import GROUP, STRATUM, TIME, Arrangement, Structure, name_of
 from abline.models.gls.variances import Power, Strata, learn_strata, ratio_columns
 from abline.models.mixed.satterthwaite import SatterthwaiteEstimates
-from abline.models.model import Functions, Model
+from abline.models.model import Functions, Member, Model
 from abline.models.remarks import basis_warnings
 from abline.numerics.covariance.correlations import Exchangeable, Serial
 from abline.numerics.covariance.errors import ErrorModel, Errors
@@ -42,7 +42,7 @@ def gls(
     formula: str,
     data: Any,
     *,
-    correlation: Literal["ar1", "exchangeable"] | None = None,
+    correlation: Literal["ar1", "exchangeable", "random_walk"] | None = None,
     group: Any = None,
     time: Any = None,
     variance: Any = None,
@@ -61,8 +61,9 @@ def gls(
         formula: An R formula, such as `distance ~ age * Sex`.
         data: A pandas, polars, Arrow or Dask table, a dict of columns, or a path.
         correlation: `ar1` fades with the distance in time; `exchangeable` is alike for all rows of a group.
+            `random_walk` fits the changes from row to row; give time a term, for any drift.
         group: A column, or an array, of groups. Rows of different groups are independent.
-        time: A column, or an array, of times for `ar1`. The default is the order of the rows in each group.
+        time: A column, or an array, of times. The default is the order of the rows in each group.
         variance: `power` for a standard deviation that is a power of the mean, or a column with a level for
             each variance.
         reml: Estimate the covariance by restricted maximum likelihood, rather than by maximum likelihood.
@@ -92,6 +93,12 @@ class GlsModel(CorrelatedModel[GlsFit]):
     def structure(self) -> Structure:
         return Structure.of(self.correlation, self.group, self.time, self.variance)
 
+    @property
+    def lacks(self) -> Mapping[Member, str]:
+        if self.correlation != "random_walk":
+            return {}
+        return {Member.INTERVALS: "a random walk has no mean to return to, so only its changes are estimated"}
+
     def specification(self, source: Source) -> Specification:
         factors = {GROUP: self.group, STRATUM: None if self.structure.power else self.variance}
         return Specification(
@@ -102,6 +109,8 @@ class GlsModel(CorrelatedModel[GlsFit]):
 
     def fit(self, sample: Sample, start: GlsFit | None = None) -> GlsFit:
         structure, reml = self.structure, bool(self.reml)
+        if structure.correlation == "random_walk" and not sample.design.layout.intercept:
+            raise AblineError("A random walk needs an intercept, for the level at which it starts.")
         batch = sample.collect("Generalised least squares", copies=8)
         ordinary, arrangement = Coordinates.of(sample, batch), Arrangement.of(structure, sample, batch)
         search = _Search(sample, ordinary, arrangement, reml)
@@ -204,7 +213,7 @@ class _Search:
 
     def error_model(self, coordinates: Coordinates, log_scales: Matrix) -> ErrorModel:
         columns = coordinates.columns.take(self.arrangement.order, axis=1)
-        return ErrorModel(columns, self.arrangement.family, log_scales, self.reml)
+        return ErrorModel(columns, self.arrangement.family, log_scales, self.reml, self.arrangement.known)
 
     def _given(self, coordinates: Coordinates, log_scales: Matrix, point: np.ndarray) -> _Outcome:
         found = coordinates.searched(lambda within: self.error_model(within, log_scales).estimate(point))
@@ -268,8 +277,8 @@ def _boundary_warnings(family: Serial | Exchangeable | None, errors: Errors) -> 
                 "at_bound",
                 f"The correlation is at its limit of {rho:.0f}: the errors wander like a random walk, so σ "
                 "and "
-                "the intercept's standard error mean nothing. Model the differences between successive rows "
-                "instead.",
+                "the intercept's standard error mean nothing. Use correlation='random_walk', which "
+                "fits the changes from row to row.",
                 rho=rho,
             )
         ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,13 @@ from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.formula.syntax import Name
 from abline.models.correlated.groups import Groups
-from abline.numerics.covariance.correlations import Exchangeable, Serial
+from abline.numerics.covariance.correlations import (
+    Correlation,
+    Exchangeable,
+    Independence,
+    Serial,
+    random_walk,
+)
 from abline.results.errors import AblineError, require_choice
 
 GROUP, TIME, STRATUM = "(group)", "(time)", "(variance)"
@@ -26,14 +32,20 @@ class Structure:
 
     @classmethod
     def of(cls, correlation: Any, group: Any, time: Any, variance: Any) -> Structure:
-        require_choice("correlation", correlation, (None, "ar1", "exchangeable"))
+        require_choice("correlation", correlation, (None, "ar1", "exchangeable", "random_walk"))
+        if correlation == "random_walk" and group is not None:
+            raise AblineError(
+                "A random walk is for one series. For several, use lm with absorb= and cluster=."
+            )
         if correlation is None and group is not None:
             raise AblineError(
                 "group= says within what the errors are correlated, so give correlation='ar1' or "
                 "'exchangeable' too. For a variance in each group, use variance=."
             )
-        if correlation != "ar1" and time is not None:
-            raise AblineError("time= is for correlation='ar1'. Give that too, or leave time out.")
+        if correlation not in ("ar1", "random_walk") and time is not None:
+            raise AblineError(
+                "time= is for correlation='ar1' or 'random_walk'. Give that too, or leave time out."
+            )
         if correlation == "exchangeable" and group is None:
             raise AblineError("An exchangeable correlation needs group=, the column that groups the rows.")
         return cls(correlation, isinstance(variance, str) and variance == "power")
@@ -53,6 +65,7 @@ class Arrangement:
     order: np.ndarray
     numbers: np.ndarray
     family: Serial | Exchangeable | None
+    known: Correlation = field(default_factory=Independence)  # if there is no family to estimate
 
     @classmethod
     def of(cls, structure: Structure, sample: Sample, batch: Batch) -> Arrangement:
@@ -80,7 +93,9 @@ class Arrangement:
                 else ". If they are of different series, give group="
             )
             raise AblineError(
-                f"AR(1) errors need distinct times, but rows {first} and {second} have the same "
+                f"Errors that carry over need distinct times, but rows {first} and {second} have the same "
                 f"{name_of(sample, TIME)}{mend}."
             )
+        if structure.correlation == "random_walk":
+            return cls(groups, order, numbers, None, random_walk(times))
         return cls(groups, order, numbers, Serial.of(numbers, times))

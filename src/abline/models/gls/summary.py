@@ -27,8 +27,16 @@ def blocks(fit: GlsFit) -> list[Block]:
     return [*residuals, *_errors(fit), fit.estimates.summary_table(title), Text("\n".join(lines))]
 
 
+WALK = (
+    "The errors are a random walk, so the slopes are those of the changes from row to row. The residual "
+    "standard error is that of one step, and the intercept only sets the first row's level."
+)
+
+
 def _errors(fit: GlsFit) -> list[Block]:
     found = fit.error_parameters()
+    if fit.walks and not len(found):
+        return [Text(WALK)]
     if not len(found):
         return [Text("The errors are independent and of one variance, as in lm.")]
     headers = {"parameter": "", "estimate": "Estimate", "conf_low": "2.5 %", "conf_high": "97.5 %"}
@@ -46,6 +54,8 @@ def _descriptions(fit: GlsFit) -> Iterator[str]:
         clock = name_of(fit.sample, TIME) if TIME in fit.sample.design.variables else "the order of the rows"
         uneven = "" if fit.arrangement.family.signed else " With such uneven times it cannot be negative."
         yield f"Correlation: AR(1) in {clock}{within}.{uneven}"
+    elif fit.walks:
+        yield WALK
     elif groups:
         yield f"Correlation: exchangeable{within}."
     if isinstance(variances, Power):

@@ -102,6 +102,13 @@ class Serial:
         )
 
 
+def random_walk(times: np.ndarray) -> Correlation:
+    """Each error is the one before plus a step, whose variance is 1 over the usual gap between times."""
+    gaps = np.diff(times)
+    links = np.append(0.0, np.ones(len(gaps)))
+    return _Chain(links, np.zeros(len(times)), np.sqrt(np.append(1.0, gaps / np.median(gaps))))
+
+
 @dataclass(frozen=True)
 class _Chain:
     """Each error is `links` times the one before, plus new noise of standard deviation `fresh`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class ErrorModel:
     family: Serial | Exchangeable | None
     log_scales: Matrix
     reml: bool
+    known: Correlation = field(default_factory=Independence)  # without a family
 
     def estimate(self, start: np.ndarray) -> Errors:
         """`start` may leave out the correlation's parameter."""
@@ -63,7 +64,7 @@ class ErrorModel:
         return derivatives
 
     def _whitened(self, point: np.ndarray) -> tuple[Correlation, np.ndarray, np.ndarray, np.ndarray, Profile]:
-        correlation = self.family.at(point[0]) if self.family else Independence()
+        correlation = self.family.at(point[0]) if self.family else self.known
         logs, scaled = np.zeros(1), self.columns
         if self.log_scales.width:
             logs = self.log_scales @ point[-self.log_scales.width :]
@@ -76,7 +77,7 @@ class ErrorModel:
     def _objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         correlation, _, scaled, whitened, profile = self._whitened(point)
         scaled = profile.counted @ scaled
-        whitened = profile.counted @ whitened if self.family else scaled
+        whitened = scaled if isinstance(correlation, Independence) else profile.counted @ whitened
         gradient = [correlation.slope(scaled, whitened)] if self.family else []
         if not self.log_scales.width:
             return profile.deviance, np.array(gradient)

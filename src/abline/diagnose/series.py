@@ -1,0 +1,345 @@
+"""Rows in order of time: errors that carry over, and series that wander."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from abline.data.columns import Column, Labels
+from abline.diagnose.alike import (
+    Likeness,
+    Residuals,
+    Serial,
+    centred_within,
+    combined,
+    nested,
+    serial,
+    serial_of,
+    trend,
+)
+from abline.diagnose.conclusions import effect_on_errors
+from abline.diagnose.general import skipped
+from abline.diagnose.mends import WithCovariance, refit, spelt
+from abline.diagnose.structure import Grouping, Structure
+from abline.formula.syntax import quoted
+from abline.inference.covariance import HAC, Covariance
+from abline.results.finding import Finding, Mend
+
+LEVEL, CORRELATION = 0.004, 0.2
+PERSISTENT, LEFT_BY_A_CURVE = 0.6, 0.55
+# Rows × Durbin–Watson's d for a random walk stays below the first 99 times in 100. Each series that it is
+# regressed on adds the second (Sargan and Bhargava, 1983; Engle and Yoo, 1987).
+WANDERS, FOR_EACH_SERIES = 40.0, 15.0
+LEAST_TO_CLUSTER, LEAST_PERIODS = 8, 3
+TIMELY = re.compile(r"(^|[^a-z])(t|time|date|year|yr|quarter|month|week|day|hour|period|wave)s?($|[^a-z])")
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """An order of the rows: by the column `name`, or as they stand. `timely` if it surely is time."""
+
+    name: str
+    values: np.ndarray
+    timely: bool
+    as_they_stand: bool
+
+    def pairs(self, whole: bool, groups: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Each row that has one straight after it, and that row. An excerpt has gaps."""
+        order = (
+            np.argsort(self.values, kind="stable") if groups is None else np.lexsort((self.values, groups))
+        )
+        earlier, later = order[:-1], order[1:]
+        gaps = self.values[later] - self.values[earlier]
+        near = np.ones(len(gaps), bool) if groups is None else groups[earlier] == groups[later]
+        if not whole:
+            near &= gaps <= 1.5 * gaps[near & (gaps > 0)].min(initial=np.inf)
+        return earlier[near], later[near]
+
+
+class Run(NamedTuple):
+    """Residuals that carry over along a clock, in one series or within each of some `groups`."""
+
+    clock: Clock
+    groups: Grouping | None
+    found: Serial
+
+
+def findings(structure: Structure) -> list[Finding]:
+    fit = structure.fit
+    if fit.sample.census.repeats:
+        reason = "Rows with frequencies have no order in time."
+        return [skipped("non_stationary", reason), skipped("autocorrelation", reason)]
+    method = "correlation of neighbouring residuals, in the order of the rows and of each column of times"
+    threshold = f"p < {LEVEL} and its size is {CORRELATION} or more"
+    clear = Finding(
+        "autocorrelation", "clear", method, "Neighbouring rows were not found to be alike.", threshold
+    )
+    steady = Finding(
+        "non_stationary",
+        "clear",
+        "rows × Durbin–Watson's d, against that of unrelated random walks",
+        "The residuals were not found to wander.",
+        "it is no larger than theirs, and the series themselves wander",
+    )
+    runs = _runs(structure, structure.residuals)
+    at_first = max((abs(run.found.correlation) for run in runs), default=0)
+    if any(_matters(run, len(runs)) for run in runs):
+        runs = _runs(structure, structure.straightened)
+    if not runs:
+        reason = "The rows are too few, or sorted by the response, and no column of times was found."
+        return [skipped("non_stationary", reason), skipped("autocorrelation", reason)]
+    strong = [run for run in runs if _matters(run, len(runs))]
+    run = max(strong or runs, key=lambda run: run.found.gain * (1 if run.groups is None else 1.2))
+    clear = replace(clear, statistic=run.found.correlation, p_value=min(run.found.p_value * len(runs), 1.0))
+    if not strong:
+        return [steady, clear]
+    if abs(run.found.correlation) < LEFT_BY_A_CURVE * at_first:
+        return [steady, clear.put_off("the missing curve")]
+    if run.groups:
+        return [steady, _in_a_panel(structure, run, clear)]
+    if not run.clock.timely and (column := _sorted_by(structure, run)):
+        message = f"Neighbouring rows are alike only in so far as the table is arranged by {column}."
+        return [steady, replace(clear, message=message)]
+    return [_wandering(structure, run, steady), _in_a_series(structure, run, clear)]
+
+
+def is_part_of_time(structure: Structure, groups: Grouping, found: Likeness) -> bool:
+    """Whether the groups are stretches of one series, as years are: their likeness runs across their ends."""
+    for clock in _single_clocks(structure, _clocks(structure)):
+        earlier, later = clock.pairs(structure.case.rows.whole)
+        inside = groups.codes[earlier] == groups.codes[later]
+        if inside.all() or (~inside).sum() >= 1.2 * groups.levels or not inside.any():
+            continue
+        if isinstance(structure.fit.covariance, HAC):
+            return True
+        r = structure.straightened.values
+        rho = float(np.clip(r[later] @ r[earlier] / (r @ r) * len(r) / len(later), 0, 0.99))
+        steps = (r[later] - rho * r[earlier])[~inside]
+        variance, fresh = np.mean(r * r), r[later][~inside]
+        across = np.sum(fresh**2 / variance - steps**2 / (variance * (1 - rho**2)) - np.log1p(-(rho**2))) / 2
+        if across > 0 and serial_of(rho, len(later)).gain > found.gain:
+            return True
+    return False
+
+
+def _matters(run: Run, tests: int) -> bool:
+    return run.found.p_value * tests < LEVEL and abs(run.found.correlation) >= CORRELATION
+
+
+def _clocks(structure: Structure) -> list[Clock]:
+    """Columns that could be times, the surest first."""
+    found = [clock for name, column in structure.columns.items() if (clock := _clock(name, column))]
+    return sorted(found, key=lambda clock: not clock.timely)
+
+
+def _clock(name: str, column: Column) -> Clock | None:
+    if column.missing.any():
+        return None
+    timely = bool(TIMELY.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+    if isinstance(column, Labels):  # such as 1990Q1 and 2020-03
+        if not all(re.match(r"[12]\d{3}\D?\D?\d", level) for level in column.levels[:20]):
+            return None
+        if len({len(level) for level in column.levels}) > 1:
+            return None
+        values, timely = np.argsort(np.argsort(column.levels))[column.codes] * 1.0, True
+    else:
+        values, timely = column.values, timely or column.unit != "number"
+        if not timely and (values[:50] % 1).any():
+            return None
+    distinct = np.unique(values)
+    if len(distinct) < LEAST_PERIODS:
+        return None
+    steps = np.diff(distinct)
+    if not timely and np.mean(steps == steps.min()) < 0.9:
+        return None
+    return Clock(name, values, timely, bool((np.diff(values) >= 0).all()))
+
+
+def _single_clocks(structure: Structure, clocks: list[Clock]) -> list[Clock]:
+    """Those with a value for each row.
+
+    The rows' own order is among them, under a column's name if it can be.
+    """
+    rows = len(structure.y)
+    found = [clock for clock in clocks if len(np.unique(clock.values)) == rows]
+    standing = next((clock for clock in found if clock.as_they_stand), None)
+    found = [clock for clock in found if not clock.as_they_stand]
+    if standing and standing.timely:
+        return [standing, *found]
+    if _sorted_by_response(structure) and not (standing and standing.name in structure.case.used):
+        return found
+    timely = any(
+        clock.timely and clock.as_they_stand and len(np.unique(clock.values)) >= rows / 53 for clock in clocks
+    )
+    return [Clock(standing.name if standing else "", structure.batch.positions * 1.0, timely, True), *found]
+
+
+def _sorted_by_response(structure: Structure) -> bool:
+    """Throughout, among the rows that share their predictors, or with its least value kept together."""
+    y, same = structure.y, ~np.diff(structure.x, axis=0).any(axis=1)
+    moves, least = np.sign(np.diff(y)), y == y.min()
+    if abs(moves.sum()) >= 0.95 * np.abs(moves).sum():
+        return True
+    if same.mean() > 0.5 and abs(moves[same].sum()) >= max(
+        0.5 * np.abs(moves[same]).sum(), 3 * np.sqrt(same.sum())
+    ):
+        return True
+    return bool(least.sum() >= 10 and np.count_nonzero(np.diff(least)) <= 2)
+
+
+def _runs(structure: Structure, residuals: Residuals) -> list[Run]:
+    clocks, whole, runs = _clocks(structure), structure.case.rows.whole, []
+    clusters = [own.codes for own in structure.allowed]
+    for clock in _single_clocks(structure, clocks):
+        earlier, later = clock.pairs(whole)
+        apart = np.all([own[earlier] != own[later] for own in clusters] or [later >= 0], axis=0)
+        if found := serial(residuals, earlier[apart], later[apart]):
+            runs.append(Run(clock, None, found))
+    for groups in structure.candidates:
+        if len(groups.codes) < LEAST_PERIODS * groups.levels or structure.is_allowed_for(groups):
+            continue
+        if own := _clock_within(structure, groups, clocks):
+            earlier, later = own.pairs(whole, groups.codes)
+            r = centred_within(residuals.values, groups.codes)
+            if len(later) >= 20 and r.any():
+                expected = -np.mean(1 / np.maximum(groups.sizes[groups.codes[later]] - 1, 1))
+                found = serial_of(
+                    r[later] @ r[earlier] / (r @ r) * len(r) / len(later) - expected, len(later)
+                )
+                runs.append(Run(own, groups, found))
+    return runs
+
+
+def _clock_within(structure: Structure, groups: Grouping, clocks: list[Clock]) -> Clock | None:
+    """Times that the groups share, each having a time once. Or else the order of rows that come in blocks."""
+    if groups.role == "unused" and groups.values is not None and groups.levels < LEAST_TO_CLUSTER:
+        return None
+    if any(clock.timely and clock.name == groups.name for clock in clocks):
+        return None
+    for clock in clocks:
+        times = np.unique(clock.values, return_inverse=True)[1]
+        shared = 2 * (times.max() + 1) <= len(times) and not nested(groups.codes, times)
+        likely = clock.timely or groups.levels >= LEAST_TO_CLUSTER
+        if likely and shared and combined(groups.codes, times).max() + 1 == len(times):
+            return clock
+    blocks = np.count_nonzero(np.diff(groups.codes)) < groups.levels
+    if blocks and groups.role == "fixed" and groups.levels >= LEAST_TO_CLUSTER:
+        return Clock("", structure.batch.positions * 1.0, False, True)
+    return None
+
+
+def _sorted_by(structure: Structure, run: Run) -> str:
+    """A column by which the rows are arranged, and which accounts for their likeness."""
+    residuals, (earlier, later) = structure.straightened, run.clock.pairs(structure.case.rows.whole)
+    for name, column in structure.columns.items():
+        values = column.codes if isinstance(column, Labels) else np.nan_to_num(column.values)
+        codes = np.unique(values, return_inverse=True)[1]
+        moves = np.sign(values[later] - values[earlier])
+        if codes.max() < 30 and 0 < np.count_nonzero(moves) <= 1.5 * codes.max() + 1:
+            given = 1.0 * (codes[:, None] == np.arange(codes.max() + 1))
+        elif name != run.clock.name and moves.any() and abs(moves.sum()) >= 0.8 * np.abs(moves).sum():
+            given = trend(values, 3)
+        else:
+            continue
+        left = serial(residuals.given(given), earlier, later)
+        if left is None or not _matters(run._replace(found=left), 1):
+            return name
+    return ""
+
+
+def _along(clock: Clock) -> str:
+    if clock.name and (clock.timely or not clock.as_they_stand):
+        return f"In order of {clock.name}"
+    return "In the order of the rows"
+
+
+def _in_a_series(structure: Structure, run: Run, clear: Finding) -> Finding:
+    fit, (clock, _, found) = structure.fit, run
+    message = f"{_along(clock)}, neighbouring residuals have a correlation of {found.correlation:.2f}"
+    time = None if clock.as_they_stand else clock.name
+    if isinstance(fit.covariance, HAC) and time in (None, fit.covariance.arguments().get("time")):
+        return replace(clear, message=f"{message}, but the {fit.estimates.covariance} allow for it.")
+    condition = "Allow for it:" if clock.timely else "If that is an order in time or in space, allow for it:"
+    mends: list[Mend] = [WithCovariance(Covariance.of("HAC", time=time))]
+    if fit.verb in ("lm", "gls", "line"):
+        options = {"correlation": "ar1"} | ({"time": time} if time else {})
+        mends.insert(0 if fit.verb == "gls" else 1, refit(fit, None, "gls", **options))
+    if fit.verb == "smooth":
+        curve = f"{fit.sample.design.response} ~ s({fit.x_name})"  # type: ignore[attr-defined]
+        mends = [refit(fit, curve, "gam", vcov="HAC")]
+    return _concern(
+        structure,
+        replace(
+            clear,
+            message=f"{message}, and the fit takes them for independent.",
+            values={"timely": clock.timely},
+        ),
+        condition,
+        mends,
+    )
+
+
+def _in_a_panel(structure: Structure, run: Run, clear: Finding) -> Finding:
+    fit, clock, groups = structure.fit, run.clock, run.groups
+    assert groups is not None
+    message = (
+        f"{_along(clock)}, neighbouring residuals of the same {groups.name} have a correlation of "
+        f"{run.found.correlation:.2f}, and the fit takes them for independent."
+    )
+    mends: list[Mend] = [WithCovariance(Covariance.of(cluster=groups.name))]
+    if fit.verb in ("lm", "gls"):
+        options = {"correlation": "ar1", "group": groups.name} | ({"time": clock.name} if clock.name else {})
+        mends.insert(int(groups.levels >= LEAST_TO_CLUSTER), refit(fit, None, "gls", **options))
+    concern = replace(clear, message=message, terms=[groups.name])
+    return _concern(structure, concern, f"Allow for it within each {groups.name}:", mends)
+
+
+def _concern(structure: Structure, finding: Finding, remedy: str, mends: list[Mend]) -> Finding:
+    case, concern = structure.case, replace(finding, status="concern")
+    if (mend := case.first_sound(*mends)) is None:
+        return replace(concern, remedy="This model cannot allow for that; ab.lm and ab.gls can.")
+    if case.rows.whole and case.small and (other := case.tried(mend)):
+        concern = replace(
+            concern, message=f"{concern.message} {effect_on_errors(case.small, other, True)}".strip()
+        )
+    return replace(concern, remedy=remedy, mend=mend)
+
+
+def _wandering(structure: Structure, run: Run, steady: Finding) -> Finding:
+    fit, clock, rows = structure.fit, run.clock, structure.case.rows
+    earlier, later = clock.pairs(rows.whole)
+
+    def roughness(values: np.ndarray) -> float:
+        return rows.total * float(np.mean(np.square(values[later] - values[earlier])) / np.var(values))
+
+    series = [
+        name
+        for name, own in structure.trial.subject.numbers.items()
+        if np.ptp(own) and roughness(own) < WANDERS
+    ]
+    found = replace(steady, statistic=roughness(structure.pearson[0]))
+    if run.found.correlation < PERSISTENT or not series or roughness(structure.y) > WANDERS:
+        return found
+    if found.statistic > WANDERS + FOR_EACH_SERIES * min(len(series), 5):
+        return replace(found, message="The series wander, but together: the residuals keep coming back.")
+    message = (
+        f"{_along(clock)}, {fit.sample.design.response} and {series[0]} wander, and so do the residuals. "
+        "Such "
+        "series look related even when they are not, and no standard error can mend that."
+    )
+    concern = replace(found, status="concern", message=message, terms=series)
+    remedy = "Relate their changes from one period to the next instead."
+    if fit.verb not in ("lm", "gls", "line", "robust") or not fit.sample.design.layout.intercept:
+        return replace(concern, remedy=remedy)
+    column = structure.columns.get(clock.name)
+    drift = f"seq_along({quoted(fit.sample.design.columns_of(series[0])[0])})"
+    if column is not None and not isinstance(column, Labels):
+        drift = "" if clock.name in structure.case.used else quoted(clock.name)
+    options = {"correlation": "random_walk"} | ({} if clock.as_they_stand else {"time": clock.name})
+    if (mend := structure.case.first_sound(refit(fit, spelt(fit, add=drift), "gls", **options))) is None:
+        return replace(concern, remedy=remedy)
+    remedy += " The coefficients keep their meaning, and a trend takes up any drift:"
+    return replace(concern, remedy=remedy, mend=mend)
