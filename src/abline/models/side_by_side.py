@@ -329,7 +329,7 @@ def _written(value: float, digits: int, form: str = "{}") -> str:
         return form.format("NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf")
     scientific = f"{value:.{digits - 1}e}"
     exponent = int(scientific.partition("e")[2])
-    text = f"{value:.{max(digits - 1 - exponent, 0)}f}" if -6 < exponent < 12 else scientific
+    text = f"{value:.{max(digits - 1 - exponent, 0)}f}" if -8 < exponent < 12 else scientific
     return Numeral.of(float(value), form.format(text if value else "0"))
 
 
