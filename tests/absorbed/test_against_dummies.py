@@ -90,7 +90,7 @@ def test_average_effects(name):
     for column in ("estimate", "std_error"):
         assert_close(fit.slopes("x", by="g")[column], full.slopes("x", by="g")[column], rtol=1e-5)
     robust = [quietly(own.with_vcov, "HC0").slopes("x")["std_error"] for own in (fit, full)]
-    assert_close(*robust, rtol=1e-5 if name == "weighted" else 0.15)
+    assert_close(*robust, rtol=0.02 if name == "probit" else 1e-5)
 
 
 @pytest.mark.parametrize("name", ["lm", "poisson"])

@@ -14,8 +14,18 @@ CASES = {
     "nested": (ab.lm, f"{RATES} | state + year", GUNS, {"cluster": "state"}),
     "crossed": (ab.lm, f"{RATES} | state", GUNS, {"cluster": "year"}),
     "ragged": (ab.lm, f"{RATES} | state + year", RAGGED, {"cluster": "region", "weights": "population"}),
-    "instrumented": (ab.iv, "log(violent) ~ prisoners | density", GUNS, {"cluster": "state", "absorb": "state + year"}),
-    "poisson": (ab.glm, "round(violent) ~ law + income | state + year", GUNS, {"cluster": "state", "family": "poisson"}),
+    "instrumented": (
+        ab.iv,
+        "log(violent) ~ prisoners | density",
+        GUNS,
+        {"cluster": "state", "absorb": "state + year"},
+    ),
+    "poisson": (
+        ab.glm,
+        "round(violent) ~ law + income | state + year",
+        GUNS,
+        {"cluster": "state", "family": "poisson"},
+    ),
 }
 
 

@@ -28,6 +28,7 @@ def test_update_changes_terms_and_effects():
     assert (plain.model.absorb, fit.model.absorb, fit.formula) == (None, "worker", "y ~ x | worker")
     assert fit.update(". ~ . + u").formula == "y ~ x + u | worker"
     assert fit.update(". ~ . | . + year").formula == "y ~ x | worker + year"
+    assert fit.update(absorb="team:year + g:year").model.absorb == "team:year + g:year"
     assert fit.update(". ~ . | 0").formula == fit.update(absorb=None).formula == "y ~ x"
     assert_close(
         fit.update(". ~ . + u", absorb=["firm", "year"]).coef, ab.lm("y ~ x + u | firm + year", DATA).coef
@@ -49,6 +50,11 @@ def test_update_changes_terms_and_effects():
 def test_refusals(formula, options, words):
     with pytest.raises(ab.AblineError, match=words):
         ab.lm(formula, DATA, **options)
+
+
+def test_an_endogenous_predictor_that_the_effects_determine():
+    with pytest.raises(ab.AblineError, match="team is determined by the effects of worker"):
+        ab.iv("y ~ team | z", DATA, absorb="worker")
 
 
 def test_effects_alone():

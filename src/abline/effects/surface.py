@@ -118,7 +118,7 @@ class Surface:
     @cached_property
     def shape(self) -> tuple[int, int]:
         """That of a `total`."""
-        further = self._absorbing.effects_width if self._absorbing else self.predictor.further_errors
+        further = self._absorbing.effects_error.width if self._absorbing else self.predictor.further_errors
         return len(self.outcomes) or 1, 1 + self.fit.estimates.basis.rank + further
 
     @cached_property
@@ -189,8 +189,12 @@ class Surface:
         basis = self.fit.estimates.basis
         if self.has_link:  # about the origin, a large offset costs no digits
             centred = self.predictor.matrix(batch).transpose_times(weights, basis.origin)
-            of_effects = self._absorbing.effects_error(batch, weights) if self._absorbing else np.zeros(0)
-            return np.append(centred @ rounded(basis.whitener), of_effects)
+            gradient = centred @ rounded(basis.whitener)
+            return (
+                self._absorbing.effects_error.beside(gradient, batch, weights)
+                if self._absorbing
+                else gradient
+            )
         each = np.zeros((len(batch), self.shape[0]))
         each[:, outcome] = weights
         return self.predictor.coordinates(batch, each, basis)

@@ -44,7 +44,10 @@ def effect_terms(effects: Node) -> dict[str, dict[str, Node]]:
     terms = expand(effects)
     if terms.offsets or any(isinstance(node, Dot) for node in effects.walk()):
         raise AblineError(f"Absorbed effects must name factors, as in firm + year, but are {effects.text}.")
-    return {":".join(term): {f"(absorbed {v})": terms.variables[v] for v in term} for term in terms.terms}
+    crossed = [node for node in effects.walk() if isinstance(node, Chain) and set(node.operators) == {":"}]
+    as_written = {frozenset(texts): texts for node in crossed if (texts := [v.text for v in node.operands])}
+    ordered = [as_written.get(frozenset(term), term) for term in terms.terms]
+    return {":".join(term): {f"(absorbed {v})": terms.variables[v] for v in term} for term in ordered}
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,19 +15,18 @@ from abline.formula.layout import Layout
 from abline.formula.projection import absorbed_of, within_of
 from abline.formula.sample import Sample
 from abline.inference.clustered import Clusters
+from abline.models.absorbed.errors import EffectsError
 from abline.models.absorbed.nesting import require_nested
 from abline.models.fit import ResponseFit
 from abline.models.remarks import MOST_ALIASES_NAMED, basis_warnings
 from abline.numerics.double_double import rounded
 from abline.numerics.dummies import Means
-from abline.numerics.scatter import scatter
 from abline.numerics.solution import Alias, Basis
 from abline.results.errors import AblineError, suggestion
 from abline.results.remark import Remark
 from abline.results.table import Table
 from abline.results.wording import count, listing
 
-MOST_COORDINATES = 512
 MANY_GROUPS = 30  # with so many, the bootstrap draws whole groups
 
 
@@ -74,25 +74,13 @@ class AbsorbingFit(ResponseFit):
         return Table(columns, title=f"Fixed effects of {labels[place]}", notes=notes)
 
     @property
-    def effects_width(self) -> int:
-        """The length of `effects_error`."""
-        return min(self.sample.design.absorbed_rank, MOST_COORDINATES)
-
-    @property
     def score_variance(self) -> float:
         """The variance of a row's score over its weight."""
         return self.dispersion
 
-    def effects_error(self, batch: Batch, weights: np.ndarray) -> np.ndarray:
-        """The error that the effects add to Σ weights × η, as multiples of independent standard normals.
-
-        Under the model it is independent of the coefficients'. Many levels are folded together with random
-        signs, which keeps lengths to about 3% (Charikar, Chen and Farach-Colton's count sketch).
-        """
-        found = within_of(batch).dummies.coordinates(batch.effect_codes, weights)
-        places = np.arange(len(found))
-        signed = found * np.sign(scatter(places) - 0.5) * np.sqrt(self.score_variance)
-        return np.bincount(places % self.effects_width, signed, self.effects_width)
+    @cached_property
+    def effects_error(self) -> EffectsError:
+        return EffectsError.of(self, self.score_variance)
 
     def require_within(self, larger: Self) -> None:
         require_nested(self, larger)

@@ -108,6 +108,8 @@ class IvModel(AbsorbingModel[IvFit]):
     def fit(self, sample: Sample, start: IvFit | None = None) -> IvFit:
         fit = two_stages(self, sample)
         if not fit.first.roles.endogenous:
+            if aliased := [remark.text for remark in fit.estimation.remarks if remark.code == "aliased"]:
+                raise AblineError(f"No endogenous predictor is left to estimate. {aliased[0]}")
             raise AblineError(
                 "No predictor is endogenous: each is among the instruments, or follows from them. Leave the "
                 "endogenous ones out after the |, or use lm."
