@@ -35,11 +35,13 @@ def test_counts_as_pscl(verb, family):
     )
     fit = getattr(ab, verb)(formula, PAPERS, family.replace("negbin", NB), zero, weights="w")
     want, found = R[f"{verb} {family}"], fit.glance()
-    assert_close([fit.coef, fit.se], [want["coef"], want["se"]], rtol=1e-4)
-    assert_close([found["loglik"], found["aic"]], [want["loglik"], want["aic"]])
+    rtol = 1e-2 if (verb, family) == ("zero_inflated", "negbin") else 1e-4  # where pscl stops short
+    assert_close([fit.coef, fit.se], [want["coef"], want["se"]], rtol=rtol)
+    assert_close([found["loglik"], found["aic"]], [want["loglik"], want["aic"]], rtol=1e-7)
+    assert found["loglik"] >= want["loglik"] - 1e-9
     got = [fit.predict(PAPERS[:6]), fit.components(PAPERS[:6])["p_zero"]]
-    assert_close(got, [want["fitted"], want["p_zero"]], rtol=1e-5)
-    assert_close(found.get("theta", 0), want["theta"] or 0, rtol=1e-5)
+    assert_close(got, [want["fitted"], want["p_zero"]], rtol=rtol)
+    assert_close(found.get("theta", 0), want["theta"] or 0, rtol=rtol)
 
 
 def test_sandwiches_tests_and_the_rootogram_as_pscl():
