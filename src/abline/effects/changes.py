@@ -38,6 +38,8 @@ class Change:
         """The design's variables that may move in steps as the column does."""
 
         def in_steps(key: str) -> bool:
+            if getattr(design.variables[key], "function", "") == "is.na":
+                return False
             parts = [part for part in design.variables[key].walk() if self.variable.name in part.names]
             remainders = any(isinstance(part, Chain) and "%%" in part.operators for part in parts)
             return isinstance(design.kinds[key], Factor) or remainders or any(map(makes_steps, parts))
