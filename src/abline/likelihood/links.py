@@ -116,6 +116,10 @@ class Logit(Link):
     def inverse(self, eta: np.ndarray) -> np.ndarray:
         return special.expit(eta)
 
+    def slope(self, eta: np.ndarray) -> np.ndarray:
+        odds = np.exp(-np.abs(eta))
+        return odds / np.square(1 + odds)
+
     def bend(self, eta: np.ndarray) -> np.ndarray:
         return -np.tanh(eta / 2)
 
