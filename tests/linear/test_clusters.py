@@ -137,6 +137,17 @@ def test_the_summary_has_the_joint_tests_own_degrees_of_freedom(name):
     assert f"on 3 and {fit.test('x', 'z', 'v').df[1]:.4g} DF" in str(fit)
 
 
+@quiet
+def test_two_ways_suit_a_fit_with_a_parameter_beyond_its_coefficients():
+    data = DATA.assign(cell=DATA.g * 6 + DATA.h)
+    fit = ab.censored("pmax(y, 0) ~ x + f", data, left=0)
+    g, h, cell = (fit.with_vcov("HC0", cluster=name).vcov for name in ("g", "h", "cell"))
+    values, vectors = np.linalg.eigh(g + h - cell)
+    assert values[0] < 0
+    want = vectors * np.maximum(values, 0) @ vectors.T
+    assert_allclose(fit.with_vcov(cluster=["g", "h"]).vcov, want, atol=1e-9)
+
+
 def test_what_cannot_be_clustered_is_refused():
     with pytest.raises(ab.AblineError, match="one or two"):
         fitted("lm", cluster=["g", "h", "f"])

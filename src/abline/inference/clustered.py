@@ -154,8 +154,10 @@ def _nearest_root(meat: np.ndarray, basis: Basis) -> np.ndarray:
     root = basis.root[basis.kept]
     values, vectors = np.linalg.eigh(root @ meat @ root.T)
     # Only the negative part goes back to the basis, so the rest keeps its digits.
-    lift = np.linalg.solve(root, vectors * np.sqrt(np.maximum(-values, 0)))
-    return square_root(meat + lift @ lift.T)
+    own, rest = np.split(np.linalg.qr(root.T, mode="complete").Q, [len(root)], axis=1)  # `rest` is any scale
+    lift = np.linalg.solve(root @ own, vectors * np.sqrt(np.maximum(-values, 0)))
+    fixed = square_root(own.T @ meat @ own + lift @ lift.T)
+    return np.hstack([own @ fixed, rest @ square_root(rest.T @ meat @ rest)])
 
 
 def _blinded(
