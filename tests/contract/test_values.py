@@ -73,11 +73,16 @@ KINDS = {
     "system": ("system", "a: y ~ x + z; b: v ~ x", {}),
     "sem": ("sem", "f =~ y + v + u; f ~ x", {}),
     "line": ("line", "y ~ x", {"method": "ols"}),
+    "orthogonal": ("orthogonal", "y ~ x + z", {}),
+    "tree": ("tree", "y ~ x + z", {"complexity": 0.02}),
     "smooth": ("smooth", "y ~ x", {}),
     "gam": ("gam", "y ~ z + s(x, k = 5)", {}),
     "poisson gam": ("gam", "count ~ z + s(x, k = 5)", {"family": "poisson"}),
 }
-WITH_SANDWICH = [kind for kind in KINDS if KINDS[kind][0] not in ("sem", "line", "smooth", "ridge", "lasso")]
+WITH_COEFFICIENTS = [kind for kind in KINDS if kind not in ("smooth", "tree")]
+WITH_SANDWICH = [
+    kind for kind in WITH_COEFFICIENTS if KINDS[kind][0] not in ("sem", "line", "ridge", "lasso")
+]
 # The estimate is a smooth function of the frequencies, and its bread is the observed information.
 EXACT_SANDWICH = [
     "lm",
@@ -147,7 +152,7 @@ def test_a_loss_has_the_derivatives_of_its_deviance(loss):
         assert_close(change, hessian[k], rtol=1e-6, atol=1e-8)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("sem", "smooth")])
+@pytest.mark.parametrize("kind", [kind for kind in WITH_COEFFICIENTS if kind != "sem"])
 def test_a_predictor_takes_other_coefficients_and_has_their_gradient(kind):
     data = world(120)
     fit, random = fit_of(kind, data), np.random.default_rng(1)
@@ -246,7 +251,7 @@ def test_frequency_is_repetition(kind):
     assert fit.glance()["nobs"] == data.times.sum() and "with zero frequency" in str(fit)
     if fit.predictor:
         assert_close(np.repeat(fit.fitted, data.times, axis=0), want.fitted, rtol=1e-6, atol=1e-9)
-    if Member.BOOTSTRAP not in fit.model.lacks and kind != "smooth":
+    if Member.BOOTSTRAP not in fit.model.lacks and kind in WITH_COEFFICIENTS:
         assert_close(
             fit.bootstrap(20).draws.to_pandas(), want.bootstrap(20).draws.to_pandas(), rtol=1e-4, atol=1e-6
         )
