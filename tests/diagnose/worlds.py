@@ -51,14 +51,21 @@ def twins(r):
 def three_species(r):
     g, z = units(r, 3, 60), r.normal(size=180)
     x = 2 * g + r.normal(size=180)
-    return World(dict(y=0.6 * x - 3 * g + r.normal(size=180), x=x, z=z, kind=np.array(list("pqr"))[g]), LM, ("grouping",), 0.6)
+    return World(
+        dict(y=0.6 * x - 3 * g + r.normal(size=180), x=x, z=z, kind=np.array(list("pqr"))[g]),
+        LM,
+        ("grouping",),
+        0.6,
+    )
 
 
 def classes_in_schools(r):
     room, z = units(r, 120, 6), r.normal(size=720)
     school = room // 4
     y = z + r.normal(size=30)[school] + 0.5 * r.normal(size=120)[room] + r.normal(size=720)
-    columns = dict(y=y, x=r.normal(size=30)[school], z=z, room=[f"r{k}" for k in room], school=[f"s{k}" for k in school])
+    columns = dict(
+        y=y, x=r.normal(size=30)[school], z=z, room=[f"r{k}" for k in room], school=[f"s{k}" for k in school]
+    )
     return World(columns, "ab.lm('y ~ x + z', data, cluster='room')", ("grouping",))
 
 
@@ -101,7 +108,12 @@ def a_ceiling(r):
 def shares(r):
     x, z = r.normal(size=(2, 300))
     mean = expit(1.2 * x + 0.8 * z)
-    return World(dict(y=r.beta(8 * mean, 8 * (1 - mean)), x=x, z=z), LM, ("response",), 1.2 * np.mean(mean * (1 - mean)))
+    return World(
+        dict(y=r.beta(8 * mean, 8 * (1 - mean)), x=x, z=z),
+        LM,
+        ("response",),
+        1.2 * np.mean(mean * (1 - mean)),
+    )
 
 
 def zeros_among_spread_counts(r):
@@ -131,7 +143,9 @@ def a_part_entered_twice(r):
 
 
 def the_last_pair_of_many(r):
-    columns = {f"v{k}": r.normal(size=400) for k in range(13)} | dict(x=r.normal(size=400), z=r.normal(1, 1, 400))
+    columns = {f"v{k}": r.normal(size=400) for k in range(13)} | dict(
+        x=r.normal(size=400), z=r.normal(1, 1, 400)
+    )
     y = 0.6 * columns["x"] * columns["z"] + r.normal(size=400)
     start = f"ab.lm('y ~ {' + '.join(columns)}', data)"
     return World(columns | dict(y=y), start, ("nonlinearity",), 0.6 * columns["z"].mean())
@@ -167,7 +181,9 @@ def a_sound_mixed_model(r):
 
 def a_series_allowed_for(r):
     x = series(r, 300, 0.6)
-    return World(dict(y=x + series(r, 300, 0.6), x=x, week=np.arange(300)), "ab.lm('y ~ x', data, vcov='HAC')")
+    return World(
+        dict(y=x + series(r, 300, 0.6), x=x, week=np.arange(300)), "ab.lm('y ~ x', data, vcov='HAC')"
+    )
 
 
 def series_that_wander_together(r):
@@ -207,7 +223,9 @@ def a_panel_allowed_for(r):
 
 def uneven_spread_allowed_for(r):
     x, z = r.normal(size=(2, 300))
-    return World(dict(y=x + np.exp(0.5 * x) * r.normal(size=300), x=x, z=z), "ab.lm('y ~ x + z', data, vcov='HC3')")
+    return World(
+        dict(y=x + np.exp(0.5 * x) * r.normal(size=300), x=x, z=z), "ab.lm('y ~ x + z', data, vcov='HC3')"
+    )
 
 
 SOUND = [

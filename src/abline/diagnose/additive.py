@@ -38,7 +38,7 @@ def findings(fit: ResponseFit, skip: Mapping[str, str] | None = None) -> list[Fi
     """The findings, the likeliest root cause first. `skip` gives the reason for each check left out."""
     skip = dict(skip or {})
     found = _residual_findings(fit, skip) | {
-        "collinearity": collinearity(fit),
+        "collinearity": skipped("collinearity", "") if "collinearity" in skip else collinearity(fit),
         "missing_rows": missing_rows(fit),
     }
     return [skipped(code, skip[code]) if code in skip else finding for code, finding in found.items()]

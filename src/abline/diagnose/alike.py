@@ -7,7 +7,7 @@ import numpy as np
 
 from abline.diagnose.trial import orthonormal
 from abline.numerics import tails
-from abline.numerics.standardise import ranks, standardised
+from abline.numerics.standardise import centred_within, ranks, standardised
 
 CLIP = 3.0  # standard deviations; beyond it a row would make a group of its own
 
@@ -124,13 +124,6 @@ def serial_of(correlation: float, pairs: int) -> Serial:
 def sums(groups: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """(groups, columns)"""
     return np.column_stack([np.bincount(groups, column) for column in columns.T])
-
-
-def centred_within(values: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    weights = np.ones(len(groups)) if weights is None else weights
-    means = np.bincount(groups, values * weights) / np.maximum(np.bincount(groups, weights), 1e-300)
-    centred = values - means[groups]
-    return np.where(np.abs(centred) > 1e-10 * np.abs(values).max(), centred, 0.0)
 
 
 def combined(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -52,6 +52,8 @@ def collinearity(fit: ResponseFit) -> Finding:
         sure = np.abs(fit.estimates.values / fit.estimates.se) > PRECISE_ANYWAY
     if all(sure[fit.estimates.of_columns(columns[k])].all() for k in high):
         message = f"The largest variance inflation factor is {number(worst, 3)}"
+        if len(layout.terms) > len(groups):
+            message += ", not counting powers and interactions"
         message += ", but the coefficients are precise all the same." if high else "."
         return Finding("collinearity", "clear", method, message, threshold, worst)
     terms = [term.label for k in high for term in groups[k]]

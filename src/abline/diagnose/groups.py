@@ -13,7 +13,6 @@ from abline.diagnose import within
 from abline.diagnose.alike import (
     Likeness,
     Residuals,
-    centred_within,
     combined,
     follows_the_response,
     likeness,
@@ -29,6 +28,7 @@ from abline.likelihood.families import Binomial
 from abline.models.abilities import Response
 from abline.models.fit import Fit
 from abline.models.glm.fit import GlmFit
+from abline.numerics.standardise import centred_within
 from abline.results.finding import Finding, Mend
 from abline.results.wording import count
 

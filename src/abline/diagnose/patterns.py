@@ -120,9 +120,11 @@ def curves(subject: Subject, keep: np.ndarray) -> Iterator[tuple[tuple[str, ...]
             yield (name,), "square", (z * z)[:, None]
         if values.min() > 0 and values.max() > 5 * values.min():
             yield (name,), "log", standardised(np.log(values))[:, None]
+        levels = len(np.unique(values)) if name in subject.codes else np.inf
         for df in (4, 10):
             if (
                 keep.sum() >= 10 * df
+                and df < levels - 2
                 and len(
                     knots := np.unique(
                         np.quantile(z[keep][:: len(z) // 2000 + 1], np.linspace(0.02, 0.98, df + 1))

@@ -13,7 +13,6 @@ from abline.diagnose.alike import (
     Likeness,
     Residuals,
     Serial,
-    centred_within,
     combined,
     nested,
     serial,
@@ -26,6 +25,7 @@ from abline.diagnose.mends import WithCovariance, refit, spelt
 from abline.diagnose.structure import Grouping, Structure
 from abline.formula.syntax import quoted
 from abline.inference.covariance import HAC, Covariance
+from abline.numerics.standardise import centred_within
 from abline.results.finding import Finding, Mend
 
 LEVEL, CORRELATION = 0.004, 0.2

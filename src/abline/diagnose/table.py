@@ -175,6 +175,8 @@ def leak(case: Case) -> Finding:
     design, y = fit.sample.design, fit.observed(case.batch)
     sources = design.columns_of(*design.layout.kinds)
     predictors = {name: case.used[name] for name in sources if name not in case.response_columns}
+    if fit.options().get("correlation") == "random_walk":
+        return skipped(code, "Series that wander resemble each other anyway.")
     if len(y) < LEAST_ROWS or len(predictors) < 2 or not np.ptp(y):
         return clear
     order = np.argsort(y, kind="stable")
@@ -192,7 +194,7 @@ def leak(case: Case) -> Finding:
 def _restatement(name: str, predictors: dict[str, Column], y: np.ndarray, order: np.ndarray) -> str:
     """How the predictor follows the response, if it does so too closely."""
     column, ordered = predictors[name], y[order]
-    if column.missing.any():
+    if column.missing.any() or (isinstance(column, Numbers) and column.unit != "number"):
         return ""
     steps = np.flatnonzero(np.diff(ordered))
     if len(steps) == 1:  # yes or no

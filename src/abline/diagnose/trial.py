@@ -16,11 +16,12 @@ from abline.inference.covariance import HAC
 from abline.models.abilities import Response
 from abline.models.fit import Fit, ResponseFit
 from abline.models.linear import LinearFit
-from abline.numerics.standardise import standardised
+from abline.numerics.standardise import centred_within, standardised
 
 MOST_COLUMNS = 300
 MOST_PREDICTORS = 40
 MOST_LEVELS, MOST_CODES = 30, 12
+SWEEPS = 2
 STRETCHES = 12  # of a series, each long enough to be nearly independent of the next
 
 
@@ -36,6 +37,7 @@ class Subject:
     codes: tuple[str, ...]  # the numeric predictors that could be categories
     drawn: np.ndarray
     total: int
+    effects: tuple[np.ndarray, ...] = ()  # the codes of absorbed factors, within which everything is judged
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,10 @@ class Trial:
 
     def whitened(self, values: np.ndarray) -> np.ndarray:
         """Columns given for every row, in the kept rows and on the scale of one variance."""
-        return (values.T * self.scale).T[self.keep]
+        kept, scale = values[self.keep], self.scale[self.keep]
+        for groups in self.subject.effects * SWEEPS:
+            kept = np.apply_along_axis(centred_within, 0, kept, groups[self.keep], scale * scale)
+        return (kept.T * scale).T
 
     @cached_property
     def basis(self) -> np.ndarray:
@@ -129,9 +134,9 @@ def subject_of(fit: ResponseFit, rows: Excerpt, fitted: np.ndarray) -> Subject:
         if name in fit.sample.design.columns and not (values[:50] % 1).any()
         if 4 <= len(np.unique(values)) <= min(MOST_CODES, len(values) // 5)
     )
-    return Subject(
-        fitted, numbers, factors, crossed, units_of(fit, batch.positions), codes, rows.drawn, rows.total
-    )
+    absorbed, units = fit.sample.design.absorbed, units_of(fit, batch.positions)
+    effects = tuple(absorbed.codes(batch.values)) if absorbed and rows.whole else ()
+    return Subject(fitted, numbers, factors, crossed, units, codes, rows.drawn, rows.total, effects)
 
 
 def _made_from(fit: Fit, name: str) -> set[str]:
@@ -171,7 +176,8 @@ def trial_of(fit: ResponseFit, rows: Excerpt) -> Trial:
     ones, rank = np.ones(len(batch)), fit.estimates.basis.rank
     if isinstance(fit, LinearFit) and rank <= MOST_COLUMNS:
         scale = ones if batch.weights is None else np.sqrt(batch.weights)
-        return Trial(subject, fit.estimates.basis.whiten(batch.x), fit.residual(batch), scale, rows.drawn)
+        x, spent = fit.estimates.basis.whiten(batch.x), fit.sample.design.absorbed_rank if rows.whole else 0
+        return Trial(subject, x, fit.residual(batch), scale, rows.drawn, spent=spent)
     columns = list(
         batch.x.to_array().T if 0 < len(layout.names) <= MOST_COLUMNS else subject.numbers.values()
     )

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from abline.data.columns import Labels
-from abline.diagnose.alike import centred_within, follows_the_response
+from abline.diagnose.alike import follows_the_response
 from abline.diagnose.mends import refit
 from abline.diagnose.structure import Grouping, Structure
 from abline.models.glm.fit import GlmFit
 from abline.numerics import tails
+from abline.numerics.standardise import centred_within
 from abline.results.finding import Finding, Mend
 from abline.results.wording import count, number
 

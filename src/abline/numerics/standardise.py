@@ -16,3 +16,10 @@ def ranks(values: np.ndarray) -> np.ndarray:
     """With ties averaged."""
     _, place, ties = np.unique(values, return_inverse=True, return_counts=True)
     return (np.cumsum(ties) - ties / 2)[place]
+
+
+def centred_within(values: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    weights = np.ones(len(groups)) if weights is None else weights
+    means = np.bincount(groups, values * weights) / np.maximum(np.bincount(groups, weights), 1e-300)
+    centred = values - means[groups]
+    return np.where(np.abs(centred) > 1e-10 * np.abs(values).max(), centred, 0.0)

@@ -23,7 +23,7 @@ from abline.results.wording import number
 
 LEVEL = 0.004
 DECISIVE, GAIN_A_ROW = 10.0, 0.01  # in deviance, over the dispersion
-NEAR_ONE, VAGUE, ROWS_TO_TELL = 0.15, 0.3, 100
+NEAR_ONE, VAGUE = 0.15, 0.3
 CHARGE = 7.0  # in deviance, for a chance of zeros
 
 
@@ -70,8 +70,7 @@ def _exposure(case: Case, fit: GlmFit) -> Finding:
         )
         mend = refit(fit, f"{case.formula} + offset({term})")
         # A column that was worked out from the counts would leave them less scatter than chance does.
-        noisy = len(y) >= ROWS_TO_TELL and (ratio > 1.5 or isinstance(free.distribution, NegativeBinomial))
-        if noisy and follows_the_response(logs[name][:, None], x, y):
+        if 1 - slope > 2 * se and follows_the_response(logs[name][:, None], x, y):
             continue
         if (
             ratio < 1 - 3 * (2 / free.goodness.df_pearson) ** 0.5
