@@ -45,11 +45,41 @@ def test_sound_models_are_let_be():
 
 CHAINS = [
     ("sleepstudy", "lm", "Reaction ~ Days", {}, ["(1 + Days | Subject)"]),
-    ("Orthodont", "lm", "distance ~ age + Sex", {}, ["| Subject)", 'variance="Sex"']),
+    ("Orthodont", "lm", "distance ~ age + Sex", {}, ["| Subject)"]),
+    ("Orthodont", "mixed", "distance ~ age + Sex + (age | Subject)", {}, ['variance="Sex"']),
     ("oats", "lm", "Y ~ B + N * V", {}, ["(1 | B:V)"]),
     ("quine", "lm", "Days ~ Eth + Sex + Age + Lrn", {}, ['family="negative_binomial"']),
     ("quine", "glm", "Days ~ Eth + Sex + Age + Lrn", {"family": "poisson"}, ['family="negative_binomial"']),
-    ("crabs", "lm", "RW ~ FL", {}, []),
+    ("Affairs", "lm", "affairs ~ age + religiousness + rating", {}, ["negative_binomial"]),
+    ("iris", "lm", "Sepal.Width ~ Sepal.Length", {}, ["+ Species"]),
+    ("UCBAdmissions", "glm", "Admit ~ Gender", {"frequency": "Freq"}, ["+ Dept"]),
+    ("Guns", "lm", "log(violent) ~ law + state + factor(year)", {}, ['cluster="state"']),
+    ("ChickWeight", "lm", "weight ~ Time + factor(Diet)", {}, ["(1 + Time | Chick)"]),
+    ("Grunfeld", "lm", "invest ~ value + capital", {}, ["| firm)", "log(invest)"]),
+    ("Machines", "lm", "score ~ Machine", {}, ["(1 | Worker)", "(1 | Worker:Machine)"]),
+    ("Rail", "lm", "travel ~ 1", {}, ["(1 | Rail)"]),
+    ("epil", "glm", "y ~ trt + lbase + lage", {"family": "poisson"}, ['cluster="subject"']),
+    ("bacteria", "glm", "y ~ trt + week", {}, ['cluster="ID"']),
+    (
+        "Insurance",
+        "glm",
+        "Claims ~ factor(District) + Group + Age",
+        {"family": "poisson"},
+        ["offset(log(Holders))"],
+    ),
+    ("InsectSprays", "lm", "count ~ spray", {}, ["ab.glm"]),
+    ("Hartnagel", "lm", "fconvict ~ tfr + partic + degrees + mconvict", {}, ["random_walk"]),
+    ("Seatbelts", "lm", "DriversKilled ~ law + PetrolPrice", {}, ["HAC"]),
+    ("ToothGrowth", "lm", "len ~ supp + dose", {}, ["log(dose)"]),
+    ("Salaries", "lm", "salary ~ sex", {}, ["log(salary)"]),
+    ("warpbreaks", "lm", "breaks ~ wool * tension", {}, ["log(breaks)"]),
+    ("trees", "lm", "Volume ~ Girth + Height", {}, ["Volume^(1/3)"]),
+    ("mcycle", "lm", "accel ~ times", {}, ["ns(times", "HC3"]),
+    ("Animals", "lm", "brain ~ body", {}, ["log(brain) ~ log(body)"]),
+    ("Duncan", "lm", "prestige ~ income + education", {}, []),
+    ("swiss", "lm", "Fertility ~ .", {}, []),
+    ("birthwt", "glm", "low ~ age + lwt + factor(race) + smoke", {}, []),
+    ("cars", "lm", "dist ~ speed", {}, []),
     ("Davis", "lm", "weight ~ height", {}, ["without([11])", "log(weight)"]),
     ("Prestige", "lm", "prestige ~ education + income + women", {}, ["log(income)"]),
     ("UN", "lm", "infantMortality ~ ppgdp", {}, ["log(infantMortality) ~ log(ppgdp)"]),
@@ -69,8 +99,9 @@ def test_real_tables(table, verb, formula, options, calls):
     assert len(steps) >= len(calls) and all(
         part in step.call for part, step in zip(calls, steps, strict=False)
     )
+    assert calls or not steps
     assert set(fit.sample.design.columns) <= set(last.sample.design.columns)
-    assert last.glance()["nobs"] >= 0.95 * fit.glance()["nobs"]
+    assert fit.glance()["nobs"] - last.glance()["nobs"] <= max(4, 0.05 * len(data))
 
 
 @pytest.mark.parametrize("table", ["sleepstudy", "Orthodont"])

@@ -28,7 +28,7 @@ from abline.results.wording import listing, number
 LEAST_LEVELS, LEAST_FOR_SHAPE, LEAST_PAIRS = 5, 8, 20
 MOST_FIXED_LEVELS = 2000
 FAR_GROUP = 4.0  # robust standard deviations
-HINT = 0.05
+HINT = 0.25
 SHIFT = 1.0  # standard errors
 
 
