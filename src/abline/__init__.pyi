@@ -53,6 +53,7 @@ from .results.finding import Finding as Finding
 from .results.hypothesis_test import Test as Test
 from .results.named import Named as Named
 from .results.table import Table as Table
+from .saved.loading import load as load
 from .transform.ace import ace as ace
 from .transform.ace import avas as avas
 from .transform.advise import advise as advise

@@ -27,7 +27,8 @@ WITHOUT_FORMULA = {
     "missing": "The patterns of missing values.",
 }
 MODELS = {verb: family.about for verb, family in FAMILIES.items()}
-VERBS = MODELS | WITH_FORMULA | WITHOUT_FORMULA
+OTHERS = {"predict": "Predict the rows of a file from a saved model."} | WITH_FORMULA | WITHOUT_FORMULA
+VERBS = MODELS | OTHERS
 USER_ERROR, INTERRUPTED = 2, 130
 
 
@@ -42,6 +43,10 @@ class Verbs(click.Group):
             from abline.results.errors import suggestion
 
             ctx.fail(f"There is no verb {cmd_name!r}. {suggestion(cmd_name, VERBS, 'verbs')}")
+        if cmd_name == "predict":
+            from abline.cli import predict
+
+            return predict.command(VERBS[cmd_name])
         from abline.cli.verbs import command
 
         return command(cmd_name, VERBS[cmd_name], cmd_name not in WITHOUT_FORMULA, cmd_name in FAMILIES)
@@ -57,7 +62,7 @@ class Verbs(click.Group):
         return [*verbs, *click.Command.shell_complete(self, ctx, incomplete)]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, verbs in (("Models", MODELS), ("Other verbs", WITH_FORMULA | WITHOUT_FORMULA)):
+        for title, verbs in (("Models", MODELS), ("Other verbs", OTHERS)):
             with formatter.section(title):
                 formatter.write_dl(list(verbs.items()))
 

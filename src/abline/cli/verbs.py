@@ -60,6 +60,7 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
         parameters.append(
             click.Option(["--check/--no-check"], default=True, help="End with the concerns that check finds.")
         )
+        parameters.append(click.Option(["--save"], type=target, help="Write the model, for abline predict."))
         parameters += effects.options()
     parameters += [
         click.Option(
@@ -79,14 +80,16 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
             name.removeprefix(READING): given.pop(name) for name in list(given) if name.startswith(READING)
         }
         formula, check = [given.pop("formula")] if takes_formula else [], given.pop("check", False)
-        asked = effects.taken_from(given)
+        asked, model_file = effects.taken_from(given), given.pop("save", None)
         if plot_kind and not plot:
             raise AblineError("--plot-kind needs --plot, with the file to draw in.")
         with gathered_warnings() as doubts:
             source = scan(sys.stdin.buffer if file == "-" else file, **reading)
-            for output in filter(None, (plot, report)):
+            for output in filter(None, (plot, report, model_file)):
                 output_path(output)  # refused before the work, and before the other is written
             result = function(*formula, source, **given)
+            if model_file:
+                result.save(model_file)
             if asked:
                 result = effects.effects_of(result, asked)
             shown = result.check() if verb == "check" else result

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, final
 
 import numpy as np
@@ -209,6 +211,7 @@ class Fit(Nesting, Resampling):
             original_scale: Undo a transformation on the left, as `predict` does.
             level: The coverage of the intervals.
         """
+        self.require_rows("average effects")
         return reach("slopes")(self, variables, by, at, original_scale, level)
 
     @final
@@ -230,6 +233,7 @@ class Fit(Nesting, Resampling):
             at: Values for any column, in place of its mean or of all its levels: `{"age": [30, 60]}`.
             level: The coverage of the intervals.
         """
+        self.require_rows("adjusted means")
         return reach("means")(self, variables, by, at, level)
 
     @final
@@ -380,6 +384,7 @@ class Fit(Nesting, Resampling):
     @final
     def check(self) -> Diagnosis:
         """Say what is wrong with the model, and what to do about it."""
+        self.require_rows("the checks")
         return reach("check")(self)
 
     @final
@@ -389,17 +394,23 @@ class Fit(Nesting, Resampling):
         return reach("sensitivity")(self)
 
     @final
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write the model, without its rows, as JSON that `ab.load` reads in this and every later release."""
+        return reach("save_fit")(self, path)
+
+    @final
     def chart(self, kind: str | None = None, **options: Any) -> Chart:
+        self.require_rows("plots")
         return reach("fit_chart")(self, kind, **options)
 
     @final
     def page(self) -> Page:
+        self.require_rows("the report")
         return registry.piece(self.verb, "page")(self)
 
     @final
     def document(self) -> Document:
-        blocks = registry.piece(self.verb, "summary")(self)
-        return Document(self.title, [*blocks, *remarks(self.notes, self.warnings)])
+        return Document(self.title, [*self.summary_blocks(), *remarks(self.notes, self.warnings)])
 
     @final
     def main_table(self) -> Table:

@@ -11,9 +11,11 @@ from abline.formula.layout import Layout
 from abline.formula.sample import Sample
 from abline.inference.covariance import CLASSICAL, Covariance
 from abline.inference.estimates import Estimates
+from abline.models import registry
 from abline.models.estimation import Estimation
 from abline.models.model import Member, Model
 from abline.models.predictor import Predictor
+from abline.results.document import Block
 from abline.results.errors import AblineError
 from abline.results.remark import Remark, notes_of, warnings_of
 from abline.results.result import Result
@@ -71,6 +73,13 @@ class Record(Result):
     def tables(self) -> dict[str, Table]:
         """Named blocks of results besides the coefficients, for JSON."""
         return {}
+
+    def summary_blocks(self) -> Sequence[Block]:
+        """What `print` shows between the title and the remarks."""
+        return registry.piece(self.verb, "summary")(self)
+
+    def require_rows(self, purpose: str) -> None:
+        """Refuse if it has no rows, as a loaded fit has not."""
 
     def covariance_remarks(self) -> Sequence[Remark]:
         """What the family has to say that depends on the chosen covariance."""

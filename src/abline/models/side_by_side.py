@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import singledispatch
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -169,7 +170,7 @@ def _of_fit(fit: Fit, wanted: Sequence[str] | None) -> Column:
     if Member.TERMS not in fit.model.lacks:
         for term in fit.sample.design.layout.terms:
             terms |= {fit.estimates.names[k]: term.label for k in fit.estimates.of_columns(term.columns)}
-    found = fit.statistics() | _design_statistics(fit, wanted is None or "clusters" in wanted)
+    found = fit.statistics() | design_statistics(fit, wanted is None or "clusters" in wanted)
     if wanted and not set(wanted) <= set(found):
         found = fit.glance() | found
     covariance = f", with {fit.estimates.covariance}" if fit.estimates.covariance else ""
@@ -183,7 +184,8 @@ def _of_fit(fit: Fit, wanted: Sequence[str] | None) -> Column:
     )
 
 
-def _design_statistics(fit: Fit, count_clusters: bool) -> dict[str, Any]:
+@singledispatch
+def design_statistics(fit: Fit, count_clusters: bool) -> dict[str, Any]:
     """The rows `absorb`, `vcov` and `clusters`, with None where the fit has none."""
     covariance, model = (
         fit.covariance,

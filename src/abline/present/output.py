@@ -3,8 +3,9 @@
 import os
 import shutil
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 
@@ -26,23 +27,28 @@ def output_path(path: str | PathLike[str]) -> Path:
     return target
 
 
-def write_whole(path: str | PathLike[str], content: bytes, endings: Collection[str] = ()) -> Path:
+def write_whole(
+    path: str | PathLike[str], content: bytes | Iterable[bytes], endings: Collection[str] = ()
+) -> Path:
     """Write `content`, replacing only a file of its own kind.
 
     Args:
         path: A link is written through, and not replaced.
-        content: The whole file.
+        content: The whole file, or its pieces in turn.
         endings: Those that files of this kind have, if the ending of `path` did not choose the kind.
     """
-    target = output_path(path)
+    target, rest = output_path(path), iter([content] if isinstance(content, bytes) else content)
     try:
+        first = next(rest, b"")
+        pieces = chain([first], rest)
         if target.exists() and not target.is_file():  # a pipe or a device; a folder raises
-            target.write_bytes(content)
+            with target.open("wb") as file:
+                file.writelines(pieces)
             return target
         destination = Path(os.path.realpath(target))
         if destination.exists():
-            _require_replaceable(target, destination, content, endings or [target.suffix.lower()])
-        _replace(destination, content)
+            _require_replaceable(target, destination, first, endings or [target.suffix.lower()])
+        _replace(destination, pieces)
     except OSError as error:
         raise AblineError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
     return target
@@ -59,7 +65,7 @@ def _require_replaceable(target: Path, destination: Path, content: bytes, ending
         )
 
 
-def _replace(destination: Path, content: bytes) -> None:
+def _replace(destination: Path, pieces: Iterable[bytes]) -> None:
     draft = destination.parent / f".{uuid.uuid4().hex}.part"
     try:
         with draft.open("xb") as file:
@@ -68,7 +74,7 @@ def _replace(destination: Path, content: bytes) -> None:
                     with suppress(PermissionError):
                         os.chown(draft, -1, destination.stat().st_gid)
                 shutil.copymode(destination, draft)
-            file.write(content)
+            file.writelines(pieces)
         os.replace(draft, destination)
     finally:
         draft.unlink(missing_ok=True)

@@ -17,6 +17,7 @@ UPWARD = {
     "to_csv": "present.exchange",
     "to_json": "present.exchange",
     "save_table": "present.table_files",
+    "save_fit": "saved.saving",
     "draw": "present.figure",
     "write_page": "present.page",
     "write_explorer": "present.explorer",
