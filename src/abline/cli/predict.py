@@ -24,7 +24,7 @@ from abline.present.output import output_path, write_whole
 from abline.present.text import printable
 from abline.results.errors import AblineError, gathered_warnings
 from abline.results.wording import count
-from abline.saved.fit import SavedSystem, members
+from abline.saved.fit import SavedPool, members
 from abline.saved.loading import load
 
 READING = "read_"
@@ -85,10 +85,7 @@ class Scoring:
 
     @property
     def headings(self) -> list[str]:
-        first = members(self.fit)[0]
-        outcomes = (
-            list(self.fit.equations) if isinstance(self.fit, SavedSystem) else predictor_of(first).outcomes
-        )
+        outcomes = predictor_of(self.fit.fits[0] if isinstance(self.fit, SavedPool) else self.fit).outcomes
         names = ["estimate", "lower", "upper"] if self.interval else ["estimate"]
         return [f"{name}_{outcome}" for outcome in outcomes for name in names] or names
 

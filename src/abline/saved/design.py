@@ -18,7 +18,8 @@ from abline.formula.parser import parse_expression, parse_formula
 from abline.formula.terms import Terms
 from abline.formula.values import Unit
 from abline.numerics import splines
-from abline.numerics.dummies import Dummies, Schur, Structure
+from abline.numerics.dummies import Dummies, Schur
+from abline.numerics.linkage import Structure
 from abline.saved.absent import MOST_NUMBERS, NeedsRows
 from abline.saved.codec import (
     ARRAY,

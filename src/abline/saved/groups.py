@@ -13,6 +13,7 @@ from abline.data.columns import Labels
 from abline.models.correlated.groups import Groups
 from abline.models.mixed.effects import RandomEffects
 from abline.models.mixed.factors import Correlated, RandomFactor
+from abline.models.mixed.strata import Strata
 from abline.models.mixed.terms import MixedFormula, RandomTerm
 from abline.models.nls.random import MOST_RANDOM, GroupEffects, RandomPart
 from abline.numerics.covariance.effects import Grouping
@@ -126,6 +127,7 @@ RANDOM_EFFECTS = record(
     covariance_roots=("roots", list_of(ARRAY)),
     modes=list_of(ARRAY),
     mode_slopes=("slopes", list_of(ARRAY)),
+    strata=optional(record(Strata, groups=GROUPS, levels=TEXTS, ratios=ARRAY)),
     conditional_covariance=(_conditional_covariance, optional(SPARSE)),
 )
 CURVE_EFFECTS = record(

@@ -10,6 +10,7 @@ import numpy as np
 
 from abline.data.source import Source
 from abline.models.fit import Fit
+from abline.models.nls.fit import CurvePredictor
 from abline.present.output import write_whole
 from abline.results.errors import AblineError, gathered_warnings, warn
 from abline.saved.absent import NeedsRows
@@ -57,10 +58,10 @@ def _content(fit: Fit) -> dict[str, Any]:
 
 
 def _used_functions(fit: Fit) -> dict[str, Any]:
-    design = fit.sample.design
-    called = {
-        call.function for node in (design.formula.right, *design.variables.values()) for call in node.calls
-    }
+    nodes = list(fit.sample.design.variables.values())
+    if isinstance(fit.predictor, CurvePredictor):
+        nodes.append(fit.predictor.curve.expression)
+    called = {call.function for node in nodes for call in node.calls}
     return {name: function for name, function in fit.functions.items() if name in called}
 
 

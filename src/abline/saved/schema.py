@@ -16,6 +16,7 @@ from abline.models.estimation import Estimation
 from abline.models.fit import Fit
 from abline.models.model import Functions, Member
 from abline.models.prediction import predictor_of
+from abline.models.predictor import Predictor
 from abline.models.side_by_side import design_statistics
 from abline.models.system.fit import SystemFit
 from abline.models.system.member import EquationFit
@@ -154,6 +155,7 @@ def read_model(content: Any, functions: Functions) -> SavedFit:
         design, predictor = parts[0].sample.design, None
         if key == "equations":
             kind, own = SavedSystem, {"equations": {part.model.equation: part for part in parts}}
+            predictor = Predictor(design, estimates, outcomes=tuple(own["equations"]))
         else:
             kind, own = SavedPool, {"fits": parts}
     else:
