@@ -48,6 +48,7 @@ def test_a_line_is_the_linear_mixed_model():
         lambda own: own.fitted,
         lambda own: own.augment().to_pandas()[["leverage", "cooks_d"]],
         lambda own: own.with_vcov("HC0", cluster="Subject").se,
+        lambda own: own.with_vcov(cluster="Subject").tidy().to_pandas()[["std_error", "df"]],
         lambda own: own.interval(new, "prediction", weights=1).to_pandas(),
         lambda own: own.interval(new, population=True).to_pandas(),
     ):
@@ -106,7 +107,7 @@ def test_groups_that_do_not_differ_give_the_pooled_fit():
     with pytest.warns(ab.AblineWarning, match="variance of Asym between the levels of Tree is zero"):
         fit = orange().update(data=data)
     assert_close(fit.coef, ab.nls(GROWTH, data).coef, rtol=1e-5)
-    assert "random" not in fit.check()["singular"].call
+    assert fit.check()["singular"].call == "fit.update(random=None)"
 
 
 def test_it_is_a_full_citizen():

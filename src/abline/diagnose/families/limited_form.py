@@ -108,7 +108,7 @@ def _spread(fit: LimitedFit, batch: Batch, scores: _Scores) -> Finding:
     if np.ptp(latent) == 0:
         return skipped(code, "The fit is a constant.")
     statistic, p_value = scores.of_columns(1, ((latent - latent.mean()) / latent.std())[:, None])
-    method, message = "score test of σ along the fit", "The spread does not change with the fit."
+    method, message = "score test of σ along the fit", "No change in the spread was found."
     clear = Finding(code, "clear", method, message, THRESHOLD, statistic, p_value)
     if not scores.matters(statistic, p_value):
         return clear
@@ -126,7 +126,7 @@ def _shape(fit: LimitedFit, batch: Batch) -> Finding:
         f"p < {LEVEL / 5:g} and chi-squared is {2 * GAIN} for each row",
     )
     clear = Finding(
-        "non_normality", "clear", method, "The errors look normal.", threshold, statistic, p_value
+        "non_normality", "clear", method, "No skew or heavy tail was found.", threshold, statistic, p_value
     )
     if p_value >= LEVEL / 5 or statistic < 2 * GAIN * len(r):
         return clear

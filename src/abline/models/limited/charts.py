@@ -46,7 +46,9 @@ def rootogram(fit: LimitedFit) -> Chart:
         reading += " The rows at a limit have a bar of their own."
     if fit.sample.census.used > MOST_ROWS:
         reading += f" It shows about {MOST_ROWS:,} rows drawn at random."
-    return Chart([Panel(marks, Axis(response), Axis("√Frequency"))], f"Rootogram of {response}", reading)
+    ticks = {left + 0.5: f"{left + 0.5:.0f}" for left in bars.left[1 :: len(middle) // 10 + 1]}
+    across = Axis(response, {middle[0]: "0"} | ticks if fit.loss.discrete else None)
+    return Chart([Panel(marks, across, Axis("√Frequency"))], f"Rootogram of {response}", reading)
 
 
 def bars_of(fit: LimitedFit) -> Bars:

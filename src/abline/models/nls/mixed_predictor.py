@@ -15,6 +15,8 @@ from abline.models.nls.laplace import shifted
 from abline.models.nls.random import GroupEffects
 from abline.numerics.matrix import Matrix
 
+ROWS_AT_ONCE = 20_000
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GroupCurvePredictor(CurvePredictor):
@@ -40,13 +42,13 @@ class GroupCurvePredictor(CurvePredictor):
     def linear(self, batch: Batch, beta: np.ndarray | None = None) -> np.ndarray:
         out = np.zeros(len(batch))
         for rows, some, share, parameters in self._curves(batch, beta):
-            out[rows] += share * self.curve.values(some, parameters)
+            np.add.at(out, rows, share * self.curve.values(some, parameters))
         return out
 
     def matrix(self, batch: Batch, beta: np.ndarray | None = None) -> Matrix:
         out = np.zeros((len(batch), len(self.curve.names)))
         for rows, some, share, parameters in self._curves(batch, beta):
-            out[rows] += share * self.curve.jacobian(some, parameters)
+            np.add.at(out, rows, share[:, None] * self.curve.jacobian(some, parameters))
         return Matrix.of(out)
 
     def uncertainty(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
@@ -68,7 +70,7 @@ class GroupCurvePredictor(CurvePredictor):
         if (self.new_row or not self.population) and (self._numbers(batch) < 0).any():
             mean = self.linear(batch)
             for rows, some, share, parameters in self._curves(batch, None):
-                between[rows] += share * np.square(self.curve.values(some, parameters) - mean[rows])
+                np.add.at(between, rows, share * np.square(self.curve.values(some, parameters) - mean[rows]))
         coordinates = slopes @ estimates.basis.root
         fixed = np.square(estimates.mixed(coordinates)).sum(axis=1)
         parts = [
@@ -85,16 +87,23 @@ class GroupCurvePredictor(CurvePredictor):
 
     def _curves(
         self, batch: Batch, beta: np.ndarray | None
-    ) -> Iterator[tuple[np.ndarray, Batch, float, list]]:
-        """Some rows, as places and as a batch, and a weight and parameters that count towards their mean."""
+    ) -> Iterator[tuple[np.ndarray, Batch, np.ndarray, list]]:
+        """Some rows, as places and as a batch, and weights and parameters that count towards their mean."""
         beta, effects, numbers = (
             self.estimates.values if beta is None else beta,
             self.effects,
             self._numbers(batch),
         )
         if (rows := np.flatnonzero(numbers >= 0)).size:
-            yield rows, batch.take(rows), 1.0, shifted(beta, effects.places, effects.modes[numbers[rows]])
+            yield (
+                rows,
+                batch.take(rows),
+                np.ones(len(rows)),
+                shifted(beta, effects.places, effects.modes[numbers[rows]]),
+            )
         if (rows := np.flatnonzero(numbers < 0)).size:
-            some = batch.take(rows)
-            for share, effect in effects.quadrature:
-                yield rows, some, share, shifted(beta, effects.places, effect)
+            (shares, nodes), step = effects.quadrature, max(ROWS_AT_ONCE // len(rows), 1)
+            for first in range(0, len(nodes), step):
+                own = np.repeat(np.arange(first, min(first + step, len(nodes))), len(rows))
+                copies = np.resize(rows, len(own))
+                yield copies, batch.take(copies), shares[own], shifted(beta, effects.places, nodes[own])

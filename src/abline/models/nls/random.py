@@ -112,13 +112,13 @@ class GroupEffects:
         return self.rank < len(self.places)
 
     @cached_property
-    def quadrature(self) -> list[tuple[float, np.ndarray]]:
+    def quadrature(self) -> tuple[np.ndarray, np.ndarray]:
         """Gauss–Hermite weights and effects, for a mean over all groups."""
         points, shares = np.polynomial.hermite_e.hermegauss(NODES.get(self.rank, 3))
         axes, sizes, _ = np.linalg.svd(self.root / np.where(self.sd > 0, self.sd, 1.0)[:, None])
         root, shares = (self.sd[:, None] * axes * sizes)[:, : self.rank], shares / shares.sum()
-        grid = map(list, product(range(len(points)), repeat=self.rank))
-        return [(float(shares[own].prod()), root @ points[own]) for own in grid]
+        grid = np.array(list(product(range(len(points)), repeat=self.rank)), dtype=int)
+        return shares[grid].prod(axis=1), points[grid] @ root.T
 
     def table(self) -> Table:
         size, sd = len(self.places), self.sd
