@@ -117,8 +117,8 @@ def influence_finding(fit: ResponseFit, rows: Excerpt | None, without: Sequence[
     try:
         batch = (rows or excerpt(fit, 1)).batch
         deletion = fit.able(Deletion).deletion(batch)
-    except AblineError:
-        return skipped("influence", f"A fit from {fit.verb} has no closed form for leaving a row out.")
+    except AblineError as error:
+        return skipped("influence", str(error))
     cooks, leverage = np.nan_to_num(deletion["cooks_d"], nan=0.0), deletion["leverage"]
     if fit.covariance.robust:  # a shift counts against the errors that are reported
         cooks = cooks / np.fmax(

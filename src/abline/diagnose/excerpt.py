@@ -21,7 +21,7 @@ from abline.results.errors import AblineError
 
 EXCERPT_ROWS = 10_000
 RUN = 16  # rows are drawn in runs, so that neighbours stay neighbours
-EXTREMES = 200
+EXTREMES, SMALL_LEVEL = 200, 100
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,16 @@ def _excerpt(fit: ResponseFit, most: int) -> Excerpt:
             joined(list(fit.sample.map(lambda batch: batch))), np.ones(total, dtype=bool), total, ordered
         )
 
+    absorbed = fit.sample.design.absorbed
+    sizes = [effect.size for effect in absorbed.effects] if absorbed else [0]
+
     def times(batch: Batch) -> np.ndarray:
-        return times_drawn(
-            batch, most / total, scatter(batch.positions // RUN if ordered else batch.positions)
-        )
+        keys = batch.positions // RUN if ordered else batch.positions
+        if (
+            absorbed and ordered and max(sizes) * SMALL_LEVEL >= total
+        ):  # a row alone in its level says nothing
+            keys = absorbed.codes(batch.values)[int(np.argmax(sizes))]
+        return times_drawn(batch, most / total, scatter(keys))
 
     def pick(batch: Batch) -> tuple[Batch, np.ndarray]:
         return thinned(batch, extremeness(fit, batch))

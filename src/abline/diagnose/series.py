@@ -192,7 +192,13 @@ def _sorted_by_response(structure: Structure) -> bool:
 
 def _runs(structure: Structure, residuals: Residuals) -> list[Run]:
     clocks, whole, runs = _clocks(structure), structure.case.rows.whole, []
-    clusters = [own.codes for own in structure.allowed]
+    # Effects that are not among the columns make the rows of a level unlike, and are tested by themselves below.
+    hidden = structure.fit.sample.design.absorbed or not structure.x.size
+    clusters = [
+        own.codes
+        for own in (*structure.allowed, *structure.candidates)
+        if own.role != "unused" and (hidden or own.role != "fixed")
+    ]
     for clock in _single_clocks(structure, clocks):
         earlier, later = clock.pairs(whole)
         apart = np.all([own[earlier] != own[later] for own in clusters] or [later >= 0], axis=0)
