@@ -1,12 +1,16 @@
 """Following the advice to its end, where the truth is known and on real tables."""
 
+import json
 import shlex
 
 import numpy as np
 import pytest
 from support import assert_close, data_path, dataset
 
+from click.testing import CliRunner
+
 import abline as ab
+from abline.cli.main import cli
 from abline.results.finding import Mend, calls_for_the_shell
 
 from diagnose.worlds import FAULTY, SOUND, begin
@@ -169,3 +173,24 @@ def test_in_the_shell_a_mend_is_a_command():
     with calls_for_the_shell([path]):
         call = ab.lm("weight ~ height", path, vcov="HC3").check().concerns[0].call
     assert shlex.split(call) == ["abline", "lm", "weight ~ height", path, "--vcov=HC3", "--without=12"]
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        ["lm", "weight ~ height", "Davis"],
+        ["lm", "Days ~ Eth + Sex", "quine", "--vcov=HC1"],
+        ["glm", "Claims ~ factor(District) + Group + Age", "Insurance", "--family=poisson"],
+        ["lm", "Reaction ~ Days", "sleepstudy", "--sep=,"],
+    ],
+    ids=lambda start: start[2],
+)
+def test_the_commands_lead_to_no_concerns(start):
+    words, steps = [*start[:2], str(data_path(start[2])), *start[3:]], 0
+    while True:
+        found = json.loads(CliRunner().invoke(cli, ["check", *words, "--format=json"]).stdout)["findings"]
+        if not (calls := [own["call"] for own in found if own["status"] == "concern"]):
+            break
+        words, steps = shlex.split(calls[0])[1:], steps + 1
+        assert steps < 5 and set(start[3:]) <= set(words)
+    assert steps

@@ -11,7 +11,7 @@ from abline import __version__
 from abline.models.registry import FAMILIES
 
 WITH_FORMULA = {
-    "check": "Say what is wrong with a linear model, and what to do.",
+    "check": "Say what is wrong with a model: lm, or the verb that follows.",
     "lines": "Every resistant and geometric line, side by side.",
     "boxcox": "The best power of the response.",
     "advise": "Search transformations, and recommend a formula.",
@@ -50,6 +50,15 @@ class Verbs(click.Group):
         from abline.cli.verbs import command
 
         return command(cmd_name, VERBS[cmd_name], cmd_name not in WITHOUT_FORMULA, cmd_name in FAMILIES)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] != "check" or not args[1:] or args[1] not in MODELS:
+            return super().resolve_command(ctx, args)
+        from abline.cli.verbs import command
+
+        return " ".join(args[:2]), command("check", VERBS["check"], True, False, checked=args[1]), args[2:]
 
     def shell_complete(
         self, ctx: click.Context, incomplete: str

@@ -12,20 +12,20 @@ import click
 
 import abline
 from abline.cli import effects
-from abline.cli.options import options_of
+from abline.cli.options import Several, options_of
 from abline.data.read import read, scan
 from abline.models.fit import Fit
 from abline.present.output import output_path
 from abline.present.text import printable
 from abline.results.document import Document, Heading, Text
 from abline.results.errors import AblineError, gathered_warnings
-from abline.results.finding import Diagnosis
+from abline.results.finding import Diagnosis, calls_for_the_shell
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.wording import flags
 
 READING = "read_"  # marks the options that go to the file reader
 FORMATS = ("text", "json", "csv", "markdown", "latex")
-FUNCTIONS = {"check": "lm"}  # verbs that are not named after their function
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,12 +50,20 @@ class Checked(Result):
         return content
 
 
-def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> click.Command:
-    function = getattr(abline, FUNCTIONS.get(verb, verb))
+def command(
+    verb: str, summary: str, takes_formula: bool, is_model: bool, checked: str = "lm"
+) -> click.Command:
+    """`checked` is the model that the verb `check` fits."""
+    function = getattr(abline, checked if verb == "check" else verb)
     target = click.Path(dir_okay=False, path_type=Path)
     parameters: list[click.Parameter] = [click.Argument(["formula"])] if takes_formula else []
     parameters += [click.Argument(["file"], type=click.Path(allow_dash=True, readable=False))]
     parameters += options_of(function, skip=1 + takes_formula)
+    if is_model or verb == "check":
+        rows = Several(click.IntRange(min=1), or_one=False)
+        parameters.append(
+            click.Option(["--without"], type=rows, help="Leave out these rows, numbered from 1.")
+        )
     if is_model:
         parameters.append(
             click.Option(["--check/--no-check"], default=True, help="End with the concerns that check finds.")
@@ -81,13 +89,17 @@ def command(verb: str, summary: str, takes_formula: bool, is_model: bool) -> cli
         }
         formula, check = [given.pop("formula")] if takes_formula else [], given.pop("check", False)
         asked, model_file = effects.taken_from(given), given.pop("save", None)
+        without = [row - 1 for row in given.pop("without", ())]
         if plot_kind and not plot:
             raise AblineError("--plot-kind needs --plot, with the file to draw in.")
-        with gathered_warnings() as doubts:
+        with gathered_warnings() as doubts, calls_for_the_shell([file, *flags(reading)]):
             source = scan(sys.stdin.buffer if file == "-" else file, **reading)
             for output in filter(None, (plot, report, model_file)):
                 output_path(output)  # refused before the work, and before the other is written
             result = function(*formula, source, **given)
+            if without:
+                doubts.clear()  # those of the fit to all the rows
+                result = result.without(without)
             if model_file:
                 result.save(model_file)
             if asked:

@@ -19,6 +19,7 @@ from abline.models.model import SHARED_OPTIONS
 from abline.models.updating import COVARIANCE_OPTIONS
 from abline.results.errors import AblineError, gathered_warnings
 from abline.results.finding import Mend
+from abline.results.wording import flags
 
 MOST_ROWS_SPELT, MOST_ROWS_TYPED = 12, 200
 FROM_THE_FIT = {"weights": "fit.weights", "functions": "fit.functions", "cluster": "fit.covariance.by"}
@@ -166,25 +167,9 @@ def command(
     rows = sorted({*fit.omitted, *without})
     if len(rows) > MOST_ROWS_TYPED:
         return ""
-    given = {**options, "without": [row + 1 for row in rows] or None}
+    named = {name: value.name if isinstance(value, Name) else value for name, value in options.items()}
+    given = {**named, "without": [row + 1 for row in rows] or None}
     return shlex.join(["abline", verb, formula, *table, *flags(given)])
-
-
-def flags(options: Mapping[str, object]) -> list[str]:
-    """Options as the command line takes them."""
-    words = []
-    for name, value in options.items():
-        flag = name.replace("_", "-")
-        if isinstance(value, bool):
-            words.append(f"--{flag}" if value else f"--no-{flag}")
-        elif isinstance(value, Mapping):
-            words.append(f"--{flag}={','.join(f'{key}={item}' for key, item in value.items())}")
-        elif isinstance(value, list | tuple):
-            items = (f'"{item}"' if "," in str(item) else str(item) for item in value)
-            words.append(f"--{flag}={','.join(items)}")
-        elif value is not None:
-            words.append(f"--{flag}={value.name if isinstance(value, Name) else value}")
-    return words
 
 
 def keywords(options: Mapping[str, object]) -> list[str]:
@@ -216,7 +201,9 @@ def spelt(
     design = fit.sample.design
     kept = [term for term in design.layout.terms if term.label not in drop]
     terms = [":".join((swaps or {}).get(name, name) for name in term.variables) for term in kept]
-    right = filter(None, ["" if design.layout.intercept else "0", *terms, add, *design.offsets])
+    right = filter(
+        None, ["" if design.layout.intercept or design.absorbed else "0", *terms, add, *design.offsets]
+    )
     return f"{response or design.response} ~ {' + '.join(right) or '1'}"
 
 

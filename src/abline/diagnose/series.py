@@ -192,7 +192,7 @@ def _sorted_by_response(structure: Structure) -> bool:
 
 def _runs(structure: Structure, residuals: Residuals) -> list[Run]:
     clocks, whole, runs = _clocks(structure), structure.case.rows.whole, []
-    # Effects that are not among the columns make the rows of a level unlike, and are tested by themselves below.
+    # Effects that are not among the columns make a level's rows unlike. They are tested by themselves below.
     hidden = structure.fit.sample.design.absorbed or not structure.x.size
     clusters = [
         own.codes

@@ -135,7 +135,7 @@ def subject_of(fit: ResponseFit, rows: Excerpt, fitted: np.ndarray) -> Subject:
         if 4 <= len(np.unique(values)) <= min(MOST_CODES, len(values) // 5)
     )
     absorbed, units = fit.sample.design.absorbed, units_of(fit, batch.positions)
-    effects = tuple(absorbed.codes(batch.values)) if absorbed and rows.whole else ()
+    effects = tuple(absorbed.codes(batch.values)) if absorbed else ()
     return Subject(fitted, numbers, factors, crossed, units, codes, rows.drawn, rows.total, effects)
 
 
@@ -176,7 +176,8 @@ def trial_of(fit: ResponseFit, rows: Excerpt) -> Trial:
     ones, rank = np.ones(len(batch)), fit.estimates.basis.rank
     if isinstance(fit, LinearFit) and rank <= MOST_COLUMNS:
         scale = ones if batch.weights is None else np.sqrt(batch.weights)
-        x, spent = fit.estimates.basis.whiten(batch.x), fit.sample.design.absorbed_rank if rows.whole else 0
+        levels = sum(len(np.unique(codes[rows.drawn])) for codes in subject.effects)
+        x, spent = fit.estimates.basis.whiten(batch.x), min(levels, fit.sample.design.absorbed_rank)
         return Trial(subject, x, fit.residual(batch), scale, rows.drawn, spent=spent)
     columns = list(
         batch.x.to_array().T if 0 < len(layout.names) <= MOST_COLUMNS else subject.numbers.values()

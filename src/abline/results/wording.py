@@ -1,7 +1,7 @@
 """Numbers, counts and lists as they stand in a sentence."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -30,3 +30,20 @@ def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     if len(words) > most:
         words[most:] = [f"{len(words) - most:,} more"]
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def flags(options: Mapping[str, object]) -> list[str]:
+    """Options as the command line takes them."""
+    words = []
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif isinstance(value, Mapping):
+            words.append(f"--{flag}={','.join(f'{key}={item}' for key, item in value.items())}")
+        elif isinstance(value, list | tuple):
+            items = (f'"{item}"' if "," in str(item) else str(item) for item in value)
+            words.append(f"--{flag}={','.join(items)}")
+        elif value is not None:
+            words.append(f"--{flag}={value}")
+    return words

@@ -15,7 +15,7 @@ from abline.diagnose.general import skipped
 from abline.diagnose.mends import Plot, Without, literal, refit, spelt
 from abline.diagnose.symptoms import as_symptom
 from abline.formula.design import Batch
-from abline.formula.syntax import Name
+from abline.formula.syntax import Name, quoted
 from abline.models.mixed import scores
 from abline.models.mixed.effects import Component
 from abline.models.mixed.fit import MixedFit
@@ -190,7 +190,7 @@ def _between_within(fit: MixedFit, batch: Batch) -> Finding:
         and not groups.roles[1:]
     ):
         advice += " Or compare rows within groups only:"
-        call = refit(fit, spelt(fit, add=_as_fixed(fit, groups.roles)), "lm", cluster=groups.name)
+        call = refit(fit, f"{spelt(fit)} | {quoted(groups.name)}", "lm", cluster=groups.name)
     message = (
         f"The slope of {name} is {number(worst.within, 3)} within levels of {groups.name}, but "
         f"{number(worst.between, 3)} between them. The model takes the two to be equal, so its coefficient "
