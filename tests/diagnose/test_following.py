@@ -181,7 +181,7 @@ def test_in_the_shell_a_mend_is_a_command():
         ["lm", "weight ~ height", "Davis"],
         ["lm", "Days ~ Eth + Sex", "quine", "--vcov=HC1"],
         ["glm", "Claims ~ factor(District) + Group + Age", "Insurance", "--family=poisson"],
-        ["lm", "Reaction ~ Days", "sleepstudy", "--sep=,"],
+        ["lm", "Reaction ~ Days", "sleepstudy", "--separator=,"],
     ],
     ids=lambda start: start[2],
 )
