@@ -20,6 +20,13 @@ def main():
     call = 'complete(mice(d, m = 5, maxit = 5, printFlag = FALSE), "all")'
     report("impute 50,000 x 10, m = 5", ours, "mice", r_time(call, data, "library(mice)", runs=1), target=5)
 
+    data, random = incomplete_table(5000, 5), np.random.default_rng(1)
+    data["g"] = pd.Series(random.integers(20, size=len(data))).map("g{}".format)
+    data["g"] = data["g"].mask(random.random(len(data)) < 0.2)
+    ours = best_time(lambda: ab.impute(data, m=5, iterations=5).datasets)
+    setup = 'library(mice); d$g[d$g == ""] <- NA; d <- droplevels(d)'
+    report("impute 5,000 x 5 and 20 levels, m = 5", ours, "mice", r_time(call, data, setup, runs=1))
+
 
 if __name__ == "__main__":
     main()

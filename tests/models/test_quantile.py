@@ -10,7 +10,7 @@ from support import assert_close, data_path, dataset, reference, run
 import abline as ab
 from abline.formula.parser import parse_formula
 from abline.models.quantile.model import QuantileModel
-from abline.numerics import quantile_simplex
+from abline.numerics import quantile_simplex, whitened
 
 CASES = {name: case for name, case in reference("quantile").items() if "formula" in case}
 PATH = reference("quantile")["path"]
@@ -76,6 +76,18 @@ def test_a_tail_with_too_few_rows_has_no_upper_end():
     with pytest.warns(ab.AblineWarning, match="lie beyond"):
         tidy = ab.quantile("y ~ 1", {"y": np.arange(30.0)}, 0.98).tidy()
     assert tidy["conf_low"][0] == 27 and tidy["conf_high"][0] == np.inf
+
+
+@pytest.mark.parametrize("size", [1500, 9000])
+def test_many_levels_give_the_fit_of_dense_columns(size, monkeypatch):
+    random = np.random.default_rng(0)
+    g, (x, noise) = random.integers(70, size=size), random.normal(size=(2, size))
+    data = {"g": g.astype(str), "x": x + 1000, "twin": 2 * x, "y": x + g + noise, "w": 1 + random.random(size)}
+    with pytest.warns(ab.AblineWarning):
+        sparse = ab.quantile("y ~ x + twin + g", data, 0.3, weights="w")
+        monkeypatch.setattr(whitened, "GROUP_SUMS_SUFFICE", 0)
+        dense = ab.quantile("y ~ x + twin + g", data, 0.3, weights="w")
+    assert_close([sparse.coef, sparse.se], [dense.coef, dense.se], rtol=1e-7)
 
 
 def test_a_sandwich_has_walds_intervals():

@@ -7,21 +7,23 @@ clean, since with many columns no random subset is.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from abline.numerics.losses import HALF_BREAKDOWN, s_scales
 from abline.numerics.m_estimation import Minimum, descend, s_rule
-from abline.numerics.whitened import Dense, inverse_root
+from abline.numerics.whitened import Compact, Dense, inverse_root
 
 SUBSETS, SHORTLIST, FINALISTS = 500, 20, 4
 WORK = 2e9  # multiplications for one step of all candidates; a wider model gets fewer of them
 CELLS = 1 << 16
 
+Rows: TypeAlias = Dense | Compact
+
 
 def search(
-    rows: Dense,
+    rows: Rows,
     columns: np.ndarray,
     groupings: Sequence[np.ndarray],
     scales: np.ndarray,
@@ -58,11 +60,11 @@ def search(
 
 
 def _settled(
-    rows: Dense, start: np.ndarray, groupings: Sequence[np.ndarray], scales: np.ndarray, floor: float
+    rows: Rows, start: np.ndarray, groupings: Sequence[np.ndarray], scales: np.ndarray, floor: float
 ) -> Minimum:
     """A local minimum that no move of a level to another cluster of its rows can better."""
 
-    def blocks(task: Callable[[Dense], Any]) -> list[Any]:
+    def blocks(task: Callable[[Any], Any]) -> list[Any]:
         return [task(rows)]
 
     def descended(start: np.ndarray) -> Minimum:
@@ -79,7 +81,7 @@ def _settled(
     return best
 
 
-def _distinct(rows: Dense, candidates: np.ndarray, scales: np.ndarray, apart: float) -> list[int]:
+def _distinct(rows: Rows, candidates: np.ndarray, scales: np.ndarray, apart: float) -> list[int]:
     """In order of scale, those whose fitted values are not within `apart` scales of a better one's."""
     kept: list[int] = []
     for place in np.argsort(scales, kind="stable"):
@@ -89,11 +91,12 @@ def _distinct(rows: Dense, candidates: np.ndarray, scales: np.ndarray, apart: fl
     return kept
 
 
-def _elemental(rows: Dense, count: int, random: np.random.Generator) -> np.ndarray:
+def _elemental(rows: Rows, count: int, random: np.random.Generator) -> np.ndarray:
     """Fits through as many random rows as there are coordinates, each row independent of those before."""
     rank, size = rows.z.shape
-    lengths = np.maximum(np.linalg.norm(rows.z, axis=0), 1e-300)
-    units, targets = (rows.z / lengths).T, rows.y / lengths
+    z = rows.z.toarray() if isinstance(rows, Compact) else rows.z
+    lengths = np.maximum(np.linalg.norm(z, axis=0), 1e-300)
+    units, targets = (z / lengths).T, rows.y / lengths
     fits, free = np.zeros((count, rank)), np.tile(np.eye(rank), (count, 1, 1))
     for _ in range(rank):
         # `free` spans the changes that keep the fit on the rows chosen so far.
@@ -107,11 +110,12 @@ def _elemental(rows: Dense, count: int, random: np.random.Generator) -> np.ndarr
         pivot = np.vecdot(row, direction)[:, None]
         direction /= np.where(np.abs(pivot) > 1e-12, pivot, np.inf)
         fits += direction * (targets[chosen] - np.vecdot(row, fits))[:, None]
-        free = free[:, 1:] - (free[:, 1:] @ row[:, :, None]) * direction[:, None]
+        free = free[:, 1:]
+        free -= (free @ row[:, :, None]) * direction[:, None]
     return fits
 
 
-def _likely_clean(rows: Dense, columns: np.ndarray) -> Iterator[np.ndarray]:
+def _likely_clean(rows: Rows, columns: np.ndarray) -> Iterator[np.ndarray]:
     """The half nearest the medians, and the halves along the way in which a cluster skews the data."""
     both = np.vstack([columns, rows.y])
     both = both - np.median(both, axis=1, keepdims=True)
@@ -134,36 +138,42 @@ def _likely_clean(rows: Dense, columns: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _levelled(
-    rows: Dense, candidates: np.ndarray, groupings: Sequence[np.ndarray], scales: np.ndarray, scale: float = 0
+    rows: Rows, candidates: np.ndarray, groupings: Sequence[np.ndarray], scales: np.ndarray, scale: float = 0
 ) -> np.ndarray:
     """Move each cell to its median residual or, given one candidate's scale, to where its loss is least."""
     if not groupings:
         return candidates
-    root, positive = inverse_root(rows.z @ rows.z.T)
+    root, positive = inverse_root(rows.gram(np.ones(len(rows.y))))
     root = root[:, positive]
     for cells in groupings:
         residuals = (rows.y - rows.times(candidates)) / scales
-        order = np.argsort(cells, kind="stable")
-        for members in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
+        order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
+        for size in np.unique(sizes[sizes > 0]):
+            members = order[sizes[cells[order]] == size].reshape(-1, size)  # a row for each cell of this size
             if scale:
-                residuals[0, members] = _best_shift(residuals[0, members], scales[members] / scale)
+                residuals[0, members] = _best_shifts(residuals[0, members], scales[members] / scale)
                 continue
             # The lower median, so that the fit stays on one of two rows that disagree.
-            middle = (len(members) - 1) // 2
-            residuals[:, members] = np.partition(residuals[:, members], middle, axis=1)[:, middle, None]
-        candidates = candidates + (residuals * scales) @ rows.z.T @ root @ root.T
+            middle = (size - 1) // 2
+            residuals[:, members] = np.partition(residuals[:, members], middle)[..., middle, None]
+        candidates = candidates + rows.sums((residuals * scales).T).T @ root @ root.T
     return candidates
 
 
-def _best_shift(residuals: np.ndarray, precisions: np.ndarray) -> float:
-    shifts = np.append(0.0, np.sort(residuals)[:: len(residuals) // 32 + 1])[:, None]
+def _best_shifts(residuals: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+    """From cells × rows, cells × 1."""
+    tried = np.sort(residuals)[:, :: residuals.shape[1] // 32 + 1]
+    shifts = np.column_stack([np.zeros(len(tried)), tried])[..., None]
+    residuals, precisions = residuals[:, None], precisions[:, None]
     for _ in range(3):
-        weights = HALF_BREAKDOWN.weight((residuals - shifts) * precisions) * precisions**2
-        shifts += np.vecdot(weights, residuals - shifts)[:, None] / (weights.sum(1, keepdims=True) + 1e-300)
-    return shifts[np.argmin(HALF_BREAKDOWN.share((residuals - shifts) * precisions).sum(axis=1)), 0]
+        gaps = residuals - shifts
+        weights = HALF_BREAKDOWN.weight(gaps * precisions) * precisions**2
+        shifts += (np.vecdot(weights, gaps) / (weights.sum(axis=2) + 1e-300))[..., None]
+    losses = HALF_BREAKDOWN.share((residuals - shifts) * precisions).sum(axis=2)
+    return shifts[np.arange(len(shifts)), losses.argmin(axis=1)]
 
 
-def _improved(rows: Dense, candidates: np.ndarray, floor: float, steps: int) -> tuple[np.ndarray, np.ndarray]:
+def _improved(rows: Rows, candidates: np.ndarray, floor: float, steps: int) -> tuple[np.ndarray, np.ndarray]:
     """The candidates after some steps of reweighted least squares, and roughly their scales."""
     rank, size = rows.z.shape
     candidates, found = candidates.copy(), np.empty(len(candidates))
@@ -181,9 +191,12 @@ def _improved(rows: Dense, candidates: np.ndarray, floor: float, steps: int) -> 
     return candidates, found
 
 
-def _steps(rows: Dense, weights: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+def _steps(rows: Rows, weights: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """A weighted regression for each row of `weights`, with a slight ridge for what has no weight."""
-    grams = (rows.z * weights[:, None]) @ rows.z.T
+    if isinstance(rows, Compact):
+        grams = np.array([rows.gram(own) for own in weights])
+    else:
+        grams = (rows.z * weights[:, None]) @ rows.z.T
     diagonals = np.einsum("kii->ki", grams)
     diagonals += 1e-11 * diagonals + 1e-14 * diagonals.mean(axis=1, keepdims=True) + 1e-300
-    return np.linalg.solve(grams, ((weights * residuals) @ rows.z.T)[..., None])[..., 0]
+    return np.linalg.solve(grams, rows.sums((weights * residuals).T).T[..., None])[..., 0]

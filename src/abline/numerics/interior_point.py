@@ -3,18 +3,23 @@
 Nothing here needs to be exact, since the simplex method checks and finishes the work on all the rows.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from abline.numerics.whitened import Block, Dense, evenly
+from abline.numerics.whitened import WIDE, Block, Compact, Dense, Sparse, evenly
 
 GAP = 1e-10
 WILD = 1e4  # in typical residuals; only the sign of a larger one matters
 FEW_ROWS, ROWS_A_COLUMN = 1500, 25
 
 
-def interior_point(rows: Dense, tau: float, gap: float = GAP) -> np.ndarray:
+def interior_point(rows: Dense | Compact, tau: float, gap: float = GAP) -> np.ndarray:
     """Mehrotra's predictor and corrector on the dual: maximise y'a, for a in [0, 1] with Za = (1 − τ) Z1."""
-    z, (rank, size) = rows.z, rows.z.shape
+    rank, size = rows.z.shape
     coordinates, unit = np.zeros(rank), np.abs(rows.y).mean()
     if not unit:
         return coordinates
@@ -29,8 +34,8 @@ def interior_point(rows: Dense, tau: float, gap: float = GAP) -> np.ndarray:
         gram = rows.gram(weights)
         gram.flat[:: rank + 1] *= 1 + 1e-13
         gram.flat[:: rank + 1] += 1e-16 * gram.trace() / rank
-        inverse = np.linalg.inv(gram)
-        change = weights * (residuals - inverse @ (z @ (weights * residuals)) @ z)
+        solve = _solver(gram)
+        change = weights * (residuals - rows.times(solve(rows.sums(weights * residuals))))
         up, down = over * change - above, -under * change - below
         dual, primal = _longest(low, change, high, -change), _longest(above, up, below, down)
         reached = (above + primal * up) @ (high - dual * change)
@@ -38,8 +43,8 @@ def interior_point(rows: Dense, tau: float, gap: float = GAP) -> np.ndarray:
         barrier = (reached / distance) ** 3 * distance / (2 * size)
         lift, sink = (barrier + up * change) / high, (barrier - down * change) / low
         residuals += sink - lift
-        step = inverse @ (z @ (weights * residuals))
-        change = weights * (residuals - step @ z)
+        step = solve(rows.sums(weights * residuals))
+        change = weights * (residuals - rows.times(step))
         up, down = lift + over * change - above, sink - under * change - below
         dual, primal = _longest(low, change, high, -change), _longest(above, up, below, down)
         low += dual * change
@@ -52,10 +57,17 @@ def interior_point(rows: Dense, tau: float, gap: float = GAP) -> np.ndarray:
 
 def near_optimum(rows: Block, lengths: np.ndarray, tau: float, guess: np.ndarray | None = None) -> np.ndarray:
     """Solve for a band of rows about a guess, with those above it and those below each summed into one."""
-    size, rank = len(rows.y), len(rows.take(slice(1)).z)
+    if not isinstance(rows, Sparse):
+        return _in_band(rows, lengths, tau, guess)
+    compact, into = Compact.of(rows)
+    return np.linalg.solve(into, _in_band(compact, lengths, tau, None if guess is None else into @ guess))
+
+
+def _in_band(rows: Dense | Compact, lengths: np.ndarray, tau: float, guess: np.ndarray | None) -> np.ndarray:
+    rank, size = rows.z.shape
     band = max(FEW_ROWS, ROWS_A_COLUMN * rank, int(2 * np.sqrt(size)))
     if size <= 2 * band:
-        return _from(rows.take(slice(None)), tau, np.zeros(rank) if guess is None else guess)
+        return _from(rows, tau, np.zeros(rank) if guess is None else guess)
     if guess is None:
         chance = np.maximum(band / size, 10 * rank * lengths**2 / (lengths @ lengths))
         guess = _from(rows.take(evenly(np.arange(size), chance)), tau, np.zeros(rank), 1e-2)
@@ -78,16 +90,16 @@ def near_optimum(rows: Block, lengths: np.ndarray, tau: float, guess: np.ndarray
         if check_loss(after, tau) < check_loss(residuals, tau):
             guess, residuals = guess + step, after
         band *= 3
-    return _from(rows.take(slice(None)), tau, guess)
+    return _from(rows, tau, guess)
 
 
-def condensed(rows: Block, residuals: np.ndarray, inside: np.ndarray) -> Dense:
+def condensed(rows: Block | Compact, residuals: np.ndarray, inside: np.ndarray) -> Any:
     """The rows `inside`, then the sum of the others with positive residuals, and the sum of the rest."""
     places = np.flatnonzero(inside)
     sides = np.array([residuals > 0, residuals <= 0], dtype=float)
     sides[:, places] = 0.0
-    z = np.column_stack([rows.take(places).z, *map(rows.sums, sides)])
-    return Dense(np.ascontiguousarray(z), np.append(residuals[places], sides @ residuals))
+    summed = Dense(np.column_stack([*map(rows.sums, sides)]), sides @ residuals)
+    return replace(rows.take(places), y=residuals[places]).joined(summed)
 
 
 def check_loss(residuals: np.ndarray, tau: float) -> float:
@@ -101,23 +113,23 @@ def typical(values: np.ndarray) -> float:
     return float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2])
 
 
-def _from(rows: Dense, tau: float, guess: np.ndarray, gap: float = GAP) -> np.ndarray:
+def _from(rows: Dense | Compact, tau: float, guess: np.ndarray, gap: float = GAP) -> np.ndarray:
     residuals = rows.y - rows.times(guess)
     reach = WILD * typical(residuals)
-    return guess + interior_point(Dense(rows.z, np.clip(residuals, -reach, reach)), tau, gap)
+    return guess + interior_point(replace(rows, y=np.clip(residuals, -reach, reach)), tau, gap)
 
 
-def _smoothed(rows: Block, tau: float, guess: np.ndarray, band: int) -> tuple[np.ndarray, np.ndarray]:
+def _smoothed(rows: Dense | Compact, tau: float, guess: np.ndarray, band: int) -> tuple[np.ndarray, np.ndarray]:
     """A better guess and its residuals, by Newton steps on a loss whose corner is rounded less and less."""
     residuals = rows.y - rows.times(guess)
     loss, size = check_loss(residuals, tau), len(residuals)
     for share in (0.2, 0.08, 0.04):
         sizes = np.abs(residuals)
         width = np.quantile(sizes[:: size // 5000 | 1], max(share * min(tau, 1 - tau), band / size / 2))
-        near = rows.take(np.flatnonzero(sizes <= width)).z
-        if not width or not near.any():
+        near = rows.take(np.flatnonzero(sizes <= width))
+        hessian = near.gram(np.ones(len(near.y)))
+        if not width or not hessian.any():
             break
-        hessian = near @ near.T
         hessian.flat[:: len(guess) + 1] += 0.01 * np.median(hessian.diagonal()) + 1e-9 * hessian.trace()
         step = np.linalg.solve(hessian, rows.sums(np.clip(residuals, -width, width) + (2 * tau - 1) * width))
         change = rows.times(step)
@@ -127,6 +139,14 @@ def _smoothed(rows: Block, tau: float, guess: np.ndarray, band: int) -> tuple[np
                 guess, residuals, loss = guess + length * step, after, lower
                 break
     return guess, residuals
+
+
+def _solver(gram: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    if len(gram) <= WIDE:
+        return np.linalg.inv(gram).dot
+    from scipy.linalg import lu_factor, lu_solve
+
+    return partial(lu_solve, lu_factor(gram, check_finite=False), check_finite=False)
 
 
 def _longest(a: np.ndarray, a_step: np.ndarray, b: np.ndarray, b_step: np.ndarray) -> float:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from abline.numerics.losses import Loss, s_scales
-from abline.numerics.whitened import Block, MapBlocks, inverse_root, total
+from abline.numerics.whitened import WIDE, Block, MapBlocks, inverse_root, is_positive, total
 
 MOST_ITERATIONS, PATIENCE = 1000, 30
 NEAR = 0.02  # in scales; from further off, Newton's method could leap to another local minimum
@@ -97,6 +97,8 @@ def _newton(
         return block.sums(loss.psi(u)), block.gram(loss.curvature(u) + 1e-6 * loss.weight(u))
 
     gradient, hessian = total(blocks, sums)
+    if len(hessian) > WIDE and not is_positive(hessian):  # which is quicker to see than where it is not
+        return None
     root, positive = inverse_root(hessian)
     if not positive.all():
         return None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from abline.numerics.interior_point import condensed, near_optimum, typical
-from abline.numerics.whitened import Block, Dense
+from abline.numerics.whitened import WIDE, Block, Dense
 from abline.results.errors import AblineError
 
 EPSILON = float(np.finfo(float).eps)
@@ -74,6 +74,14 @@ def _independent(rows: Block, distance: np.ndarray, rank: int) -> np.ndarray:
     """The nearest rows that are independent of each other."""
     chosen: list[int] = []
     free, seen, wanted = np.eye(rank), np.zeros(len(distance), dtype=bool), 2 * rank
+    if rank > WIDE:  # near an optimum, one decomposition finds nearly all of them
+        places = np.argpartition(distance, rank - 1)[:rank]
+        places = places[np.argsort(distance[places], kind="stable")]
+        z = rows.take(places).z
+        new = np.abs(np.linalg.qr(z, mode="r").diagonal()) > 1e-6 * np.linalg.norm(z, axis=0)
+        if new.all():
+            return places
+        chosen, free = places[new].tolist(), np.linalg.qr(z[:, new], mode="complete").Q[:, new.sum() :].T
     for least in (1e-6, 1e-13):
         seen[:] = False
         while len(chosen) < rank and not seen.all():

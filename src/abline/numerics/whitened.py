@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from abline.numerics.double_double import rounded
 from abline.numerics.matrix import BLOCK_ROWS, Matrix
 from abline.numerics.solution import Basis
 
 GOLDEN = (5**0.5 - 1) / 2
+WIDE = 64  # coordinates, beyond which their cube costs more than a pass over a few thousand rows
 GROUP_SUMS_SUFFICE = 1e3  # the condition number up to which cross-products may be whitened afterwards
 
 
@@ -33,6 +37,9 @@ class Dense:
 
     def take(self, rows: slice | np.ndarray) -> Dense:
         return Dense(self.z[:, rows] if isinstance(rows, slice) else self.z.take(rows, axis=1), self.y[rows])
+
+    def joined(self, other: Dense) -> Dense:
+        return Dense(np.ascontiguousarray(np.hstack([self.z, other.z])), np.append(self.y, other.y))
 
     def lengths(self) -> np.ndarray:
         return np.sqrt(np.einsum("ij,ij->j", self.z, self.z))
@@ -68,10 +75,85 @@ class Sparse:
         return Dense(self.basis.whiten(self.matrix[rows]).T * self.scales[rows], self.y[rows])
 
     def lengths(self) -> np.ndarray:
-        return self.scales * np.sqrt(self.basis.squared_lengths(self.matrix))
+        return np.sqrt(self._quadratic(rounded(self.basis.whitener)))
 
     def squared_lengths(self, transform: np.ndarray) -> np.ndarray:
-        return self.scales**2 * self.basis.squared_lengths(self.matrix, transform)
+        return self._quadratic(rounded(self.basis.whitener) @ transform)
+
+    def _quadratic(self, root: np.ndarray) -> np.ndarray:
+        """x' R R' x for each row, from the pairs of its entries alone."""
+        matrix, form, at = self.matrix, root @ root.T, list(self.matrix.dense_at)
+        out = np.zeros(matrix.rows)
+        entries = [
+            (part.start + np.minimum(part.index, part.width - 1), (part.index < part.width) * (1.0 if part.values is None else rounded(part.values)))
+            for part in matrix.sparse
+        ]
+        for rows, block in matrix.dense_blocks(self.basis.origin):
+            pulls = form[np.ix_(at, at)] @ block
+            for places, values in entries:
+                pulls += 2 * form[at][:, places[rows]] * values[rows]
+            out[rows] = np.einsum("ij,ij->j", block, pulls)
+        for (places, values), (others, more) in product(entries, repeat=2):
+            out += form[places, others] * values * more
+        return np.maximum(out, 0) * self.scales**2
+
+
+@dataclass(frozen=True)
+class Compact:
+    """The rows of a Sparse block in the columns' own coordinates, for searches that form many cross-products.
+
+    `z` is a SciPy sparse array, coordinates × rows, with each coefficient in units of its standard error.
+    """
+
+    z: Any
+    y: np.ndarray
+
+    @classmethod
+    def of(cls, block: Sparse) -> tuple[Compact, np.ndarray]:
+        """Also the matrix that takes the block's coordinates to these."""
+        from scipy.sparse import csc_array
+
+        matrix, every, kept = block.matrix, np.arange(block.matrix.rows), block.basis.kept
+        entries = [
+            (np.full(len(every), place), every, rounded(column) - block.basis.origin[place])
+            for place, column in zip(matrix.dense_at, matrix.dense, strict=True)
+        ]
+        for part in matrix.sparse:
+            rows = np.flatnonzero(part.index < part.width)
+            values = np.ones(len(rows)) if part.values is None else rounded(part.values)[rows]
+            entries.append((part.start + part.index[rows], rows, values))
+        columns, rows, values = map(np.concatenate, zip(*entries, strict=True))
+        whitener = rounded(block.basis.whitener)
+        units = np.linalg.norm(whitener, axis=1)
+        z = csc_array((values * block.scales[rows] * units[columns], (columns, rows)), (len(kept), len(every)))
+        return cls(z if kept.all() else z[kept], block.y), whitener[kept] / units[kept, None]
+
+    def times(self, right: np.ndarray) -> np.ndarray:
+        return (self._transposed @ right.T).T
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        return self._by_coordinate @ values
+
+    def gram(self, weights: np.ndarray) -> np.ndarray:
+        z = self._by_coordinate
+        weighted = type(z)((z.data * weights[z.indices], z.indices, z.indptr), z.shape)
+        return (weighted @ self._transposed).toarray()
+
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.z.T
+
+    @cached_property
+    def _by_coordinate(self) -> Any:
+        return self.z.tocsr()
+
+    def take(self, rows: slice | np.ndarray) -> Compact:
+        return Compact(self.z[:, rows], self.y[rows])
+
+    def joined(self, other: Dense) -> Compact:
+        from scipy.sparse import csc_array, hstack
+
+        return Compact(hstack([self.z, csc_array(other.z)], format="csc"), np.append(self.y, other.y))
 
 
 Block: TypeAlias = Dense | Sparse
@@ -81,7 +163,7 @@ MapBlocks: TypeAlias = Callable[[Callable[[Block], Any]], Iterable[Any]]  # appl
 def whitened(matrix: Matrix, y: np.ndarray, scales: np.ndarray | None, basis: Basis) -> Block:
     """Each row is multiplied by its entry of `scales`."""
     y = y if scales is None else y * scales
-    if matrix.sparse and basis.condition < GROUP_SUMS_SUFFICE and matrix.rows > 4096:
+    if matrix.sparse and basis.condition < GROUP_SUMS_SUFFICE and (matrix.rows > 4096 or basis.rank > WIDE):
         return Sparse(matrix, basis, np.ones(matrix.rows) if scales is None else scales, y)
     z = basis.whiten(matrix).T
     if scales is not None:
@@ -117,9 +199,26 @@ def inverse_root(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     sizes = np.sqrt(np.abs(gram.diagonal()))
     sizes[sizes <= 1e-7 * min(sizes.max(initial=0), 1)] = 1.0
-    values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
+    gram = gram / np.outer(sizes, sizes)
+    if len(gram) > WIDE and (root := _inverse_cholesky(gram)) is not None and np.vdot(root.T, root.T) < 1e8:
+        return root / sizes[:, None], np.ones(len(gram), dtype=bool)
+    values, vectors = np.linalg.eigh(gram)
     positive = values > 1e-12 * max(values.max(initial=0), 1)
     return vectors / np.sqrt(np.where(positive, values, 1.0)) / sizes[:, None], positive
+
+
+def is_positive(gram: np.ndarray) -> bool:
+    from scipy.linalg.lapack import dpotrf
+
+    return not dpotrf(gram)[1]
+
+
+def _inverse_cholesky(gram: np.ndarray) -> np.ndarray | None:
+    """Triangular T with T' G T = I, or None if G is not positive definite."""
+    from scipy.linalg.lapack import dpotrf, dtrtri
+
+    factor, failed = dpotrf(gram)
+    return None if failed else dtrtri(factor)[0]
 
 
 def rotated(basis: Basis, transform: np.ndarray) -> Basis:

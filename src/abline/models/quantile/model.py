@@ -25,7 +25,7 @@ from abline.models.robust.rows import Frame, through
 from abline.numerics.interior_point import check_loss, typical
 from abline.numerics.least_squares import solve_matrix
 from abline.numerics.quantile_simplex import Vertex, quantile_fit
-from abline.numerics.whitened import Block, in_cache, inverse_root, rotated
+from abline.numerics.whitened import WIDE, Block, in_cache, inverse_root, rotated
 from abline.results.errors import AblineError, require_choice, require_fraction
 from abline.results.remark import Remark
 from abline.results.wording import count, listing, number
@@ -227,6 +227,8 @@ class _Problem:
         estimates = self.frame.estimates(vertex.coordinates, rotated(self.frame.basis, root), mixing)
         if not positive.all():
             estimates = replace(estimates, blind=np.eye(len(root))[:, ~positive])
+        if len(root) > WIDE and not self.frame.basis.precise:  # the last digits would cost more than the fit
+            return estimates
         chosen = self.batch.take(np.sort(vertex.rows))
         return through(estimates, solve_matrix(chosen.x.beside(chosen.target)))
 

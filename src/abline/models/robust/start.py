@@ -1,5 +1,7 @@
 """The S-estimate that an MM-estimate starts from."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from abline.data.columns import Labels
@@ -10,7 +12,7 @@ from abline.numerics.double_double import rounded
 from abline.numerics.fast_s import search
 from abline.numerics.losses import HALF_BREAKDOWN
 from abline.numerics.m_estimation import Minimum, descend, s_rule
-from abline.numerics.whitened import Dense, evenly
+from abline.numerics.whitened import Block, Compact, Sparse, evenly
 from abline.results.errors import AblineError
 
 SEARCHED_ROWS = 2000
@@ -29,18 +31,21 @@ def s_estimate(rows: WhitenedRows, seed: int | None) -> tuple[WhitenedRows, Mini
     rows.passes.source.require_room(6, "An MM-estimate")
     random = np.random.default_rng(seed)
     batch = _searched(rows, random.random())
-    dense = rows.frame.block(batch).take(slice(None))
+    block = rows.frame.block(batch)
+    searched, into = Compact.of(block) if isinstance(block, Sparse) else (block, None)
     columns = np.array([rounded(column) for column in batch.x.dense]).reshape(-1, len(batch))
-    minima = search(dense, columns, _groupings(batch), root_weights(batch), rows.floor, random)
+    minima = search(searched, columns, _groupings(batch), root_weights(batch), rows.floor, random)
     rivals = [minimum for minimum in minima[:2] if minimum.scale <= RIVAL * minima[0].scale]
-    return min((_refined(rows, dense, rival) for rival in rivals), key=lambda found: found[1].scale)
+    if into is not None:
+        rivals = [replace(own, coordinates=np.linalg.solve(into, own.coordinates)) for own in rivals]
+    return min((_refined(rows, block, rival) for rival in rivals), key=lambda found: found[1].scale)
 
 
-def _refined(rows: WhitenedRows, searched: Dense, rough: Minimum) -> tuple[WhitenedRows, Minimum]:
+def _refined(rows: WhitenedRows, searched: Block, rough: Minimum) -> tuple[WhitenedRows, Minimum]:
     start = rough.coordinates
     accepted = np.abs(searched.y - searched.times(start)) < 10 * rough.scale
     if (searched.lengths()[accepted] > 1e3).any():  # the basis discounted rows that this fit relies on
-        triangle = np.linalg.qr(np.vstack([searched.z.T[accepted], np.eye(len(start))])).R
+        triangle = np.linalg.qr(np.vstack([searched.take(np.flatnonzero(accepted)).z.T, np.eye(len(start))])).R
         rows, start = rows.turned(np.linalg.inv(triangle)), triangle @ start
     return rows, descend(rows, start, HALF_BREAKDOWN, s_rule(rows, rows.floor), len(rows), rows.floor, 1e-7)
 
@@ -53,7 +58,7 @@ def _searched(rows: WhitenedRows, phase: float) -> Batch:
     def some(batch: Batch) -> Batch:
         if share >= 1:
             return batch
-        leverage = basis.squared_lengths(batch.x) * root_weights(batch) ** 2
+        leverage = rows.frame.block(batch).lengths() ** 2
         # Over 1, the row is one of those far off that the basis discounts.
         chance = np.maximum(share, ROWS_A_COLUMN * np.where(leverage < 1.001, leverage, 0.0))
         return batch.take(evenly(batch.positions, chance, phase))
