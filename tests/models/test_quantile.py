@@ -82,7 +82,13 @@ def test_a_tail_with_too_few_rows_has_no_upper_end():
 def test_many_levels_give_the_fit_of_dense_columns(size, monkeypatch):
     random = np.random.default_rng(0)
     g, (x, noise) = random.integers(70, size=size), random.normal(size=(2, size))
-    data = {"g": g.astype(str), "x": x + 1000, "twin": 2 * x, "y": x + g + noise, "w": 1 + random.random(size)}
+    data = {
+        "g": g.astype(str),
+        "x": x + 1000,
+        "twin": 2 * x,
+        "y": x + g + noise,
+        "w": 1 + random.random(size),
+    }
     with pytest.warns(ab.AblineWarning):
         sparse = ab.quantile("y ~ x + twin + g", data, 0.3, weights="w")
         monkeypatch.setattr(whitened, "GROUP_SUMS_SUFFICE", 0)

@@ -48,7 +48,15 @@ def test_agrees_with_r(name, monkeypatch):
 
 @pytest.mark.parametrize(
     ("size", "width", "levels", "shift"),
-    [(100, 1, 0, 8), (300, 10, 0, 8), (500, 25, 0, 8), (5000, 3, 12, 8), (300, 3, 0, 1e12), (3000, 2, 80, 8), (3000, 2, 80, 1e12)],
+    [
+        (100, 1, 0, 8),
+        (300, 10, 0, 8),
+        (500, 25, 0, 8),
+        (5000, 3, 12, 8),
+        (300, 3, 0, 1e12),
+        (3000, 2, 80, 8),
+        (3000, 2, 80, 1e12),
+    ],
 )
 def test_mm_survives_bad_leverage_points(size, width, levels, shift):
     fit = ab.robust("y ~ .", contaminated(size, width, levels=levels, shift=shift))

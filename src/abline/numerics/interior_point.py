@@ -119,7 +119,9 @@ def _from(rows: Dense | Compact, tau: float, guess: np.ndarray, gap: float = GAP
     return guess + interior_point(replace(rows, y=np.clip(residuals, -reach, reach)), tau, gap)
 
 
-def _smoothed(rows: Dense | Compact, tau: float, guess: np.ndarray, band: int) -> tuple[np.ndarray, np.ndarray]:
+def _smoothed(
+    rows: Dense | Compact, tau: float, guess: np.ndarray, band: int
+) -> tuple[np.ndarray, np.ndarray]:
     """A better guess and its residuals, by Newton steps on a loss whose corner is rounded less and less."""
     residuals = rows.y - rows.times(guess)
     loss, size = check_loss(residuals, tau), len(residuals)

@@ -78,7 +78,7 @@ def _independent(rows: Block, distance: np.ndarray, rank: int) -> np.ndarray:
         places = np.argpartition(distance, rank - 1)[:rank]
         places = places[np.argsort(distance[places], kind="stable")]
         z = rows.take(places).z
-        new = np.abs(np.linalg.qr(z, mode="r").diagonal()) > 1e-6 * np.linalg.norm(z, axis=0)
+        new = np.abs(np.diagonal(np.linalg.qr(z, mode="r"))) > 1e-6 * np.linalg.norm(z, axis=0)
         if new.all():
             return places
         chosen, free = places[new].tolist(), np.linalg.qr(z[:, new], mode="complete").Q[:, new.sum() :].T

@@ -85,7 +85,10 @@ class Sparse:
         matrix, form, at = self.matrix, root @ root.T, list(self.matrix.dense_at)
         out = np.zeros(matrix.rows)
         entries = [
-            (part.start + np.minimum(part.index, part.width - 1), (part.index < part.width) * (1.0 if part.values is None else rounded(part.values)))
+            (
+                part.start + np.minimum(part.index, part.width - 1),
+                (part.index < part.width) * (1.0 if part.values is None else rounded(part.values)),
+            )
             for part in matrix.sparse
         ]
         for rows, block in matrix.dense_blocks(self.basis.origin):
@@ -125,7 +128,9 @@ class Compact:
         columns, rows, values = map(np.concatenate, zip(*entries, strict=True))
         whitener = rounded(block.basis.whitener)
         units = np.linalg.norm(whitener, axis=1)
-        z = csc_array((values * block.scales[rows] * units[columns], (columns, rows)), (len(kept), len(every)))
+        z = csc_array(
+            (values * block.scales[rows] * units[columns], (columns, rows)), (len(kept), len(every))
+        )
         return cls(z if kept.all() else z[kept], block.y), whitener[kept] / units[kept, None]
 
     def times(self, right: np.ndarray) -> np.ndarray:

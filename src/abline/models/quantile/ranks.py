@@ -106,7 +106,9 @@ class RankEstimates(Estimates):
 
     @property
     def covariance_notes(self) -> list[str]:
-        return super().covariance_notes or ["Tests and intervals are by rank scores, not by standard errors."]
+        return super().covariance_notes or [
+            "Coefficients have rank-score tests and intervals; effects and predictions have Wald’s."
+        ]
 
     def test(
         self, method: str, contrasts: np.ndarray, targets: np.ndarray | float = 0.0, given: int = 0

@@ -45,7 +45,9 @@ def _refined(rows: WhitenedRows, searched: Block, rough: Minimum) -> tuple[White
     start = rough.coordinates
     accepted = np.abs(searched.y - searched.times(start)) < 10 * rough.scale
     if (searched.lengths()[accepted] > 1e3).any():  # the basis discounted rows that this fit relies on
-        triangle = np.linalg.qr(np.vstack([searched.take(np.flatnonzero(accepted)).z.T, np.eye(len(start))])).R
+        triangle = np.linalg.qr(
+            np.vstack([searched.take(np.flatnonzero(accepted)).z.T, np.eye(len(start))])
+        ).R
         rows, start = rows.turned(np.linalg.inv(triangle)), triangle @ start
     return rows, descend(rows, start, HALF_BREAKDOWN, s_rule(rows, rows.floor), len(rows), rows.floor, 1e-7)
 
