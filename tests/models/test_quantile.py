@@ -194,6 +194,7 @@ def test_tests_and_intervals_agree_with_rq(path):
     assert_close(fit.glance()["pseudo_r2"], PATH["pseudo_r2"])
 
 
+@pytest.mark.filterwarnings("ignore:1 new row is far outside")
 def test_path(path):
     assert path.taus == [0.23, 0.51, 0.77] and len(path.tidy()) == 9 and len(path.glance()) == 3
     assert_close(path.coef["income"], [fit.coef["income"] for fit in path])

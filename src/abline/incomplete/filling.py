@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from abline.data.cores import sparing_cores
 from abline.incomplete.chained import Chains, run_chains
 from abline.incomplete.plan import Plan
 from abline.incomplete.single import caution, fill_once
@@ -68,7 +69,8 @@ def fill(variables: Variables, settings: Settings) -> Filling:
         fills = {variable: [each] for variable, each in once.items()}
         return Filling(fills, dict.fromkeys(once, settings.method), None, [*notes, *remarks], warnings)
     plan = Plan.of(variables, settings.method)
-    chains = run_chains(plan, settings.m, settings.iterations, settings.donors, settings.seed)
+    with sparing_cores(len(variables.all)):
+        chains = run_chains(plan, settings.m, settings.iterations, settings.donors, settings.seed)
     if chains.drifting:
         warnings.append(
             f"After {count(chains.iterations, 'iteration')} the imputations of {names_of(chains.drifting)} "

@@ -10,6 +10,7 @@ import numpy as np
 
 from abline.data.columns import Column, Labels, Numbers
 from abline.data.convert import to_floats
+from abline.data.cores import sparing_cores
 from abline.formula.design import FREQUENCY, WEIGHTS
 from abline.formula.sample import Sample
 from abline.formula.syntax import Name, Node
@@ -98,7 +99,8 @@ def _suited(imputation: Imputation, fit: Fit, fitted_to: Imputation) -> Imputati
         return None
     if not _is_fitted_to(fit, fitted_to):
         return None
-    filling = refilled(imputation.variables, imputation.settings, imputation.filling, fit)
+    with sparing_cores(len(imputation.variables.all)):
+        filling = refilled(imputation.variables, imputation.settings, imputation.filling, fit)
     return None if filling is None else replace(imputation, filling=filling)
 
 

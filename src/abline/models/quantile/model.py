@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from abline.data.cores import sparing_cores
 from abline.data.open import open_source
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
@@ -154,6 +155,10 @@ class _Problem:
         return cls(frame, batch, rows, rows.lengths())
 
     def fit(self, model: QuantileModel) -> QuantileFit:
+        with sparing_cores(self.frame.sample.design.layout.dense_width):
+            return self._fit(model)
+
+    def _fit(self, model: QuantileModel) -> QuantileFit:
         tau, se = model.tau, model.se
         frame, rows, basis = self.frame, self.rows, self.frame.basis
         vertex = quantile_fit(rows, self.lengths, tau)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from abline.data.cores import sparing_cores
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference.covariance import Vcov
@@ -99,6 +100,10 @@ class RobustModel(Model[RobustFit]):
         return f"{self.kind} ({NAMES[self.method]}): {self.text}"
 
     def fit(self, sample: Sample, start: RobustFit | None = None) -> RobustFit:
+        with sparing_cores(sample.design.layout.dense_width):
+            return self._fit(sample)
+
+    def _fit(self, sample: Sample) -> RobustFit:
         loss, resistant = _loss(self.method, self.tuning), self.method == "mm"
         rows = WhitenedRows.of(sample.released(), resistant, sample if sample.is_cache else None)
         rows, initial = s_estimate(rows, self.seed) if resistant else (rows, None)
