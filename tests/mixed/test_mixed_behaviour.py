@@ -31,7 +31,7 @@ def test_a_variance_at_zero_is_zero_and_leaves_least_squares():
 
 def test_a_perfect_correlation_is_named():
     with pytest.warns(ab.AblineWarning, match=r"correlation of .Intercept. and x in school is \+1"):
-        fit = ab.mixed("fan ~ x + (x | school)", DATA)
+        fit = ab.mixed("fan ~ x + (x | school)", DATA[["fan", "x", "school"]])
     assert_close(fit.variance_components()["corr"], [np.nan, 1, np.nan], rtol=1e-15)
     assert "(x || school)" in fit.check()["singular"].call
 
@@ -209,7 +209,7 @@ def test_check_names_the_fault_and_its_call_runs(fault):
 
 
 def test_few_groups():
-    fit = ab.mixed("y ~ x + (1 | b) + (1 | g)", DATA.assign(y=DATA.y + (DATA.b == "k")))
+    fit = ab.mixed("y ~ x + (1 | b) + (1 | g)", DATA[["x", "b", "g"]].assign(y=DATA.y + (DATA.b == "k")))
     assert fit.check()["few_groups"].call == 'ab.mixed("y ~ x + factor(b) + (1 | g)", data)'
 
 
@@ -228,3 +228,33 @@ def test_command():
     )
     assert_close(found["fit"]["loglik"], ab.mixed("y ~ x + (x | g)", DATA, reml=False).loglik)
     assert [row["group"] for row in found["variance_components"]] == ["g", "g", "Residual"]
+
+
+def test_a_bare_bar_is_a_random_intercept():
+    sleep = dataset("sleepstudy")
+    bare, usual = (ab.mixed(f"Reaction ~ {terms}", sleep) for terms in ("1 | Subject", "(1 | Subject)"))
+    assert_close(bare.se, usual.se)
+    assert_close(bare.update(". ~ . + Days").se, usual.update(". ~ . + Days").se)
+
+
+def test_strata_are_estimated_weights():
+    teeth = dataset("Orthodont")
+    fit = ab.mixed("distance ~ age + (1 | Subject)", teeth, variance="Sex")
+    _, girls, boys = fit.variance_components()["sd"]
+    weights = np.where(teeth.Sex == "Male", (girls / boys) ** 2, 1.0)
+    known = ab.mixed(fit.formula, teeth, weights=weights)
+    assert_close([fit.coef, fit.se], [known.coef, known.se], rtol=1e-6)
+    assert_close(fit.augment()["leverage"], known.augment()["leverage"], rtol=1e-6)
+    table = fit.interval(teeth, "prediction")
+    assert_close(table["upper"], known.interval(teeth, "prediction", weights=weights)["upper"], rtol=1e-3)
+    assert ab.anova(fit.update(variance=None), fit)["df"][1] == 1
+    assert_close(fit.random_tests()["loglik"], ab.gls("distance ~ age", teeth, variance="Sex").loglik)
+
+
+def test_plot_by_group_draws_each_groups_own_line():
+    teeth = dataset("Orthodont")
+    fit = ab.mixed("distance ~ age + Sex + (age | Subject)", teeth)
+    for panel in fit.chart("fit", by="Subject").panels:
+        own = fit.fitted[teeth.Subject == panel.title.removeprefix("Subject = ")]
+        (line,) = (mark for mark in panel.marks if type(mark).__name__ == "Line")
+        assert_close(line.y[[0, -1]], own[[0, -1]])

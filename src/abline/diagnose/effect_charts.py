@@ -15,6 +15,7 @@ from abline.effects import curves
 from abline.effects.charts import MOST_COLOURS, level_axis
 from abline.formula.contrasts import Factor
 from abline.formula.design import Design
+from abline.models.correlated.groups import lies_within
 from abline.models.fit import ResponseFit
 from abline.models.model import Member
 from abline.results.chart import Axis, Band, Chart, Colour, Line, Mark, Panel, Points, Segments
@@ -33,6 +34,7 @@ class Settings:
 
     view: View
     level: float
+    population: bool = True
 
     @property
     def fit(self) -> ResponseFit:
@@ -40,7 +42,7 @@ class Settings:
 
     @cached_property
     def needs(self) -> Design:
-        return self.fit.predictor.targeting(population=True, new_row=False).needs
+        return self.fit.predictor.targeting(self.population, new_row=False).needs
 
     @cached_property
     def columns(self) -> list[str]:
@@ -119,9 +121,12 @@ class Settings:
         grid = MemorySource.of_columns(held | {name: values})
         with gathered_warnings():  # what is not estimable is a gap in the line
             try:
-                table = self.fit.interval(grid, level=self.level, population=True)
+                table = self.fit.interval(grid, level=self.level, population=self.population)
             except AblineError:
-                return [self.fit.predict(grid, population=True), *np.full((2, len(values)), np.nan)]
+                return [
+                    self.fit.predict(grid, population=self.population),
+                    *np.full((2, len(values)), np.nan),
+                ]
         return [table[column] for column in ("estimate", "lower", "upper")]
 
     def axis(self, name: str) -> Axis:
@@ -132,10 +137,15 @@ class Settings:
         return numeric_axis(name, column)
 
     def panels_by(self, by: str | None) -> list[tuple[str, np.ndarray, Setting]]:
-        return [
-            (title, rows, {by: int(rows[0])} if by and by in self.columns else {})
-            for title, rows in self.view.groups(by)
-        ]
+        shared = self.shared_within(by)
+        return [(title, rows, dict.fromkeys(shared, int(rows[0]))) for title, rows in self.view.groups(by)]
+
+    def shared_within(self, by: str | None) -> list[str]:
+        """The columns that each panel sets. A group's own line also takes what is constant in the group."""
+        if by is None or self.population:
+            return [by] if by and by in self.columns else []
+        groups, columns = self.view.labels(by).codes, self.view.columns
+        return [name for name in self.columns if lies_within(groups, columns[name].as_labels().codes)]
 
 
 def effects(view: View, by: str | None, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
@@ -150,6 +160,9 @@ def data_and_fit(view: View, by: str | None, x: str | None = None, level: float 
     usable = [name for name in settings.columns if name != by] or view.fit.refuse(
         "plot of the fit", "it has no predictors"
     )
+    if by not in settings.columns and by in view.fit.predictor.needs.columns:  # a mixed model's groups
+        settings = Settings(view, level, population=False)
+        usable = [name for name in usable if name not in settings.shared_within(by)] or usable
     factors = {name: labels for name in usable if (labels := settings.levels(name)) is not None}
     x = chosen(usable, x)[0][0] if x else next((name for name in usable if name not in factors), usable[0])
     hue = next(
@@ -181,7 +194,7 @@ def data_and_fit(view: View, by: str | None, x: str | None = None, level: float 
                     dodge=dodge,
                 )
         panels.append(Panel(marks, settings.axis(x), Axis(view.fit.sample.design.response), title))
-    held = settings.held(x, hue, by)
+    held = settings.held(x, hue, *settings.shared_within(by))
     reading = (
         f"The data, and the fitted {view.fit.predictor.estimand} with its {100 * level:g}% interval. Good "
         "is points "

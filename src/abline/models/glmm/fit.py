@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self, cast
 
 import numpy as np
 
 from abline.formula.design import Batch
+from abline.inference.anova import TITLES, comparisons
 from abline.inference.working import Working
 from abline.likelihood.families import Binomial, Distribution, Gamma, NegativeBinomial, Poisson
 from abline.likelihood.integrated.density import Density
+from abline.likelihood.integrated.search import Search
 from abline.likelihood.quantiles import quantile_residuals
 from abline.models.glm.model import GlmModel
 from abline.models.glm.response import outcome
 from abline.models.glmm.predictor import GlmmPredictor
+from abline.models.glmm.start import prepare
 from abline.models.maximum_likelihood import ratio_table
 from abline.models.mixed import comparing
 from abline.models.mixed.grouped import GroupedFit
 from abline.models.record import Statistics
 from abline.models.testing import likelihood_ratio
+from abline.numerics import tails
 from abline.numerics.matrix import Matrix
 from abline.numerics.scatter import scatter
 from abline.results.hypothesis_test import Test
@@ -146,6 +152,27 @@ class GlmmFit(GroupedFit):
         with np.errstate(divide="ignore", invalid="ignore"):
             sizes = working.scores / (1 - working.leverage(self.own_coordinates))
             return working.matrix.to_array() @ root.T * sizes[:, None] / self.estimates.se
+
+    def test_terms(self, type: int | None) -> Table:
+        """Wald's F tests or, where separation leaves none, likelihood ratios."""
+        if self.estimates.limits is None:
+            return super().test_terms(type)
+        layout, model = self.sample.design.layout, self.like_its_reductions().model
+
+        @cache
+        def fitted(columns: tuple[int, ...]) -> tuple[float, int]:
+            start = prepare(model, self.sample, columns)
+            peak = Search(start.problem, start.parameters).peak(start.points)
+            return 2 * peak.loglik if peak.converged else math.nan, start.plain.frame.rank
+
+        changes = [
+            np.subtract(fitted(tuple(sorted([*present, *term.columns]))), fitted(tuple(present)))
+            for term, present, _ in comparisons(layout, type or 1)
+        ]
+        gains, df = np.maximum(np.reshape(changes, (-1, 2)), 0).T
+        columns = {"term": [term.label for term in layout.terms], "df": df.astype(int), "statistic": gains}
+        title = f"Likelihood ratio tests ({TITLES[type or 1]})"
+        return Table(columns | {"p_value": tails.chi_squared_tail(gains, df)}, title=title, stars=True)
 
     def like_its_reductions(self) -> Self:
         return replace(self, model=replace(self.model, quadrature=self.points))

@@ -1,9 +1,10 @@
 """Degrees of freedom for a generalised mixed model's tests, from its working linear model.
 
 With few groups, maximum likelihood's variances are both uncertain and too small. Satterthwaite's method
-allows for the first, and one scoring step towards REML measures the second. The standard errors stay those
-of maximum likelihood, so both go into the degrees of freedom: they are those of the t whose 95% interval is
-as wide as the corrected one. Parameters are the variances themselves, so this also holds on the boundary.
+allows for the first, one scoring step towards REML measures the second, and Kenward and Roger's (1997) term
+adds what the variances' error does to the coefficients. The standard errors stay those of maximum likelihood,
+so all this goes into the degrees of freedom: they are those of the t whose 95% interval is as wide as the
+corrected one. The parameters are the variances themselves, so the method also holds on the boundary.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ class GlmmEstimates(Estimates):
 
     Attributes:
         derivatives: The relative change in the covariance for each independent error in the variances.
-        shortfall: The share by which the covariance falls short for want of REML.
+        shortfall: The share by which the covariance falls short.
     """
 
     derivatives: np.ndarray
@@ -95,6 +96,11 @@ def corrections(
     weighed = inverse_times(x)
     values, axes = np.linalg.eigh(weighed @ x.T)
     weighed = (axes / np.sqrt(np.maximum(values, 1e-12)) @ axes.T) @ weighed
+
+    def projected(vectors: np.ndarray) -> np.ndarray:
+        """P times them."""
+        return inverse_times(vectors) - (vectors @ weighed.T) @ weighed
+
     units = unit_covariances(blocks, [own.width for own in groupings])
     scores = [own.sums(weighed) for own in groupings]
     slopes = np.array(
@@ -103,10 +109,9 @@ def corrections(
     # REML's information, ½ tr(P V_j P V_k), from the factor of each pair that has fewer levels.
     information = np.zeros((len(units),) * 2)
     for a in np.argsort([-own.levels for own in groupings], kind="stable"):
-        flat = _probed(groupings[a]).reshape(-1, len(weights))
-        projected = inverse_times(flat) - (flat @ weighed.T) @ weighed
+        probed = projected(_probed(groupings[a]).reshape(-1, len(weights)))
         for b, other in enumerate(groupings):
-            reached = other.sums(projected).reshape(other.width * groupings[a].width, -1)
+            reached = other.sums(probed).reshape(other.width * groupings[a].width, -1)
             products = (reached @ reached.T).reshape((other.width, groupings[a].width) * 2)
             mine, theirs = ([j for j, (_, f, _) in enumerate(units) if f == own] for own in (a, b))
             first, second = (np.array([units[j][2] for j in own]) for own in (mine, theirs))
@@ -115,8 +120,16 @@ def corrections(
     scales = np.sqrt(np.maximum(information.diagonal(), 1e-300))
     values, axes = np.linalg.eigh(information / np.outer(scales, scales))
     known = values > 1e-8
-    derivatives = np.tensordot((axes[:, known] / np.sqrt(values[known])).T / scales, slopes, 1)
-    return derivatives, np.tensordot(np.trace(derivatives, axis1=1, axis2=2) / 2, derivatives, 1)
+    errors = (axes[:, known] / np.sqrt(values[known])).T / scales
+    derivatives = np.tensordot(errors, slopes, 1)
+    shortfall = np.tensordot(np.trace(derivatives, axis1=1, axis2=2) / 2, derivatives, 1)
+    for error in errors:
+        changes = [np.zeros((own.width,) * 2) for own in groupings]
+        for size, (_, f, unit) in zip(error, units, strict=True):
+            changes[f] += size * unit
+        moved = times(groupings, [np.tensordot(a, b, 1) for a, b in zip(changes, scores, strict=True)])
+        shortfall += 2 * projected(moved) @ moved.T
+    return derivatives, shortfall
 
 
 def _probed(grouping: Grouping) -> np.ndarray:

@@ -31,6 +31,8 @@ from abline.numerics.covariance.charts import Block
 from abline.numerics.covariance.components import confounded
 from abline.numerics.covariance.effects import Grouping, overlaps
 from abline.numerics.covariance.penalised import factoriser
+from abline.numerics.matrix import Matrix
+from abline.numerics.rearrange import chosen
 from abline.results.errors import AblineError
 from abline.results.remark import Remark
 
@@ -59,7 +61,8 @@ class Start:
     remarks: Sequence[Remark]
 
 
-def prepare(model: MixedModel, sample: Sample) -> Start:
+def prepare(model: MixedModel, sample: Sample, columns: Sequence[int] | None = None) -> Start:
+    """With only some `columns` of the model matrix, it serves for the likelihood alone."""
     family, batch = model.distribution, sample.collect("A mixed model", copies=8)
     response, (_, fractional, grouped) = outcome(batch), tally(batch, model.distribution, 0.0)
     binary = isinstance(family, Binomial) and not grouped
@@ -77,23 +80,28 @@ def prepare(model: MixedModel, sample: Sample) -> Start:
             f"Quadrature needs a single scalar effect, such as (1 | g), and {model.text} has more. Leave "
             "quadrature out, for Laplace's method."
         )
-    plain = solve(Problem(sample=sample.holding(batch), loss=family, outcome=outcome)).with_limits()
-    start = plain.estimates(sample.design.layout.names)
-    what = "{} perfectly" if isinstance(family, Binomial) else "that {} is 0"
-    separated = separation_remarks(plain, start, what.format(sample.design.response))
+    plain = solve(Problem(sample=sample.cached(), loss=family, outcome=outcome, columns=columns))
+    names, x, separated = sample.design.layout.names, batch.x, []
+    if columns is None:
+        plain = plain.with_limits()
+        start = plain.estimates(names)
+        what = "{} perfectly" if isinstance(family, Binomial) else "that {} is 0"
+        separated = separation_remarks(plain, start, what.format(sample.design.response))
+    else:
+        start, x = plain.estimates(tuple(names[column] for column in columns)), chosen(x, columns)
     _require_start(plain, separated)
-    rows = batch.take(np.flatnonzero(~plain.problem.dropped(batch.x))) if plain.problem.dropped else batch
-    problem, first, (of_x, of_z) = _scaled(rows, Density(family, outcome(rows)), start, factors, blocks)
+    rows = batch
+    if plain.problem.dropped:
+        kept = np.flatnonzero(~plain.problem.dropped(x))
+        rows, x = batch.take(kept), x[kept]
+    problem, first, (of_x, of_z) = _scaled(rows, x, Density(family, outcome(rows)), start, factors, blocks)
     if binary:
         _require_mixed_groups(factors, problem, sample)
     confusion = confounded(overlaps(problem.groupings), blocks, len(rows), residual=isinstance(family, Gamma))
     remarks = [
         *factor_notes(model.parts, sample),
         *basis_warnings(start.names, plain.frame),
-        *(
-            replace(own, text=f"{own.values['story']} Merge rare levels, or gather more rows.")
-            for own in separated
-        ),
+        *separated,
         *identification(factors, *confusion),
     ]
     points = model.quadrature if scalar else 1
@@ -101,11 +109,16 @@ def prepare(model: MixedModel, sample: Sample) -> Start:
 
 
 def _scaled(
-    rows: Batch, density: Density, start: Estimates, factors: Sequence[RandomFactor], blocks: Sequence[Block]
+    rows: Batch,
+    x: Matrix,
+    density: Density,
+    start: Estimates,
+    factors: Sequence[RandomFactor],
+    blocks: Sequence[Block],
 ) -> tuple[Grouped, Parameters, tuple[np.ndarray, float]]:
     """The problem, its start, and the factors on the whitened columns of X and of Z."""
-    base, spread = start.times(rows.x) + rows.offset, None
-    columns = np.ascontiguousarray(start.basis.whiten(rows.x).T)
+    base, spread = start.times(x) + rows.offset, None
+    columns = np.ascontiguousarray(start.basis.whiten(x).T)
     plain = [Grouping(f.groups.numbers(rows), len(f.groups), f.columns(rows)) for f in factors]
     roots = np.sqrt(density.information(base))
     orthonormal = (
