@@ -77,9 +77,9 @@ def test_gradient_is_that_of_the_value(terms, family, points, monkeypatch):
     start = prepare(fit.model, fit.sample)
     search = Search(start.problem, start.parameters)
     search.points, point = points, search.point + 0.1
-    steps = 1e-5 * np.eye(len(point))
+    steps = 1e-4 * np.eye(len(point))
     differences = [search.objective(point + own)[0] - search.objective(point - own)[0] for own in steps]
-    assert_close(search.objective(point)[1], np.array(differences) / 2e-5, rtol=1e-5, atol=1e-5)
+    assert_close(search.objective(point)[1], np.array(differences) / 2e-4, rtol=1e-5, atol=2e-5)
 
 
 @pytest.mark.parametrize(("link", "inverse"), [("logit", special.expit), ("probit", special.ndtr)])

@@ -16,6 +16,7 @@ from abline.likelihood.families import Binomial, Distribution, Gamma, NegativeBi
 from abline.likelihood.integrated.density import Density
 from abline.likelihood.integrated.search import Search
 from abline.likelihood.quantiles import quantile_residuals
+from abline.likelihood.separation import Separation
 from abline.models.glm.model import GlmModel
 from abline.models.glm.response import outcome
 from abline.models.glmm.predictor import GlmmPredictor
@@ -103,6 +104,10 @@ class GlmmFit(GroupedFit):
 
     def drawn_mean(self, batch: Batch) -> np.ndarray:
         return self.distribution.link.inverse(self.predictor.linear(batch) + self.effects.drawn_error(batch))
+
+    @property
+    def separation(self) -> Separation | None:
+        return self.predictor.separation
 
     def separated(self, batch: Batch) -> np.ndarray:
         """Which rows have an outcome that the fit rules out."""
