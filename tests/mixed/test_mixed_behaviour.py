@@ -210,7 +210,7 @@ def test_check_names_the_fault_and_its_call_runs(fault):
 
 def test_few_groups():
     fit = ab.mixed("y ~ x + (1 | b) + (x | g)", DATA[["x", "b", "g"]].assign(y=DATA.y + (DATA.b == "k")))
-    assert fit.check()["few_groups"].call == 'ab.mixed("y ~ x + factor(b) + (x | g)", data)'
+    assert fit.check()["few_groups"].call == 'fit.update("y ~ x + factor(b) + (x | g)")'
 
 
 def test_plots(sleep):
