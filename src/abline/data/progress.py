@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from abline.results.waiting import waiting
+
 PATIENCE = 0.7  # seconds before a bar appears
 
 Report = Callable[[int, float | None], None]  # takes the rows read, and the share done if that is known
@@ -22,6 +24,7 @@ def progress(what: str) -> Iterator[Report]:
 
         def report(rows: int, done: float | None) -> None:
             if watched and not bars and time.monotonic() - started >= PATIENCE:
+                stack.enter_context(waiting(""))
                 bars.append(stack.enter_context(_bar()))
                 bars[0].add_task(what if len(what) <= 30 else "…" + what[-29:], total=None, rows=rows)
             for bar in bars:

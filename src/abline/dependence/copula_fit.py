@@ -28,6 +28,7 @@ from abline.results.errors import AblineError, require_choice, warn
 from abline.results.named import Named
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, number, p_value
 
 AUTO = ("independence", "gaussian", "student", "clayton", "gumbel", "frank", "joe")
@@ -50,6 +51,7 @@ def uniformize(x: Any) -> np.ndarray:
     return Ranks.of(values[:, None]).midranks()[0] / (np.isfinite(values).sum() + 1)
 
 
+@long("Fitting")
 def copula(x: Any, y: Any, family: str | Sequence[str] = "auto", *, rotation: int | None = None) -> CopulaFit:
     """Fit a copula to the ranks of two variables, by maximum pseudo-likelihood.
 

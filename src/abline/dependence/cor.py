@@ -15,12 +15,14 @@ from abline.dependence.numeric_table import numeric_table
 from abline.dependence.spectral import negative_eigenvalue
 from abline.numerics.missing_codes import code_remarks
 from abline.results.errors import AblineError, require_choice, warn
+from abline.results.waiting import long
 from abline.results.wording import count, listing, number
 
 Missing: TypeAlias = Literal["pairwise", "complete", "ml"]
 MOST_COLUMNS = 10_000
 
 
+@long("Correlating")
 def cor(
     data: Any,
     method: Method = "pearson",

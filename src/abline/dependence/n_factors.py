@@ -16,6 +16,7 @@ from abline.results.document import Document, remarks
 from abline.results.errors import AblineError, require_count, require_fraction, require_seed
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count
 
 
@@ -65,6 +66,7 @@ class FactorCount(Result):
         )
 
 
+@long("Permuting")
 def n_factors(
     data: Any,
     *,

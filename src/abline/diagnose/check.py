@@ -19,6 +19,7 @@ from abline.models.abilities import Derived, Response
 from abline.models.categories.fit import CategoryFit
 from abline.models.fit import Fit
 from abline.results.finding import Diagnosis, Finding
+from abline.results.waiting import long
 from abline.results.wording import count
 
 # The root causes, in order, as "which ... could cause" names them.
@@ -44,11 +45,13 @@ STANDING = (
     "separation",
     "convergence",
     "weak_instruments",
+    "few_groups",
 )
 LEAST_DF = 6
 MOST_DELETED, DELETED_SHARE = 4, 0.05
 
 
+@long("Checking")
 def check(fit: Fit) -> Diagnosis:
     with keeping_excerpts():
         own = registry.piece(fit.verb, "checks")(fit)

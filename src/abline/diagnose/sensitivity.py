@@ -16,6 +16,7 @@ from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segment
 from abline.results.errors import AblineError
 from abline.results.finding import Diagnosis
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, listing
 
 AS_GIVEN = "as given"
@@ -24,6 +25,7 @@ MOST_PANELS = 12
 COLUMNS = ("estimate", "std_error", "p_value", "conf_low", "conf_high")
 
 
+@long("Fitting")
 def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
     flagged = sorted(
         {

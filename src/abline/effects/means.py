@@ -29,6 +29,7 @@ from abline.numerics import tails
 from abline.numerics.simultaneous import LargestT
 from abline.results.errors import AblineError, name_list, require_choice, require_fraction, suggestion, warn
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, listing
 
 MOST_MEANS = 2000
@@ -115,6 +116,7 @@ class Means(Table):
         return Table(columns, title=title, notes=notes, chart=chart)
 
 
+@long("Averaging")
 def means(fit: Fit, variables: object, by: object, at: object, level: float) -> Means:
     require_fraction("level", level)
     names, by = name_list("variables", variables), [] if by is None else name_list("by", by)

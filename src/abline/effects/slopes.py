@@ -25,6 +25,7 @@ from abline.models.model import Member
 from abline.models.prediction import extrapolation
 from abline.results.errors import AblineError, name_list, require_fraction, suggestion, warn
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import listing
 
 MOST_EFFECTS = 20_000
@@ -57,6 +58,7 @@ class Groups:
             yield int(numbers[own[0]]), rows.take(own)
 
 
+@long("Averaging")
 def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: bool, level: float) -> Table:
     require_fraction("level", level)
     fit.require(Member.SLOPES)

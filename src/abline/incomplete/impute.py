@@ -20,6 +20,7 @@ from abline.results.document import Document, Page, Section, Text, remarks
 from abline.results.errors import AblineError, require_choice, require_count, require_seed, warn
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ ASSUMPTION = (
 )
 
 
+@long("Imputing")
 def impute(
     data: Any,
     method: Method = "pmm",

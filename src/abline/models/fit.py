@@ -44,6 +44,7 @@ from abline.results.remark import warnings_of
 from abline.results.result import Result
 from abline.results.seam import reach
 from abline.results.table import Table
+from abline.results.waiting import long
 
 if TYPE_CHECKING:
     from abline.effects.delta import Estimate
@@ -352,6 +353,7 @@ class Fit(Nesting, Resampling):
         return Table({"term": [term.label for term in layout.terms], "gvif": factors, "df": df}, notes=notes)
 
     @final
+    @long("Resampling")
     def bootstrap(
         self, n: int = 2000, *, level: float = 0.95, cluster: object = None, seed: int | None = 0
     ) -> Bootstrap:
@@ -432,6 +434,7 @@ class Fit(Nesting, Resampling):
         return self
 
     @final
+    @long("Standard errors")
     def under(self, covariance: Covariance) -> Self:
         """`with_vcov`, without raising warnings."""
         if not covariance.robust and not self.covariance.robust:
@@ -439,6 +442,7 @@ class Fit(Nesting, Resampling):
         return self._changed(lambda fit: fit._under(covariance))
 
     @final
+    @long("Fitting")
     def refit(self, other: Callable[[Sample], Sample]) -> Self:
         """The same model and covariance on the sample that `other` makes of its own, without warnings."""
 

@@ -18,6 +18,7 @@ from abline.formula.specification import Specification
 from abline.formula.syntax import Formula, Name, Node
 from abline.formula.update import updated
 from abline.inference.covariance import Covariance, Vcov
+from abline.results.waiting import long
 
 if TYPE_CHECKING:
     from abline.models.fit import Fit
@@ -128,12 +129,14 @@ class Model(ABC, Generic[F]):
         """With other options, or a formula as `edited` reads it."""
         return replace(self, formula=self.formula if formula is None else self.edited(formula), **options)
 
+    @long("Fitting")
     def fit_to(self, source: Source, omit: tuple[int, ...] = ()) -> F:
         """Learn the sample and fit it."""
         sample = self.learn(source, omit)
         return self.bound_to(sample).fit(sample)
 
     @classmethod
+    @long("Fitting")
     def call(
         cls,
         data: object,

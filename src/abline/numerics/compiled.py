@@ -1,9 +1,32 @@
 """The decorator for loops that Numba compiles. Importing this imports Numba, so do it on first use."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numba
+from numba.core import event
+
+from abline.results.waiting import waiting
+
+
+class _Compiling(event.Listener):
+    """Numba compiles under a lock, so one stack serves all threads."""
+
+    def __init__(self) -> None:
+        self.open: list[ExitStack] = []
+
+    def on_start(self, started: event.Event) -> None:
+        self.open.append(ExitStack())
+        if started.data["dispatcher"].py_func.__module__.startswith("abline."):
+            self.open[-1].enter_context(waiting("Compiling, the first time only"))
+
+    def on_end(self, ended: event.Event) -> None:
+        if self.open:
+            self.open.pop().close()
+
+
+event.register("numba:compile", _Compiling())
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -11,6 +11,7 @@ from abline.results.chart import Chart
 from abline.results.document import Document, Page, Section, Text
 from abline.results.errors import AblineError
 from abline.results.seam import reach
+from abline.results.waiting import long
 from abline.results.wording import listing
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class Result:
             "notes": [block.text for block in document.blocks if isinstance(block, Text)],
         }
 
+    @long("Drawing")
     def plot(self, *args: Any, ax: Axes | None = None, **options: Any) -> Figure:
         """Draw the result, into `ax` if it is one panel, and return the Matplotlib figure."""
         try:
@@ -67,6 +69,7 @@ class Result:
             raise AblineError(f"plot: {error}. It takes {takes}.") from None
         return reach("draw")(self.chart(*args, **options), ax)
 
+    @long("Writing the report")
     def report(self, path: str | PathLike[str]) -> Path:
         """Write one self-contained HTML page."""
         return reach("write_page")(self.page(), path)

@@ -24,6 +24,7 @@ from abline.results.document import Block, Document, Page, Section, Text, remark
 from abline.results.errors import AblineError, require_choice, require_fraction, warn
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, number
 from abline.transform.panels import before_and_after
 from abline.transform.powers import TITLES, PowerFamily, Powers, simplest
@@ -35,6 +36,7 @@ UNUSUAL_POWER = 3
 CURVE_POINTS = 61
 
 
+@long("Fitting")
 def boxcox(
     formula: str,
     data: Any,

@@ -11,6 +11,7 @@ from abline.dependence.outliers.result import Alone, Jointly, Outliers
 from abline.numerics.mcd import ExactFit, RobustDistances, robust_distances
 from abline.numerics.missing_codes import code_remarks
 from abline.results.errors import AblineError, require_fraction, require_seed, warn
+from abline.results.waiting import long
 from abline.results.wording import count, listing
 
 LEAST_ROWS, ROWS_A_COLUMN, MOST_JOINT = 10, 5, 100
@@ -19,6 +20,7 @@ RARE = 0.05  # if more rows than this share break an exact relation, they are a 
 MANY = 0.1
 
 
+@long("Searching")
 def outliers(
     data: Any,
     *,

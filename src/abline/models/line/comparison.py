@@ -15,10 +15,12 @@ from abline.models.line.uncertainty import line_estimates
 from abline.results.errors import AblineError, require_fraction, require_seed, warn
 from abline.results.remark import warnings_of
 from abline.results.table import Table
+from abline.results.waiting import long
 
 NO_LINE = Straight(np.nan, np.nan, np.nan)
 
 
+@long("Fitting")
 def lines(
     formula: str,
     data: Any,

@@ -22,6 +22,7 @@ from abline.results.errors import (
     suggestion,
     warn,
 )
+from abline.results.waiting import long
 from abline.results.wording import number
 from abline.transform.ace.alternate import (
     Form,
@@ -35,6 +36,7 @@ ENOUGH_HELD_OUT = 10_000  # rows; further folds would change the cross-validated
 OVERFITTED = 0.2
 
 
+@long("Fitting")
 def ace(
     formula: str,
     data: Any,
@@ -70,6 +72,7 @@ def ace(
     )
 
 
+@long("Fitting")
 def avas(
     formula: str,
     data: Any,

@@ -23,6 +23,7 @@ from abline.results.document import Block, Document, Page, Section, Text, remark
 from abline.results.errors import AblineError, gathered_warnings, require_choice, require_seed, warn
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import listing
 from abline.transform.advise.outliers import without_outliers
 from abline.transform.advise.scales import base_of
@@ -36,6 +37,7 @@ MOST_COLUMNS, MOST_VARIABLES = 1_000, 100
 SCALES_SHOWN = 3
 
 
+@long("Searching")
 def advise(
     formula: str,
     data: Any,

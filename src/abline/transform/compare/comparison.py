@@ -14,6 +14,7 @@ from abline.data.subsets import Subsets
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
 from abline.results.errors import AblineError, require_choice, require_count, require_seed, warn
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, listing, number
 from abline.transform.compare.contenders import Contender, Target, enter
 from abline.transform.compare.splits import Splitter
@@ -23,6 +24,7 @@ TOLERATED_UNSCORED = 0.1
 FEW_ROWS_DOMINATE = 0.5  # the share of the squared error that one row in a hundred may hold
 
 
+@long("Comparing")
 def compare(
     models: Mapping[str, Any] | Sequence[str],
     data: Any,
