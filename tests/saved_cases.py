@@ -42,6 +42,20 @@ def _pooled(formula, data):
     return ab.impute(holed, m=3).fit(ab.lm, formula)
 
 
+NEW = {
+    "x": [-0.5, 0.7],
+    "z": [0.2, -0.3],
+    "w": [-0.1, 0.9],
+    "v": [0.4, 1.1],
+    "g": ["g1", "g7"],
+    "h": [0, 3],
+    "f": ["b", "ç"],
+    "t": [2, 9],
+    "yes": [True, False],
+    "amount": [1.5, 6.0],
+    "weight": [0.8, 1.6],
+    "when": ["2021-03-28 12:00", "2021-11-02 23:30"],
+}
 FUNCTIONS = {"cube": lambda x: x**3}
 START = {"a": 1, "b": 1}
 CASES = {
@@ -71,16 +85,17 @@ CASES = {
     "iv": ("iv", "y ~ w | x + z", {}),
     "quantile": ("quantile", "log(amount) ~ x + z", {"tau": 0.4}),
     "quantile_tail": ("quantile", "y ~ x + z", {"tau": 0.95}),
-    "robust": ("robust", "y ~ x + z", {"method": "huber"}),
+    "robust": ("robust", "log10(amount) ~ x + z", {"method": "huber"}),
     "ridge": ("ridge", "y ~ x + z", {"penalty": 2.0}),
     "lasso": ("lasso", "count ~ x + z + f", {"family": "poisson", "penalty": 0.05}),
     "nls": ("nls", "y ~ a + exp(b * cube(x))", {"start": START, "functions": FUNCTIONS}),
     "nls_standard": ("nls", "amount ~ SSmicmen(I(x + 1), top, half)", {}),
-    "nls_random": ("nls", "y ~ a + exp(b * x)", {"start": START, "random": "a | g"}),
+    "nls_random": ("nls", "sqrt(amount) ~ a + exp(b * x / 9)", {"start": START, "random": "a | g"}),
     "gls": ("gls", "y ~ x", {"correlation": "ar1", "group": "g", "time": "t", "variance": "f"}),
     "gls_random_walk": ("gls", "y ~ x", {"correlation": "random_walk"}),
     "gls_power": ("gls", "y ~ x", {"variance": "power"}),
     "mixed": ("mixed", "y ~ x + (x | g)", {}),
+    "mixed_log": ("mixed", "log(amount) ~ x + (1 | g)", {}),
     "mixed_strata": ("mixed", "y ~ x + (1 | g)", {"variance": "f"}),
     "mixed_crossed": ("mixed", "y ~ x + (x || g) + (1 | h) + (1 | h:f)", {}),
     "mixed_binomial": ("mixed", "yes ~ x + (1 | g)", {"family": "binomial"}),

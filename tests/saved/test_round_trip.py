@@ -109,12 +109,21 @@ def test_another_covariance_needs_the_rows(tmp_path):
         reloaded(fit_of("lm_clustered"), tmp_path).with_vcov("classical")
 
 
-@pytest.mark.parametrize("name", ["lm_log", "quantile"])
-def test_the_original_scale(name, tmp_path):
+@pytest.mark.parametrize("population", [False, True])
+@pytest.mark.parametrize("name", ["lm_log", "quantile", "robust", "mixed_log", "nls_random"])
+def test_the_original_scale(name, population, tmp_path):
     fit, new = fit_of(name), table(24, seed=1)
-    loaded = reloaded(fit, tmp_path)
-    same(lambda own: own.predict(new, original_scale=True), fit, loaded)
-    same(lambda own: own.interval(new, original_scale=True), fit, loaded, 1e-7)
+    new.loc[5, "g"], new.loc[3, "x"] = "new", np.nan
+    loaded, options = reloaded(fit, tmp_path), {"original_scale": True, "population": population}
+    same(lambda own: own.predict(new, **options), fit, loaded)
+    same(lambda own: own.interval(new, **options), fit, loaded, 1e-7)
+    same(lambda own: own.interval(new, "prediction", **options), fit, loaded)
+
+
+def test_a_logarithm_is_undone_however_few_and_wide_the_residuals(tmp_path):
+    data = {"x": [1, 2, 3, 4, 5], "y": [1, 9000, 0.01, 40, 3]}
+    fit = ab.lm("log(y) ~ x", data)
+    same(lambda own: own.predict(data, original_scale=True), fit, reloaded(fit, tmp_path))
 
 
 def test_a_reciprocal_is_not_undone_without_its_residuals(tmp_path):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
 from abline.data.source import Source
-from abline.formula.design import RESPONSE
+from abline.formula.design import RESPONSE, Batch
 from abline.formula.sample import Sample
 from abline.incomplete.pool import PooledFit
 from abline.inference.covariance import Covariance
@@ -18,8 +19,12 @@ from abline.models import prediction
 from abline.models.abilities import Derived, Parts
 from abline.models.categories.fit import CategoryFit
 from abline.models.fit import Fit, ResponseFit
+from abline.models.mixed.effects import RandomEffects
+from abline.models.mixed.fit import QUADRATURE_POINTS
 from abline.models.mixed.predictor import MixedPredictor
 from abline.models.model import Member, Model
+from abline.models.nls.mixed_predictor import GroupCurvePredictor
+from abline.models.predictor import Predictor
 from abline.models.record import Statistics
 from abline.models.side_by_side import design_statistics
 from abline.models.system.fit import SystemFit
@@ -100,7 +105,7 @@ class SavedFit(ResponseFit, Derived):
 
     Attributes:
         grounds: What `ab.table` says of its absorbed effects, covariance and clusters.
-        smeared: The arguments of its Smearing, if the response can be undone without the residuals.
+        smeared: The arguments of a Smearing, within rows' `own` groups and for the `population`.
         content: The model as its file has it, which `save` writes again.
     """
 
@@ -110,7 +115,7 @@ class SavedFit(ResponseFit, Derived):
     blocks: Sequence[Block]
     named_tables: Mapping[str, Table]
     shown: Sequence[str]
-    smeared: Mapping[str, Any] | None
+    smeared: Mapping[str, Mapping[str, Any]]
     content: Mapping[str, Any] = field(default_factory=dict)
 
     def __getattr__(self, name: str) -> Any:
@@ -149,10 +154,10 @@ class SavedFit(ResponseFit, Derived):
     def smearing(self) -> Smearing:
         design = self.sample.design
         inverse = inverse_of(design.variables[RESPONSE], design.scope)
-        own_groups = isinstance(self.predictor, MixedPredictor) and self.predictor.scope == "own"
-        if self.smeared is None or own_groups:
+        target = "population" if _over_all_groups(self.predictor) else "own"
+        if target not in self.smeared:
             self.require_rows(f"undoing {design.response} in this model")
-        return Smearing(inverse, **self.smeared)
+        return Smearing(inverse, **self.smeared[target])
 
     def on_original_scale(self, new: Source | None) -> np.ndarray:
         design, smearing, centre = self.sample.design, self.smearing(), prediction.predict(self, new)
@@ -162,10 +167,26 @@ class SavedFit(ResponseFit, Derived):
                 f"{count(beyond, 'prediction is', 'predictions are')} outside the range in which "
                 f"{design.response} can be undone, so the mean on the original scale is unreliable."
             )
-        pairs = zip(smearing.errors, smearing.shares, strict=True)
-        return sum(
-            (share * smearing.inverse(centre + error) for error, share in pairs), np.zeros(len(centre))
-        )
+        spread, points, weights = np.zeros(len(centre)), np.zeros(1), np.ones(1)
+        if isinstance(predictor := self.predictor, MixedPredictor) and predictor.scope == "own":
+            spread = prediction.rows_of(self, new).per_row(partial(_unknown_sd, predictor.effects))
+            points, weights = np.polynomial.hermite_e.hermegauss(QUADRATURE_POINTS)
+        means = np.zeros(len(centre))
+        for point, weight in zip(points, weights / weights.sum(), strict=True):
+            values = (centre + point * spread)[:, None] + smearing.errors
+            means += weight * smearing.inverse(values) @ smearing.shares
+        return means
+
+
+def _over_all_groups(predictor: Predictor) -> bool:
+    if isinstance(predictor, MixedPredictor):
+        return predictor.scope != "own"
+    return isinstance(predictor, GroupCurvePredictor) and predictor.population
+
+
+def _unknown_sd(effects: RandomEffects, batch: Batch) -> np.ndarray:
+    """Of what the data leave unknown of each row's effects."""
+    return effects.sigma * np.sqrt(effects.uncertainty(batch)[0] + sum(effects.of_new_groups(batch)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -120,7 +120,7 @@ RESULTS = record(
     tables=(lambda fit: fit.tables(), map_of(TABLE)),
     remarks=list_of(REMARK),
 )
-SUMMARY = list_of(BLOCK)
+SUMMARY, SMEARINGS = list_of(BLOCK), map_of(SMEARING)
 
 
 def needs_of(fit: Fit) -> Design:
@@ -140,9 +140,11 @@ def write_model(fit: Fit, with_summary: bool = True) -> dict[str, Any]:
     predictor = predictor_of(fit)
     content["design"] = DESIGN.write(pruned(predictor.design, needs_of(fit).variables))
     content["prediction"] = PREDICTOR.write(predictor)
-    if smearing := summarised(fit):
-        content["smearing"] = SMEARING.write(smearing)
-    return content
+    targets = {"own": fit}
+    if (over_all := predictor.targeting(True, False)) is not predictor:  # its residuals are other ones
+        targets["population"] = replace(fit, predictor=over_all)
+    smearings = {target: found for target, own in targets.items() if (found := summarised(own))}
+    return content | {"smearing": SMEARINGS.write(smearings)}
 
 
 def read_model(content: Any, functions: Functions) -> SavedFit:
@@ -175,6 +177,6 @@ def read_model(content: Any, functions: Functions) -> SavedFit:
         blocks=SUMMARY.read(content["summary"]),
         named_tables=found["tables"],
         shown=found["reported"],
-        smeared=SMEARING.read(content["smearing"]) if "smearing" in content else None,
+        smeared=SMEARINGS.read(content.get("smearing", {})),
         **own,
     )

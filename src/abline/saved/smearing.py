@@ -1,4 +1,4 @@
-"""Undoing a transformed response without the residuals: Gauss's quadrature rule for their distribution."""
+"""Undoing a transformed response without the residuals: a quadrature rule for their distribution."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from abline.models.prediction import is_transformed
 from abline.results.errors import AblineError
 from abline.saved.codec import ARRAY, NUMBER, record
 
-MOST_NODES, ROWS_A_NODE = 12, 3  # with a node for each row, the nodes would be the residuals
+MOST_NODES, ROWS_A_NODE = 6, 3  # with a node for each row, the nodes would be the residuals
+BISECTIONS = 60
 TRIED = np.sinh(np.linspace(-5, 5, 401))  # predictions, close together near a reciprocal's pole
 
 SMEARING = record(
@@ -37,12 +38,24 @@ def summarised(fit: Fit) -> Smearing | None:
     if whole is None or not np.isfinite(whole.errors).all():
         return None
     size = min(MOST_NODES, max(fit.sample.census.used // ROWS_A_NODE, 1))
-    nodes, weights = gauss_rule(whole.errors, whole.shares, size)
-    with np.errstate(all="ignore"):
-        exact = whole.inverse(TRIED[:, None] + whole.errors) @ whole.shares
+    exact = whole.inverse(TRIED[:, None] + whole.errors) @ whole.shares
+    for nodes, weights in (_one_node(whole), gauss_rule(whole.errors, whole.shares, size)):
         near = whole.inverse(TRIED[:, None] + nodes) @ weights
-    agree = np.allclose(near, exact, rtol=1e-9, atol=0, equal_nan=True)
-    return replace(whole, errors=nodes, shares=weights) if agree else None
+        if np.allclose(near, exact, rtol=1e-9, atol=0, equal_nan=True):
+            return replace(whole, errors=nodes, shares=weights)
+    return None
+
+
+def _one_node(whole: Smearing) -> tuple[np.ndarray, np.ndarray]:
+    """The one residual that gives the mean of them all, as it does at every prediction of a logarithm."""
+    ends, mean = (
+        np.array([whole.errors.min(), whole.errors.max()]),
+        whole.inverse(whole.errors) @ whole.shares,
+    )
+    for _ in range(BISECTIONS):
+        low, middle = whole.inverse(np.array([ends[0], ends.mean()])) < mean
+        ends[int(low != middle)] = ends.mean()
+    return ends[:1], np.ones(1)
 
 
 def gauss_rule(values: np.ndarray, shares: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

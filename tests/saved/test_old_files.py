@@ -1,0 +1,31 @@
+"""Files that were saved once must load for ever. If one fails, mend the reader, and never the file.
+
+The answers are those of the fits that were saved. Only a better method for an interval may change one.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from saved_cases import CASES, FUNCTIONS, NEW
+
+import abline as ab
+
+pytestmark = pytest.mark.filterwarnings("ignore::abline.AblineWarning")
+HERE = Path(__file__).parent
+ANSWERS = json.loads((HERE / "answers.json").read_bytes())
+
+
+def test_every_case_has_a_file():
+    assert set(CASES) <= {Path(name).stem for name in ANSWERS}
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_it_gives_the_answers_of_the_saved_fit(name):
+    wanted, fit = ANSWERS[name], ab.load(HERE / name, functions=FUNCTIONS)
+    assert json.loads((HERE / name).read_bytes())["sha256"] == wanted["sha256"]
+    assert fit.formula.split()[-1] in repr(fit)
+    np.testing.assert_allclose(fit.predict(NEW), wanted["predict"], rtol=1e-7)
+    for kind in wanted.keys() & {"confidence", "prediction"}:
+        np.testing.assert_allclose(fit.interval(NEW, kind)["upper"], wanted[kind], rtol=1e-6)
