@@ -77,6 +77,7 @@ CASES = {
     "lm_hac": ("lm", "y ~ x + z", {"vcov": "HAC"}),
     "lm_functions": ("lm", "y ~ cube(x)", {"functions": FUNCTIONS}),
     "lm_absorbed": ("lm", "y ~ x + z | g + h:f", {}),
+    "lm_panel": ("lm", "y ~ x + z | g + h", {"cluster": "g"}),
     "glm": ("glm", "yes ~ x + f", {"link": "probit"}),
     "glm_negative_binomial": ("glm", "count ~ x + offset(z)", {"family": "negative_binomial"}),
     "glm_separated": ("glm", "I(yes | f == 'a') ~ x + f", {}),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -60,28 +60,44 @@ BASIS = record(
 )
 
 
-def _moments(freedom: Freedom) -> Shares | None:
-    """The fewest made-up clusters with the same sums of squares and products. A real one may be one row."""
-    rank, clusters = len(freedom.expected), sum(len(part.own) for part in freedom.shares)
-    width = rank * (len(freedom.coupling) + 2 * rank)
+def _condensed(freedom: Freedom) -> Freedom | None:
+    """For the model's own contrasts alone, and with no real cluster, which may be one row.
+
+    The fewest made-up clusters that have the same sums of squares and products stand in.
+    """
+    entry = np.eye(len(freedom.expected)) if freedom.entry is None else freedom.entry
+    rank, clusters = len(entry), sum(len(part.own) for part in freedom.shares)
+    padding = -len(freedom.coupling) % rank  # so that the links are square blocks again
+    width = rank * (len(freedom.coupling) + padding + 2 * rank)
     if min(clusters, width) * width > MOST_NUMBERS:
         return None
 
-    def condensed(name: str) -> np.ndarray:
+    def entered(name: str, stack: np.ndarray, axes: np.ndarray | None) -> np.ndarray:
+        inward = entry.T[None] if axes is None else axes @ entry.T
+        if name != "links":
+            return inward.mT @ stack @ inward
+        links = stack @ inward[:, None]
+        links = links if axes is None else axes.mT[:, None] @ links
+        return np.pad(links.reshape(len(stack), -1, rank), ((0, 0), (0, padding), (0, 0)))
+
+    def root(name: str) -> np.ndarray:
         flat, step = np.zeros((0, 0)), max(MOST_NUMBERS // width, 1)
         for part in freedom.shares:
             for first in range(0, len(getattr(part, name)), step):
-                stack = getattr(part, name)[first : first + step]
-                if part.axes is not None:
-                    axes = part.axes[first : first + step]
-                    axes = axes[:, None] if name == "links" else axes
-                    stack = axes.mT @ stack @ axes
+                some = slice(first, first + step)
+                stack = entered(
+                    name, getattr(part, name)[some], None if part.axes is None else part.axes[some]
+                )
                 rows = stack.reshape(len(stack), -1)
                 flat = np.asarray(np.linalg.qr(np.vstack([flat, rows]) if len(flat) else rows, mode="r"))
         _, sizes, directions = np.linalg.svd(flat, full_matrices=False)
-        return (sizes[:, None] * directions)[sizes >= 1e-12 * sizes[0]].reshape(-1, *stack.shape[1:])
+        return (sizes[:, None] * directions)[sizes >= 1e-12 * sizes[0]]
 
-    return Shares(None, condensed("own"), condensed("links"), condensed("excess"))
+    own, excess = (root(name).reshape(-1, rank, rank) for name in ("own", "excess"))
+    links = root("links")
+    shares = Shares(None, own, links.reshape(len(links), -1, rank, rank), excess)
+    coupling = np.pad(freedom.coupling, (0, padding))
+    return Freedom([shares], coupling, entry @ freedom.expected @ entry.T, freedom.clusters)
 
 
 _CR2 = record(
@@ -89,7 +105,6 @@ _CR2 = record(
     clusters=whole(),
     expected=ARRAY,
     coupling=ARRAY,
-    entry=optional(ARRAY),
     moments=(
         lambda freedom: freedom.shares[0],
         record(lambda **parts: Shares(None, **parts), own=ARRAY, links=ARRAY, excess=ARRAY),
@@ -98,8 +113,8 @@ _CR2 = record(
 
 
 def _write_cr2(freedom: Freedom) -> Any:
-    moments = _moments(freedom)
-    return "left out" if moments is None else _CR2.write(replace(freedom, shares=[moments]))
+    condensed = _condensed(freedom)
+    return "left out" if condensed is None else _CR2.write(condensed)
 
 
 def _read_cr2(found: Any) -> Any:
