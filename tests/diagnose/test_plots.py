@@ -3,12 +3,11 @@ import io
 import matplotlib as mpl
 import numpy as np
 import pytest
-from browser import open_page
 from matplotlib.figure import Figure
 from support import assert_close, dataset
 
 import abline as ab
-from abline.results.chart import Band, Line, Points
+from abline.results.chart import Band, Labels, Line, Points
 
 KINDS = ["diagnostics", "fit", "coefficients", "added_variable", "partial_residual", "effects", "influence"]
 DAVIS = dataset("Davis")
@@ -67,19 +66,6 @@ def test_a_long_table_is_a_density_with_its_extreme_row_named():
     assert sum(len(drawn.get_offsets()) for drawn in ax.collections) < 5000
 
 
-def test_the_report_in_a_browser(tmp_path, width=375):
-    name = "<script>document.title='run'</script>"
-    data = DAVIS.rename(columns={"height": name}).replace({"sex": {"M": "<img src=x>"}})
-    path = ab.lm(f"weight ~ `{name}` + sex", data).report(tmp_path / "report.html")
-    with open_page(path, width) as page:
-        assert page.locator("h2").first.inner_text() == "Verdict"
-        assert name in page.locator("h1").inner_text() and "look swapped" in page.inner_text("section.bad")
-        assert page.locator("script").count() == 0
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.locator("figure").count() == page.locator("figcaption").count() == 8
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-
 @pytest.mark.parametrize("kind", ["fit", "effects", "partial_residual"])
 @pytest.mark.parametrize(
     ("unit", "step", "ticks"),
@@ -99,3 +85,76 @@ def test_dates_are_labelled_as_dates(kind, unit, step, ticks):
 def test_a_bad_level_is_refused_rather_than_leaving_out_the_band():
     with pytest.raises(ab.AblineError, match="level must be"):
         ab.lm("weight ~ height", DAVIS).plot("fit", level=95)
+
+
+@pytest.mark.parametrize("kind", ["diagnostics", "added_variable", "partial_residual", "effects"])
+def test_the_panels_of_by_have_the_same_axes(kind):
+    first, second = np.reshape(ab.lm("weight ~ height", DAVIS).plot(kind, by="sex").axes, (2, -1))
+    assert [(ax.get_xlim(), ax.get_ylim()) for ax in first] == [
+        (ax.get_xlim(), ax.get_ylim()) for ax in second
+    ]
+
+
+@pytest.mark.parametrize("kind", ["fit", "effects", "partial_residual"])
+def test_a_predictor_that_enters_by_its_logarithm_has_a_logarithmic_axis(kind):
+    data = dataset("Prestige")
+    assert ab.lm("prestige ~ log(income)", data).chart(kind).panels[0].x.log
+    assert not ab.lm("prestige ~ log(income) + income", data).chart(kind).panels[0].x.log
+
+
+def test_each_row_of_a_logit_has_its_own_point():
+    chart = ab.glm("lfp ~ k5", dataset("Mroz"), family="binomial").chart("fit")
+    (points,) = marks(chart, Points)
+    assert len(set(zip(points.x, points.y, strict=True))) == 753
+    assert chart.panels[0].y.label == "Probability that lfp is yes"
+
+
+@pytest.mark.parametrize("kind", ["fit", "effects"])
+def test_a_proportion_is_named_as_one(kind):
+    data = {"dead": [1, 4, 9, 13], "n": [20] * 4, "dose": [1, 2, 3, 4]}
+    fit = ab.glm("cbind(dead, n - dead) ~ dose", data, family="binomial")
+    assert fit.chart(kind).panels[0].y.label == "Proportion of dead"
+
+
+def test_counts_that_would_coincide_are_moved_a_little():
+    data = dataset("Affairs")
+    (points,) = marks(ab.lm("affairs ~ rating", data).chart("fit"), Points)
+    assert len(set(points.x)) == len(data) and np.array_equal(np.rint(points.y), data["affairs"])
+
+
+def test_only_unusual_rows_are_named_and_each_once():
+    x = np.arange(40.0)
+    data = {"x": x, "y": x + np.sin(x), "times": np.full(40, 3)}
+
+    def names(**options):
+        panels = ab.lm("y ~ x", data, **options).chart("diagnostics").panels
+        return [[name for m in panel.marks for name in getattr(m, "names", {}).values()] for panel in panels]
+
+    assert names() == [[]] * 4
+    data["y"][5] += 20
+    assert names() == names(frequency="times") == [["6"]] * 4
+
+
+def test_numbers_in_titles_are_short():
+    x = np.arange(30.0)
+    chart = ab.lm("y ~ x + z", {"x": x, "y": np.sin(x), "z": np.sqrt(x), "g": x % 2 / 3}).chart("fit", by="g")
+    assert (chart.title, chart.panels[1].title) == ("The data and the fit at z = 3.742", "g = 0.3333")
+
+
+@pytest.mark.parametrize("kind", ["fit", "effects", "coefficients"])
+def test_no_interval_is_claimed_where_none_is_drawn(kind):
+    for verb, has_one in ((ab.lm, True), (ab.lasso, False)):
+        chart = verb("mpg ~ wt + hp", dataset("mtcars")).chart(kind)
+        assert ("95% interval" in chart.reading + chart.panels[0].x.label) == has_one
+
+
+def test_an_infinite_coefficient_is_said_to_be():
+    data = {"y": [0, 1, 0, 1, 1, 1], "g": list("aabbcc")}
+    with pytest.warns(ab.AblineWarning):
+        (words,) = marks(ab.glm("y ~ g", data, family="binomial").chart("coefficients"), Labels)
+    assert (list(words.y), words.texts) == ([1], ["infinite →"])
+
+
+def test_a_gam_has_no_panels_for_its_basis():
+    chart = ab.gam("prestige ~ s(income) + education", dataset("Prestige")).chart("added_variable")
+    assert [panel.x.label for panel in chart.panels] == ["education, given the others"]

@@ -35,6 +35,11 @@ def test_the_plots_and_the_test_follow_the_slider(tmp_path):
         page.click("text=Simplest")
         assert page.inner_text("#formula") == f"sqrt(`{name}`) ~ speed"
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        page.fill("#power", "-1")
+        page.goto("about:blank")
+        page.go_back()
+        page.wait_for_timeout(100)  # a browser restores its forms after the load
+        assert page.input_value("#power") == page.inner_text("#value")
 
 
 def test_the_command_writes_its_page_and_says_where(tmp_path, monkeypatch):

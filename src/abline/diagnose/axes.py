@@ -1,12 +1,55 @@
-"""The axis for a column of numbers, dates or times."""
+"""The axis for a column of the data, or for the response."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from abline.data.columns import Numbers
+from abline.data.columns import Labels, Numbers
+from abline.formula.contrasts import Factor
+from abline.formula.design import RESPONSE, Design
 from abline.formula.evaluate import PER_DAY
+from abline.formula.syntax import Call, Name
 from abline.results.chart import Axis
+from abline.results.wording import number
 
 LEAST_TICKS, MOST_TICKS = 3, 5
+LOGARITHMS = ("log", "log2", "log10")
+LEAST_RATIO = 5  # over a shorter range, a logarithmic axis looks like a plain one
+
+
+def briefly(labels: Labels) -> Labels:
+    """With levels that are long fractions rounded as far as leaves them distinct."""
+    if labels.order != "numeric":
+        return labels
+    for digits in range(4, 15):
+        texts = [number(float(text), digits) if "." in text else text for text in labels.levels]
+        if len(set(texts)) == len(texts):
+            return replace(labels, levels=texts)
+    return labels
+
+
+def response_name(design: Design) -> str:
+    """What the numbers on the response's axis are."""
+    kind = design.kinds.get(RESPONSE)
+    if isinstance(kind, Factor) and len(kind.levels) == 2:
+        return f"Probability that {design.response} is {kind.levels[-1]}"
+    match design.formula.response:
+        case Call("cbind", (successes, _)):
+            return f"Proportion of {successes.text}"
+    return design.response
+
+
+def predictor_axis(design: Design, name: str, column: Numbers) -> Axis:
+    """Logarithmic if the model sees only the column's logarithm."""
+    uses = [
+        node for key, node in design.variables.items() if key != RESPONSE and name in design.columns_of(key)
+    ]
+    logged = all(
+        isinstance(n, Call) and n.function in LOGARITHMS and n.arguments[0] == Name(name) for n in uses
+    )
+    if uses and logged and 0 < LEAST_RATIO * np.nanmin(column.values) < np.nanmax(column.values):
+        return Axis(name, log=True)
+    return numeric_axis(name, column)
 
 
 def numeric_axis(name: str, column: Numbers) -> Axis:

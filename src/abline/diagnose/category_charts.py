@@ -62,11 +62,11 @@ def diagnostics(fit: CategoryFit, terms: Sequence[str] | None = None) -> Chart:
     names, left_out = chosen(settings.columns, terms)
     panels = [qq_panel(view, every, residual)]
     for name in names:
-        labels, sizes = settings.levels(name), np.abs(residual)
+        labels = settings.levels(name)
         if labels is None:
-            marks = view.scatter(every, view.columns[name].values, residual, sizes)  # type: ignore[union-attr]
+            marks = view.scatter(every, view.columns[name].values, residual, settings.axis(name).log)  # type: ignore[union-attr]
         else:
-            marks = [Points(jittered(labels.codes), residual, names=view.names(every, sizes))]
+            marks = [Points(jittered(labels.codes), residual, names=view.outliers(every))]
         panels.append(Panel([Rule(), *marks], settings.axis(name), Axis("Quantile residual")))
     reading = (
         "Each residual is drawn at random within its outcome's share of probability. Good is points that "

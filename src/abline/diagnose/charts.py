@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -43,4 +44,5 @@ def fit_chart(fit: Fit, kind: str | None, view: View | None = None, **options: A
         raise AblineError(
             f"The {kind} plot has no option {listing(sorted(unknown))}. It takes {listing(takes) or 'none'}."
         )
-    return draw(**options) if kind in own else draw(view or View.of(fit), **{"by": None, **options})
+    chart = draw(**options) if kind in own else draw(view or View.of(fit), **{"by": None, **options})
+    return replace(chart, share_like=True) if "by" in options else chart

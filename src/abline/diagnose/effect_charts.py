@@ -8,8 +8,8 @@ import numpy as np
 
 from abline.data.columns import Column, Labels, Numbers
 from abline.data.memory import MemorySource
-from abline.diagnose.axes import numeric_axis
-from abline.diagnose.term_charts import chosen, jittered
+from abline.diagnose.axes import briefly, predictor_axis, response_name
+from abline.diagnose.term_charts import JITTER, chosen, jittered
 from abline.diagnose.view import View
 from abline.effects import curves
 from abline.effects.charts import MOST_COLOURS, level_axis
@@ -20,9 +20,10 @@ from abline.models.fit import ResponseFit
 from abline.models.model import Member
 from abline.results.chart import Axis, Band, Chart, Colour, Line, Mark, Panel, Points, Segments
 from abline.results.errors import AblineError, gathered_warnings
-from abline.results.wording import listing
+from abline.results.wording import listing, number
 
 GRID_POINTS = 80
+MOST_JITTER = 0.04  # of the range
 MOST_NUMERIC_LEVELS = 60
 
 Setting = Mapping[str, int]  # for each column, the row of the view whose value it takes
@@ -54,7 +55,7 @@ class Settings:
         uses = [design.kinds.get(key) for key in design.variables if name in design.columns_of(key)]
         if isinstance(column, Numbers) and not all(isinstance(kind, Factor) for kind in uses):
             return None
-        labels = column.as_labels().tidied()
+        labels = briefly(column.as_labels().tidied())
         return labels if isinstance(column, Labels) or len(labels.levels) <= MOST_NUMERIC_LEVELS else None
 
     @cached_property
@@ -76,7 +77,7 @@ class Settings:
 
     def held(self, *varied: str | None) -> str:
         fixed = [
-            f"{name} = {self.view.columns[name].show(row)}"
+            f"{name} = {_brief(self.view.columns[name], row)}"
             for name, row in self.typical.items()
             if name not in varied
         ]
@@ -101,10 +102,10 @@ class Settings:
                 Points(x + dodge, estimate, colour, legend, size=1.8),
             ]
         assert isinstance(column, Numbers)
-        values = column.values[rows]
+        values, spaced = column.values[rows], np.geomspace if self.axis(name).log else np.linspace
         x = np.unique(
             np.append(
-                np.linspace(np.nanmin(values), np.nanmax(values), GRID_POINTS),
+                spaced(np.nanmin(values), np.nanmax(values), GRID_POINTS),
                 np.nanquantile(values, np.linspace(0, 1, 20)),
             )
         )
@@ -134,7 +135,7 @@ class Settings:
         if labels is not None:
             return level_axis(name, labels.levels)
         assert isinstance(column, Numbers)
-        return numeric_axis(name, column)
+        return predictor_axis(self.needs, name, column)
 
     def panels_by(self, by: str | None) -> list[tuple[str, np.ndarray, Setting]]:
         shared = self.shared_within(by)
@@ -146,6 +147,21 @@ class Settings:
             return [by] if by and by in self.columns else []
         groups, columns = self.view.labels(by).codes, self.view.columns
         return [name for name in self.columns if lies_within(groups, columns[name].as_labels().codes)]
+
+
+def _brief(column: Column, row: int) -> str:
+    if isinstance(column, Numbers) and column.unit == "number":
+        return number(float(column[row : row + 1].values[0]))
+    return column.show(row)
+
+
+def _spread_out(values: np.ndarray, seed: int) -> np.ndarray:
+    """Each moved a little, but never near the next distinct value."""
+    distinct = np.unique(values[np.isfinite(values)])
+    reach = (
+        min(JITTER * np.diff(distinct).min(), MOST_JITTER * np.ptp(distinct)) if len(distinct) > 1 else 0.0
+    )
+    return values + np.random.default_rng(seed).uniform(-reach, reach, len(values))
 
 
 def effects(view: View, by: str | None, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
@@ -169,11 +185,15 @@ def data_and_fit(view: View, by: str | None, x: str | None = None, level: float 
         (name for name, labels in factors.items() if name != x and len(labels.levels) <= MOST_COLOURS), None
     )
     across = jittered(factors[x].codes) if x in factors else view.columns[x].values  # type: ignore[union-attr]
-    observed, far = view.fit.observed(view.batch), np.abs(view.fit.normalised_residual(view.batch))
+    observed = view.fit.observed(view.batch)
+    binary = np.array_equal(np.unique(observed), [0, 1])
+    if moved := binary or 2 * len(np.unique(across + 1j * observed)) < len(observed):
+        observed = _spread_out(observed, 1)
+        across = across if x in factors or settings.axis(x).log else _spread_out(across, 2)
     panels = []
     for title, rows, setting in settings.panels_by(by):
         marks: list[Mark] = []
-        named = {int(rows[k]): name for k, name in view.names(rows, far[rows]).items()}
+        named = {int(rows[k]): name for k, name in view.outliers(rows).items()}
         shades = factors[hue].levels if hue else [""]
         for k, shade in enumerate(shades):
             own = rows[factors[hue].codes[rows] == k] if hue else rows
@@ -193,12 +213,18 @@ def data_and_fit(view: View, by: str | None, x: str | None = None, level: float 
                     "ink" if x in factors else k if hue else "alert",
                     dodge=dodge,
                 )
-        panels.append(Panel(marks, settings.axis(x), Axis(view.fit.sample.design.response), title))
+        panels.append(Panel(marks, settings.axis(x), Axis(response_name(view.fit.sample.design)), title))
     held = settings.held(x, hue, *settings.shared_within(by))
-    reading = (
-        f"The data, and the fitted {view.fit.predictor.estimand} with its {100 * level:g}% interval. Good "
-        "is points "
-        "that follow its shape."
+    drawn = [mark for panel in panels for mark in panel.marks]
+    ends = [m.lower if isinstance(m, Band) else m.y0 for m in drawn if isinstance(m, Band | Segments)]
+    interval = f" with its {100 * level:g}% interval" if any(np.isfinite(end).any() for end in ends) else ""
+    reading = f"The data, and the fitted {view.fit.predictor.estimand}{interval}. "
+    if moved:
+        reading += "Points that would coincide are moved a little. "
+    reading += (
+        "Good is more points at 1 where it is high." if binary else "Good is points that follow its shape."
     )
+    if held:
+        reading += " Rows differ in the other predictors, so they can stray from a good fit."
     title = f"The data and the fit{held}"
     return Chart(panels, title, reading + view.caveat, share_x=by is not None, share_y=by is not None)

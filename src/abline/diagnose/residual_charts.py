@@ -9,6 +9,7 @@ from abline.diagnose.view import View
 from abline.results.chart import Axis, Chart, Labels, Line, Mark, Panel, Points, Rule
 
 COOK_CONTOURS = (0.5, 1.0)
+WITHOUT_NORMALITY = ("robust", "quantile", "line", "smooth", "tree", "ridge", "lasso")
 
 
 def diagnostics(view: View, by: str | None) -> Chart:
@@ -21,14 +22,14 @@ def diagnostics(view: View, by: str | None) -> Chart:
     for title, rows in view.groups(by):
         own = [
             Panel(
-                [Rule(), *view.scatter(rows, fitted, residual, sizes)],
+                [Rule(), *view.scatter(rows, fitted, residual)],
                 across,
                 scaled,
                 "Residuals against fitted values",
             ),
             qq_panel(view, rows, standard),
             Panel(
-                view.scatter(rows, fitted, np.sqrt(sizes), sizes),
+                view.scatter(rows, fitted, np.sqrt(sizes)),
                 across,
                 Axis("√|Standardised residual|"),
                 "Scale against location",
@@ -45,6 +46,7 @@ def diagnostics(view: View, by: str | None) -> Chart:
         "Good is a level, even band about zero; points that stay within the grey envelope, which holds each "
         f"95% of the time; a level line for the scale; and {last}."
     )
+    reading += _about_the_family(view)
     return Chart(panels, "Diagnostic plots", reading + view.caveat, columns=None if by is None else 4)
 
 
@@ -53,7 +55,18 @@ def _standardised(view: View, residual: np.ndarray) -> np.ndarray:
         return residual
     if view.deletion:
         return view.deletion["std_residual"]
-    return residual / (np.sqrt(np.mean(residual[view.rows.drawn] ** 2)) or 1.0)
+    return view.in_deviations(residual)
+
+
+def _about_the_family(view: View) -> str:
+    if view.fit.unit_residuals:
+        return (
+            " The response need not be normal: its residuals are normalised, which makes them about normal "
+            "if the model is right."
+        )
+    if view.fit.verb in WITHOUT_NORMALITY:
+        return " This fit does not assume normal errors, so points outside the envelope are no fault of it."
+    return ""
 
 
 def qq_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
@@ -73,7 +86,7 @@ def qq_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
     ranks, size = (np.cumsum(stands_for) - (stands_for + 1) / 2)[shown], stands_for.sum()
     intercept, slope = qq.quartile_line(standard[rows])
     values = standard[rows[shown]]
-    points = Points(qq.normal_quantiles(ranks, size), values, names=view.names(rows[shown], np.abs(values)))
+    points = Points(qq.normal_quantiles(ranks, size), values, names=view.outliers(rows[shown]))
     return Panel([qq.envelope(ranks, size, intercept, slope), points, Rule(y=intercept, slope=slope)], *axes)
 
 
@@ -84,8 +97,8 @@ def _leverage_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel
         view.deletion["cooks_d"],
         view.deletion["std_residual"],
     )
-    right = 1.08 * max(leverage[rows].max(), 1e-12)
-    top = 1.15 * np.abs(standard[rows]).max(initial=2.0, where=np.isfinite(standard[rows]))
+    right = 1.08 * max(leverage.max(), 1e-12)
+    top = 1.15 * np.abs(standard).max(initial=2.0, where=np.isfinite(standard))
     marks: list[Mark] = [Rule(), *_alone(view, rows)]
     grid = np.linspace(right / 200, min(right, 1.0), 200)
     for distance in COOK_CONTOURS:
@@ -103,7 +116,8 @@ def _leverage_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel
                     backed=True,
                 )
             )
-    marks.append(Points(leverage[rows], standard[rows], names=view.names(rows, cooks[rows])))
+    names = view.names(rows, cooks, view.unusual_cooks)
+    marks.append(Points(leverage[rows], standard[rows], names=names))
     return Panel(
         marks,
         Axis("Leverage", limits=(0, right)),
@@ -117,13 +131,12 @@ def _alone(view: View, rows: np.ndarray) -> list[Mark]:
     assert view.deletion
     alone = rows[view.deletion["leverage"][rows] == 1]
     ones = np.ones(len(alone))
-    return (
-        [Points(ones, 0 * ones, "alert", "Leverage 1", view.names(alone, ones), size=2)] if alone.size else []
-    )
+    names = view.names(alone, view.deletion["leverage"], 0.0)
+    return [Points(ones, 0 * ones, "alert", "Leverage 1", names, size=2)] if alone.size else []
 
 
 def _order_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
-    marks = [Rule(), *view.scatter(rows, view.batch.positions + 1.0, standard, np.abs(standard))]
+    marks = [Rule(), *view.scatter(rows, view.batch.positions + 1.0, standard)]
     return Panel(marks, Axis("Row"), Axis("Standardised residual"), "Residuals in the order of the rows")
 
 
@@ -139,9 +152,8 @@ def influence(view: View, by: str | None) -> Chart:
     student = np.where(np.isinf(student), deletion["std_residual"], student)
     usual, panels = view.fit.estimates.basis.rank / view.rows.total, []
     for title, rows in view.groups(by):
-        names: dict[int, str] = {}
-        for scores in (cooks, leverage, np.abs(student)):
-            names |= view.names(rows, scores[rows], 2)
+        names = view.names(rows, cooks, view.unusual_cooks, 2) | view.outliers(rows, 2)
+        names |= view.names(rows, leverage, 3 * usual, 2)
         points = Points(
             leverage[rows], student[rows], names=names, size=0.6 + 20 * cooks[rows] / (cooks.max() or 1)
         )

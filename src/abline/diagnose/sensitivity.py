@@ -8,11 +8,11 @@ import numpy as np
 
 from abline.diagnose.conclusions import change, paired
 from abline.diagnose.excerpt import excerpt
-from abline.formula.layout import INTERCEPT
+from abline.diagnose.term_charts import interval_panel
 from abline.models.abilities import Scores
 from abline.models.fit import Fit
 from abline.models.linear import LinearFit
-from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
+from abline.results.chart import Chart
 from abline.results.errors import AblineError
 from abline.results.finding import Diagnosis
 from abline.results.table import Table
@@ -70,8 +70,13 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
         if warning not in fit.warnings
     ]
     columns = _columns(fits)
+    slopes = [term for term in fit.reported() if term not in _intercepts(fit)] or list(fit.reported())
     return Table(
-        columns, title="Sensitivity", notes=[_verdict(fits), *notes], blank="", chart=partial(_chart, columns)
+        columns,
+        title="Sensitivity",
+        notes=[_verdict(fits), *notes],
+        blank="",
+        chart=partial(_chart, columns, slopes),
     )
 
 
@@ -91,19 +96,27 @@ def _robust(fit: LinearFit, notes: list[str]) -> Fit:
     return fit_robust(fit.sample.holding(rows.batch.take(np.flatnonzero(rows.drawn))))
 
 
+def _intercepts(fit: Fit) -> list[str]:
+    return [fit.estimates.names[place] for place in fit.intercepts()]
+
+
 def _columns(fits: dict[str, Fit]) -> dict[str, list[Any]]:
     tables = {name: {row["term"]: row for row in fit.tidy().to_dict()} for name, fit in fits.items()}
     rows, judged = [], {row["term"] for row, _ in paired(fits[AS_GIVEN], fits[AS_GIVEN])}
+    # Where a threshold lies depends on the predictors' origins, so that its test against zero means nothing.
+    thresholds = _intercepts(fits[AS_GIVEN]) if fits[AS_GIVEN].verb == "ordinal" else []
     for term in fits[AS_GIVEN].reported():
         given = tables[AS_GIVEN][term]
         for name, table in tables.items():
             row = table.get(term, dict.fromkeys(COLUMNS, np.nan))
+            if term in thresholds:
+                row = row | {"p_value": np.nan}
             rows.append(
                 [
                     term,
                     name,
                     *(row[column] for column in COLUMNS),
-                    change(given, row) if term in judged else "",
+                    change(given, row) if term in judged and term not in thresholds else "",
                 ]
             )
     return dict(zip(("term", "fit", *COLUMNS, "change"), map(list, zip(*rows, strict=True)), strict=True))
@@ -126,28 +139,15 @@ def _verdict(fits: dict[str, Fit]) -> str:
     return f"Conclusions that change: {'; '.join(told[:MOST_PANELS])}{more}."
 
 
-def _chart(columns: dict[str, list[Any]]) -> Chart:
+def _chart(columns: dict[str, list[Any]], terms: list[str]) -> Chart:
     table, panels = Table(columns), []
-    terms = list(dict.fromkeys(columns["term"]))
-    for term in ([term for term in terms if term != INTERCEPT] or terms)[:MOST_PANELS]:
+    changed = set(table["term"][table["change"] != ""])
+    shown = set(sorted(terms, key=lambda term: term not in changed)[:MOST_PANELS])
+    for term in filter(shown.__contains__, terms):
         own = table["term"] == term
-        places = np.arange(own.sum())
-        marks: list[Mark] = [
-            Rule(x=0),
-            Segments(table["conf_low"][own], places, table["conf_high"][own], places, 0, width=1.5),
-            Points(table["estimate"][own], places, size=1.5),
-        ]
-        panels.append(
-            Panel(
-                marks,
-                Axis("Estimate and 95% interval"),
-                Axis(ticks=table["fit"][own].tolist(), limits=(len(places) - 0.5, -0.5)),
-                term,
-            )
-        )
-    return Chart(
-        panels,
-        "Each coefficient under other fits",
-        "Good is intervals that agree, on one side of the dashed line.",
-        panel_size=(4.2, 2.2),
-    )
+        estimate, low, high = (table[name][own] for name in ("estimate", "conf_low", "conf_high"))
+        panels.append(interval_panel(table["fit"][own].tolist(), estimate, low, high, 0.95, term))
+    reading = "Good is intervals that agree with each other."
+    if len(terms) > MOST_PANELS:
+        reading += f" These are {MOST_PANELS} of {len(terms):,} coefficients, changed ones by preference."
+    return Chart(panels, "Each coefficient under other fits", reading, panel_size=(4.4, 1.7))

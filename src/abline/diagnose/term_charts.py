@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from abline.data.columns import Labels
-from abline.diagnose.axes import numeric_axis
+from abline.diagnose.axes import predictor_axis, response_name
 from abline.diagnose.view import MOST_PANELS, View
 from abline.formula.layout import INTERCEPT
 from abline.inference.working import Working
@@ -13,6 +13,7 @@ from abline.models.abilities import Scores
 from abline.models.fit import Fit
 from abline.models.model import Member
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule, Segments
+from abline.results.chart import Labels as Words
 from abline.results.errors import AblineError, name_list, suggestion
 
 MOST_COEFFICIENTS = 60
@@ -42,28 +43,51 @@ def coefficients(fit: Fit, terms: Sequence[str] | None = None, level: float = 0.
     intercepts = [every[place] for place in fit.intercepts()]
     usual = [name for name in fit.reported() if name not in intercepts] or every
     names, left_out = chosen(usual if terms is None else every, terms, MOST_COEFFICIENTS)
-    rows, places = [every.index(name) for name in names], np.arange(len(names))
+    rows = [every.index(name) for name in names]
     estimate, low, high = (table[column][rows] for column in ("estimate", "conf_low", "conf_high"))
-    marks: list[Mark] = [
-        Rule(x=0),
-        Segments(low, places, high, places, 0, width=1.5),
-        Points(estimate, places, size=1.5),
-    ]
-    panel = Panel(
-        marks,
-        Axis(f"Estimate and {100 * level:g}% interval"),
-        Axis(ticks=names, limits=(len(names) - 0.5, -0.5)),
-    )
-    reading = (
-        "An interval that misses the dashed line shows an effect. Each is per unit of its own column, so "
-        "lengths are not comparable."
-    )
+    reading = "Each is per unit of its own column, so lengths are not comparable."
+    if np.isfinite(low).any():
+        reading = f"An interval that misses the dashed line is more than chance would usually give. {reading}"
+    if (
+        fit.verb in ("glm", "gam", "mixed")
+        and fit.predictor
+        and (link := fit.predictor.link.name) != "identity"
+    ):
+        reading += f" They are on the scale of the {link} link, and not that of the response."
+    panel = interval_panel(names, estimate, low, high, level)
     return Chart(
         [panel],
         f"Coefficients, the first {len(names)} of {len(usual):,}" if left_out else "Coefficients",
         reading + left_out,
         panel_size=(6.4, max(2.2, 1.2 + 0.22 * len(names))),
     )
+
+
+def interval_panel(
+    names: Sequence[str],
+    estimate: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    level: float,
+    title: str = "",
+) -> Panel:
+    """A line for each estimate, which says so if there is no point to draw."""
+    places, absent = np.arange(len(names)), ~np.isfinite(estimate)
+    marks: list[Mark] = [
+        Rule(x=0),
+        Segments(low, places, high, places, 0, width=1.5),
+        Points(estimate, places, size=1.5),
+    ]
+    if absent.any():
+        ends = np.concatenate([[0.0], estimate, low, high])
+        middle = np.percentile(ends[np.isfinite(ends)], [0, 100]).mean()
+        texts = [
+            {np.inf: "infinite →", -np.inf: "← infinite"}.get(value, "not estimable")
+            for value in estimate[absent]
+        ]
+        marks.append(Words(middle, places[absent], texts, "alert", backed=True))
+    label = f"Estimate and {100 * level:g}% interval" if np.isfinite(low).any() else "Estimate"
+    return Panel(marks, Axis(label), Axis(ticks=names, limits=(len(names) - 0.5, -0.5)), title)
 
 
 def _working(view: View, plot: str) -> Working:
@@ -77,15 +101,21 @@ def _working(view: View, plot: str) -> Working:
 def added_variable(view: View, by: str | None, terms: Sequence[str] | None = None) -> Chart:
     estimates, working = view.fit.estimates, _working(view, "added-variable plot")
     residual = view.fit.working_residual(view.batch)
+    reported = set(view.fit.reported()) - {INTERCEPT}
     usable = [
         name
         for name, value in zip(estimates.names, estimates.values, strict=True)
-        if name != INTERCEPT and np.isfinite(value)
+        if name in reported and np.isfinite(value)
     ]
     names, left_out = chosen(
-        usable or view.fit.refuse("added-variable plot", "it has no predictor with a finite estimate"), terms
+        usable
+        or view.fit.refuse("added-variable plot", "it has no single coefficient with a finite estimate"),
+        terms,
     )
-    panels = []
+    link, panels = view.fit.predictor.link.name, []
+    response = (
+        response_name(view.fit.sample.design) if link == "identity" else f"Response on the {link} scale"
+    )
     for name in names:
         column = estimates.names.index(name)
         root, slope = estimates.basis.root[column], float(estimates.values[column])
@@ -95,14 +125,14 @@ def added_variable(view: View, by: str | None, terms: Sequence[str] | None = Non
         )[:, 0]
         y = residual + slope * x
         for title, rows in view.groups(by):
-            labels = view.names(rows, np.abs(x[rows]), 2) | view.names(rows, np.abs(residual[rows]), 2)
+            labels = view.names(rows, np.abs(view.in_deviations(x)), view.unusual, 2) | view.outliers(rows, 2)
             ends = np.array([x[rows].min(), x[rows].max()])
             marks: list[Mark] = [Points(x[rows], y[rows], names=labels), Line(ends, slope * ends)]
             panels.append(
                 Panel(
                     marks,
                     Axis(f"{name}, given the others"),
-                    Axis(f"{view.fit.sample.design.response}, given the others"),
+                    Axis(f"{response}, given the others"),
                     title,
                 )
             )
@@ -157,7 +187,7 @@ def _partial_panel(
         points = Points(
             jittered(labels.codes[rows]),
             (part + residual)[rows],
-            names=view.names(rows, np.abs(residual[rows])),
+            names=view.outliers(rows),
         )
         level = part[rows][first]
         return Panel(
@@ -166,14 +196,14 @@ def _partial_panel(
             up,
             title,
         )
-    x = column.values
+    x, across = column.values, predictor_axis(view.fit.sample.design, name, column)
     order = rows[np.argsort(x[rows])]
     order = order[np.unique(np.linspace(0, len(order) - 1, 500).astype(int))]
     marks: list[Mark] = [
-        *view.scatter(rows, x, part + residual, np.abs(residual)),
+        *view.scatter(rows, x, part + residual, across.log),
         Line(x[order], part[order], "ink", width=0.8),
     ]
-    return Panel(marks, numeric_axis(name, column), up, title)
+    return Panel(marks, across, up, title)
 
 
 def jittered(codes: np.ndarray) -> np.ndarray:

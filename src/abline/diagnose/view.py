@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
 import numpy as np
+from scipy.special import ndtri
 
 from abline.data.columns import Column, Labels
+from abline.diagnose.axes import briefly
 from abline.diagnose.excerpt import Excerpt, excerpt, largest
 from abline.formula.design import Batch
 from abline.models.abilities import Deletion, Response
@@ -70,7 +72,7 @@ class View:
             if name in self.columns
             else self.fit.sample.source.take(self.batch.positions, [name])[name]
         )
-        labels = column.as_labels().tidied()
+        labels = briefly(column.as_labels().tidied())
         if len(labels.levels) > MOST_PANELS:
             raise AblineError(
                 f"{name} has {len(labels.levels):,} values, and a plot has room for {MOST_PANELS} panels."
@@ -90,17 +92,47 @@ class View:
             [*groups, (f"{by} missing", np.flatnonzero(labels.missing))] if labels.missing.any() else groups
         )
 
-    def names(self, rows: np.ndarray, scores: np.ndarray, count: int = NAMED) -> dict[int, str]:
-        """Labels for the highest scores, which are given for `rows`."""
-        top = [k for k in largest(np.nan_to_num(scores, nan=0.0), count).tolist() if scores[k] > 0]
-        return dict(
-            zip(top, self.fit.sample.source.row_names(self.batch.positions[rows[top]].tolist()), strict=True)
-        )
+    @cached_property
+    def misfit(self) -> np.ndarray:
+        """The size of each row's residual, in standard deviations."""
+        if self.deletion and not self.fit.unit_residuals:
+            return np.abs(self.deletion["std_residual"])
+        residual = self.fit.normalised_residual(self.batch)
+        return np.abs(residual if self.fit.unit_residuals else self.in_deviations(residual))
 
-    def scatter(self, rows: np.ndarray, x: np.ndarray, y: np.ndarray, scores: np.ndarray) -> list[Mark]:
-        """Points with the extreme ones named, and a smoother. The arrays have an entry for every row."""
+    def in_deviations(self, values: np.ndarray) -> np.ndarray:
+        """Values about zero, over their root mean square."""
+        usual = values[self.rows.drawn & np.isfinite(values)]
+        return values / (np.sqrt(usual @ usual / max(len(usual), 1)) or 1.0)
+
+    @cached_property
+    def unusual(self) -> float:
+        """Chauvenet's criterion: a normal sample of this size expects half a row so many deviations out."""
+        return float(-ndtri(0.25 / self.rows.total))
+
+    @property
+    def unusual_cooks(self) -> float:
+        """About the Cook's distance of an unusual residual at twice the mean leverage."""
+        return min(2 * self.unusual**2 / self.rows.total, 0.5)
+
+    def names(self, rows: np.ndarray, scores: np.ndarray, above: float, count: int = NAMED) -> dict[int, str]:
+        """Labels, by place in `rows`, for the highest scores above a limit. A repeated row is named once."""
+        high = np.flatnonzero(scores[rows] > above)
+        positions, first = np.unique(self.batch.positions[rows[high]], return_index=True)
+        top = largest(scores[rows[high[first]]], count)
+        names = self.fit.sample.source.row_names(positions[top].tolist())
+        return dict(zip(high[first[top]].tolist(), names, strict=True))
+
+    def outliers(self, rows: np.ndarray, count: int = NAMED) -> dict[int, str]:
+        return self.names(rows, self.misfit, self.unusual, count)
+
+    def scatter(self, rows: np.ndarray, x: np.ndarray, y: np.ndarray, log_x: bool = False) -> list[Mark]:
+        """Points with the outliers named, and a smoother. The arrays have an entry for every row."""
         drawn = rows[self.rows.drawn[rows]]
-        return [Points(x[rows], y[rows], names=self.names(rows, scores[rows])), *trend(x[drawn], y[drawn])]
+        lines = trend(np.log(x[drawn]) if log_x else x[drawn], y[drawn])
+        if log_x:
+            lines = [replace(line, x=np.exp(line.x)) for line in lines]
+        return [Points(x[rows], y[rows], names=self.outliers(rows)), *lines]
 
 
 def trend(x: np.ndarray, y: np.ndarray, colour: Colour = "alert") -> Sequence[Line]:

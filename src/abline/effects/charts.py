@@ -51,15 +51,6 @@ def _ratio_axis(label: str, columns: Mapping[str, np.ndarray]) -> Axis:
     return Axis(label, log=True)
 
 
-def under_a_legend(label: str, sets: Sequence[Mapping[str, np.ndarray]]) -> Axis:
-    """A vertical axis with room at the top for a line of legend for each set, if there are several."""
-    values = np.concatenate([own[key] for own in sets for key in ("estimate", "conf_low", "conf_high")])
-    values = values[np.isfinite(values)]
-    if len(sets) < 2 or not len(values) or not (span := np.ptp(values)):
-        return Axis(label)
-    return Axis(label, limits=(values.min() - 0.05 * span, values.max() + (0.05 + 0.13 * len(sets)) * span))
-
-
 def _label(key: str, value: str) -> str:
     return value if key in ("equation", "term", "contrast", "outcome") else f"{key} = {value}"
 
@@ -80,7 +71,7 @@ def means_chart(
     title = "Adjusted means"
     if len(sets) <= MOST_COLOURS and "equation" not in keys:
         marks = [m for k, own in enumerate(parts) for m in level_marks(own, k, len(sets), names[k])]
-        panels = [Panel(marks, across, under_a_legend(up.label, parts))]
+        panels = [Panel(marks, across, up)]
     else:
         panels = [
             Panel(level_marks(own, 0, 1), across, up, name) for own, name in zip(parts, names, strict=True)
@@ -90,7 +81,7 @@ def means_chart(
         f"Each bar is a {100 * level:g}% interval. Two means can differ though their bars overlap: pairs "
         "compares them."
     )
-    return Chart(panels[:MOST_PANELS], title, reading)
+    return Chart(panels[:MOST_PANELS], title, reading, share_y="equation" not in keys)
 
 
 def level_axis(name: str, levels: Sequence[str]) -> Axis:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from abline.data.columns import Column
-from abline.diagnose.axes import numeric_axis
+from abline.diagnose.axes import predictor_axis, response_name
 from abline.diagnose.term_charts import chosen
-from abline.effects.charts import MOST_COLOURS, MOST_PANELS, level_axis, level_marks, under_a_legend
+from abline.effects.charts import MOST_COLOURS, MOST_PANELS, level_axis, level_marks
 from abline.effects.grid import Grid, Values
 from abline.effects.surface import parts_of
 from abline.effects.variables import Variable, distinct
@@ -48,6 +48,8 @@ def effects(
         reading += f" The model does not use {by}, so the curves are the same at all its values."
     if len(grid.first.outcomes) > MOST_COLOURS:
         reading += f" These are the first {MOST_COLOURS} of {len(grid.first.outcomes)} outcomes."
+    if len(names) > 1 and not grid.first.outcomes:
+        reading += " Each predictor has its own vertical scale."
     return Chart(panels, "Effects", reading + left_out)
 
 
@@ -70,12 +72,14 @@ def _panels(grid: Grid, name: str, by: str | None, level: float) -> list[Panel]:
     if variable.levels is None:
         x = points_along(variable)
         along: list[Column] = [variable.numbers([value]) for value in x]
-        across = numeric_axis(name, variable.numbers(x))
+        across = predictor_axis(grid.first.needs, name, variable.numbers(x))
     else:
         along = list(variable.levels.values())[:MOST_LEVELS]
         some = f" (the first {MOST_LEVELS} levels)" if len(variable.levels) > MOST_LEVELS else ""
         across = level_axis((variable.seen_as or name) + some, list(variable.levels)[:MOST_LEVELS])
-    label = f"Probability of {grid.response}" if grid.first.is_probability else grid.response
+    label = grid.response if outcomes or grid.is_undone else response_name(grid.first.fit.sample.design)
+    if grid.first.is_probability and label == grid.response:
+        label = f"Probability of {label}"
     panels = []
     for title, split in splits:
         curves = []
@@ -90,8 +94,6 @@ def _panels(grid: Grid, name: str, by: str | None, level: float) -> list[Panel]:
             else:
                 marks += level_marks(own, k, len(curves), legend)
         up = Axis(label, limits=(0, 1)) if outcomes else Axis(label)
-        if hue and variable.levels is not None:
-            up = under_a_legend(label, [own for _, own in curves])
         panels.append(Panel(marks, across, up, title))
     return panels
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from abline.present.direction import in_order
 from abline.present.output import output_path, write_whole
 from abline.present.page import HTML, TEMPLATES
 from abline.results.errors import AblineError
@@ -58,7 +59,8 @@ def _frame(frame: Frame) -> dict[str, Any]:
     arrays = {
         name: _hundredths(getattr(frame, name)) for name in ("fitted", "residuals", "ordered", "qq_line")
     }
-    texts = {name: getattr(frame, name) for name in ("power", "formula", "shapiro", "loglik")}
+    texts = {name: getattr(frame, name) for name in ("power", "shapiro", "loglik")}
+    texts["formula"] = in_order(frame.formula)
     return texts | arrays | {"trend": [_hundredths(values) for values in frame.trend]}
 
 

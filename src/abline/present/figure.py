@@ -3,26 +3,36 @@
 import io
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis as DrawnAxis
-from matplotlib.axis import XAxis
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, ScalarFormatter
+from matplotlib.transforms import Bbox, BboxTransform
 
-from abline.present.marks import draw_mark, name_points
+from abline.present.fonts import families
+from abline.present.layout import GAP, Margins, arrange, height_of
+from abline.present.marks import name_points, share_colour_scale, write_labels
 from abline.present.output import write_whole
+from abline.present.panel import (
+    MOST_TICKS,
+    UPRIGHT_TICKS_PER_INCH,
+    Legend,
+    decorate,
+    draw_marks,
+    legend_height,
+    legend_options,
+)
 from abline.present.style import FONT, colour, literal
-from abline.results.chart import Axis, Chart, Panel
+from abline.results.chart import Chart, Grid, Hexagons, Labels, Panel
 from abline.results.errors import AblineError, require_choice
 
 LONE_PANEL, GRID_PANEL = (6.4, 4.4), (4.0, 3.2)
-MOST_TICKS = 60
-SLANTED_TICKS_PER_INCH, UPRIGHT_TICKS_PER_INCH = 5, 8
+MOST_ELASTIC_PANELS = 36
+USUAL_MARGINS = (0.7, 0.8)  # inches across and up
 
 
 class DisplayedFigure(Figure):
@@ -40,12 +50,12 @@ class DisplayedFigure(Figure):
 
 def draw(chart: Chart, ax: Axes | None = None) -> Figure:
     if ax is None:
-        return _new_figure(chart)
+        return new_figure(chart, final=len(chart.panels) > MOST_ELASTIC_PANELS)
     if not isinstance(ax, Axes):
         raise AblineError(f"ax must be Matplotlib axes, not {type(ax).__name__}.")
     if len(chart.panels) != 1:
         raise AblineError(f"This plot has {len(chart.panels)} panels, so it cannot go into one ax.")
-    _legend(ax, _draw_panel(ax, chart.panels[0], chart.title))
+    decorate(ax, chart.panels[0], chart.title, draw_marks(ax, chart.panels[0]))
     name_points(ax, chart.panels[0])
     return ax.get_figure(root=True)  # type: ignore[return-value]
 
@@ -62,89 +72,105 @@ def save(figure: Figure, path: str | PathLike[str]) -> Path:
     return write_whole(path, picture(figure, ending[1:]))
 
 
-def _new_figure(chart: Chart) -> Figure:
+def new_figure(chart: Chart, final: bool) -> Figure:
+    """A figure that is not `final` lays itself out again when its user edits or resizes it."""
     count = len(chart.panels)
     columns = min(chart.columns or (count if count <= 3 else math.ceil(math.sqrt(count))), count)
-    rows = math.ceil(count / columns)
-    width, height = chart.panel_size or (LONE_PANEL if count == 1 else GRID_PANEL)
-    figure = DisplayedFigure(
-        figsize=(width * columns, height * rows), layout="constrained", facecolor="white"
-    )
-    axes: list[Axes] = []
-    legends = []
-    for place, panel in enumerate(chart.panels, start=1):
-        first = axes[0] if axes else None
-        shared = {"sharex": first if chart.share_x else None, "sharey": first if chart.share_y else None}
-        axes.append(figure.add_subplot(rows, columns, place, **shared))
-        legends.append(_draw_panel(axes[-1], panel, chart.title if count == 1 else ""))
-    common = count > 1 and legends[0] and all(legend.keys() == legends[0].keys() for legend in legends)
-    if common:
-        across = min(len(legends[0]), 3 * columns)
-        options: dict[str, Any] = {"frameon": False, "fontsize": FONT, "ncols": across}
-        figure.legend(legends[0].values(), legends[0].keys(), loc="outside lower center", **options)
-    for ax, panel, legend in zip(axes, chart.panels, legends, strict=True):
-        _legend(ax, {} if common else legend)
-        name_points(ax, panel)
+    rows, (width, height) = math.ceil(count / columns), _panel_size(chart)
+    final = final and not any(map(_overhangs, chart.panels))
+    size = (width * columns, height * rows)
+    figure = DisplayedFigure(figsize=size, facecolor="white")
+    figure.set_layout_engine("none" if final else "constrained")
+    grid = figure.add_gridspec(rows, columns)
+    inner = [
+        max(side - m, 0.7 * side) / whole
+        for side, m, whole in zip((width, height), USUAL_MARGINS, size, strict=True)
+    ]
+    # Axes are slow to make, and half the panels of a large matrix hold only words.
+    axes: dict[int, Axes] = {}
+    for place, panel in enumerate(chart.panels):
+        if not (final and count > MOST_ELASTIC_PANELS and _is_words(panel)):
+            axes[place] = figure.add_subplot(grid[place], **_shared(chart, place, axes))
+            _move(axes[place], (0, 0, *inner))  # text is wrapped and ticks are chosen for about this size
+    legends = {place: draw_marks(ax, chart.panels[place]) for place, ax in axes.items()}
+    share_colour_scale(list(axes.values()))
+    below = above = 0.0
+    if common := _common_legend(chart, list(legends.values())):
+        options = legend_options(common, size[0])
+        figure.legend(**options, loc="lower center" if final else "outside lower center")
+        below, legends = legend_height(options), {}
     if chart.title and count > 1:
-        title = literal(textwrap.fill(chart.title, int(10 * width * columns)))
-        figure.suptitle(title, x=0.01, ha="left", fontsize=FONT + 3, fontweight="bold", color=colour("ink"))
+        title = literal(textwrap.fill(chart.title, int(10 * size[0])))
+        style: dict[str, Any] = {"fontsize": FONT + 3, "color": colour("ink"), "family": families(title)}
+        if final:
+            style["y"] = 1 - GAP / 72 / size[1]
+        # Fonts for other scripts seldom have a bold.
+        figure.suptitle(
+            title, x=0.01, ha="left", weight="normal" if style["family"] != families() else "bold", **style
+        )
+        above = height_of(title, FONT + 3) + GAP
+    margins = [Margins(0, 0, 0, 0)] * count
+    for place, ax in axes.items():
+        heading = chart.title if count == 1 else ""
+        margins[place] = decorate(ax, chart.panels[place], heading, legends.get(place, {}), final)
+    for place, box in enumerate(arrange(figure, margins, columns, below, above)):
+        if place in axes:
+            _move(axes[place], box)
+            name_points(axes[place], chart.panels[place])
+        else:
+            _write_words(figure, chart.panels[place], box)
     return figure
 
 
-def _draw_panel(ax: Axes, panel: Panel, heading: str) -> dict[str, Any]:
-    """Draw a panel and return its legend's entries."""
-    if panel.x.log:
-        ax.set_xscale("log")
-    if panel.y.log:
-        ax.set_yscale("log")
-    drawn = [(getattr(mark, "legend", ""), draw_mark(mark, ax)) for mark in panel.marks]
-    ax.autoscale_view()
-    box = ax.get_position().size * ax.get_figure(root=True).get_size_inches()  # type: ignore[union-attr]
-    _draw_axis(ax.xaxis, panel.x, box[0])
-    _draw_axis(ax.yaxis, panel.y, box[1])
-    ax.set(**{name: axis.limits for name, axis in (("xlim", panel.x), ("ylim", panel.y)) if axis.limits})
-    title = "\n".join(
-        textwrap.fill(line, max(int(13 * box[0]), 20)) for line in (heading, panel.title) if line
+def _is_words(panel: Panel) -> bool:
+    placed = panel.bare and panel.x.limits and panel.y.limits and not panel.title
+    return bool(placed) and all(isinstance(mark, Labels) for mark in panel.marks)
+
+
+def _write_words(figure: Figure, panel: Panel, box: np.ndarray) -> None:
+    limits = Bbox(np.column_stack([panel.x.limits or (0, 1), panel.y.limits or (0, 1)]))
+    to_figure = BboxTransform(limits, Bbox.from_bounds(*box)) + figure.transFigure
+    for mark in panel.marks:
+        assert isinstance(mark, Labels)
+        write_labels(mark, figure, to_figure)
+
+
+def _move(ax: Axes, box: Any) -> None:
+    ax.set_position(box)
+    ax.set_in_layout(True)
+
+
+def _panel_size(chart: Chart) -> tuple[float, float]:
+    """Wide enough to name every level, unless the panels are many."""
+    width, height = chart.panel_size or (LONE_PANEL if len(chart.panels) == 1 else GRID_PANEL)
+    levels = max(len(panel.x.ticks or ()) for panel in chart.panels)
+    if len(chart.panels) <= 4 and not chart.columns:
+        width = max(width, min(levels, MOST_TICKS) / UPRIGHT_TICKS_PER_INCH + USUAL_MARGINS[0] + 0.1)
+    return width, height
+
+
+def _overhangs(panel: Panel) -> bool:
+    """Whether it may have a colour bar or text beyond its edge, for which `arrange` leaves no room."""
+    return any(
+        isinstance(mark, Grid | Hexagons) or (isinstance(mark, Labels) and mark.align != "center")
+        for mark in panel.marks
     )
-    ax.set_title(literal(title), loc="left", fontsize=FONT + 1.5, color=colour("ink"))
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.spines[["left", "bottom"]].set_color(colour("muted"))
-    ax.tick_params(which="both", labelsize=FONT, color=colour("muted"), labelcolor=colour("ink"))
-    if panel.equal:
-        ax.set_aspect("equal")
-    if panel.bare:
-        ax.set_axis_off()
-    return {literal(legend): artist for legend, artist in drawn if legend and artist is not None}
 
 
-def _draw_axis(drawn: DrawnAxis, axis: Axis, inches: float) -> None:
-    label = literal(textwrap.fill(axis.label, max(int(15 * inches), 20)))
-    drawn.set_label_text(label, fontsize=FONT + 0.5, color=colour("ink"))
-    drawn.get_offset_text().set_fontsize(FONT)
-    if axis.ticks is None:
-        if not axis.log:
-            drawn.set_major_locator(MaxNLocator(max(3, min(7, int(1.8 * inches))), steps=[1, 2, 2.5, 5, 10]))
-            drawn.set_major_formatter(ScalarFormatter(useOffset=False))
-        return
-    ticks = list(axis.ticks.items() if isinstance(axis.ticks, Mapping) else enumerate(axis.ticks))
-    room = MOST_TICKS
-    if isinstance(drawn, XAxis):
-        room = min(room, max(int(UPRIGHT_TICKS_PER_INCH * inches), 5))
-    ticks = ticks[:: max(1, math.ceil(len(ticks) / room))]
-    texts = [text if len(text) <= 40 else f"{text[:19]}…{text[-20:]}" for _, text in ticks]
-    crowded = isinstance(drawn, XAxis) and len(texts) * (max(map(len, texts), default=0) + 1) > 13 * inches
-    slant: dict[str, Any] = {}
-    if crowded and len(texts) > SLANTED_TICKS_PER_INCH * inches:
-        slant = {"rotation": 90, "fontsize": FONT - 1.5}
-    elif crowded:
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    drawn.set_ticks([place for place, _ in ticks], [literal(text) for text in texts], **slant)
+def _shared(chart: Chart, place: int, earlier: Mapping[int, Axes]) -> dict[str, Any]:
+    """The panels whose axes this one takes."""
+    if not earlier:
+        return {}
+    own, twin = chart.panels[place], None
+    if chart.share_like and own.x.label and own.y.label:
+        pairs = ((ax, chart.panels[k]) for k, ax in earlier.items())
+        twin = next((ax for ax, p in pairs if (p.x.label, p.y.label) == (own.x.label, own.y.label)), None)
+    first = next(iter(earlier.values()))
+    return {"sharex": first if chart.share_x else twin, "sharey": first if chart.share_y else twin}
 
 
-def _legend(ax: Axes, entries: dict[str, Any]) -> None:
-    if entries:
-        outside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(entries) > 4 else {}
-        options = outside or {"loc": "best"}
-        ax.legend(
-            entries.values(), entries.keys(), fontsize=FONT, edgecolor="none", framealpha=0.8, **options
-        )
+def _common_legend(chart: Chart, legends: Sequence[Legend]) -> Legend:
+    alike = chart.share_x or chart.share_y or all(legend.keys() == legends[0].keys() for legend in legends)
+    if len(legends) == 1 or not alike:
+        return {}
+    return {text: artist for legend in legends for text, artist in legend.items()}

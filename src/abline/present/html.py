@@ -1,10 +1,19 @@
 """Documents as HTML fragments, for notebooks and pages."""
 
-from html import escape
+import html
+import re
 
-from abline.present.cells import PREFIXES, at_point, cells
+from abline.present.cells import PREFIXES, Cells, at_point, cells
+from abline.present.direction import RIGHT_TO_LEFT
 from abline.results.document import Block, Document, Heading
 from abline.results.table import Numeral, Table
+
+EXPONENTIAL = re.compile(r"\d[\d.]*e-\d+")  # which a browser would break at the minus
+
+
+def escape(text: str) -> str:
+    """For the content of an element."""
+    return RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", html.escape(text))
 
 
 def to_html(document: Document, abridged: bool = False) -> str:
@@ -22,6 +31,7 @@ def block_html(block: Block, abridged: bool = False) -> str:
     if block.tone == "code":
         return f"<pre><code>{escape(block.text)}</code></pre>"
     text = escape(PREFIXES.get(block.tone, "") + block.text).replace("\n", "<br>")
+    text = EXPONENTIAL.sub(r'<span style="white-space:nowrap">\g<0></span>', text)
     return f'<p class="{block.tone}">{text}</p>'
 
 
@@ -32,6 +42,9 @@ def _table(table: Table, abridged: bool) -> str:
     pairs = zip(laid.ragged, laid.numeric, strict=True)
     sides = ["center" if ragged else "right" if numeric else "left" for ragged, numeric in pairs]
 
+    kinds = ["numbers" if numeric else "words" for numeric in laid.numeric]
+    starts = [f'class="{kind}" style="text-align:{side}' for kind, side in zip(kinds, sides, strict=True)]
+
     def content(place: int, text: str) -> str:
         if not (laid.ragged[place] and isinstance(text, Numeral)):
             return escape(text)
@@ -40,7 +53,7 @@ def _table(table: Table, abridged: bool) -> str:
     def row(tag: str, texts: list[str], ruled: bool = False) -> str:
         rule = ";border-top:1px solid" if ruled else ""
         items = (
-            f'<{tag} style="text-align:{sides[place]}{rule}">{content(place, text)}</{tag}>'
+            f'<{tag} {starts[place]}{rule}">{content(place, text)}</{tag}>'
             for place, text in enumerate(texts)
         )
         return f"<tr>{''.join(items)}</tr>"
@@ -49,7 +62,17 @@ def _table(table: Table, abridged: bool) -> str:
     body = "\n".join(row("td", texts, place in laid.rules) for place, texts in enumerate(laid.rows))
     notes = "".join(f'\n<p class="aside">{escape(note)}</p>' for note in laid.notes)
     grid = f"<table>{caption}\n<thead>{row('th', laid.header)}</thead>\n<tbody>\n{body}\n</tbody></table>"
-    return f'<div style="overflow-x:auto">{grid}</div>{notes}'
+    return f'<div class="table" style="overflow-x:auto;--characters:{_characters(laid)}">{grid}</div>{notes}'
+
+
+def _characters(laid: Cells) -> int:
+    """The least width of a table, from which a page chooses the size of its type. Only words wrap."""
+    total = 0
+    for place, header in enumerate(laid.header):
+        column = laid.column(place)
+        pieces = column if laid.numeric[place] else [word for text in column for word in text.split()]
+        total += max([sum(laid.widths(place)), *map(len, pieces), *map(len, header.split())]) + 2
+    return total
 
 
 def _box(text: str, width: int, side: str) -> str:

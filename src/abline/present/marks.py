@@ -1,5 +1,6 @@
 """How each mark of a chart is drawn. A drawer returns the artist that stands for it in a legend."""
 
+from collections.abc import Sequence
 from functools import singledispatch
 from typing import Any
 
@@ -7,12 +8,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb, to_rgba
+from matplotlib.figure import Figure
+from matplotlib.transforms import Transform
 
+from abline.present.fonts import families, width_of
+from abline.present.layout import inches_of
 from abline.present.style import FONT, SCALES, colour, literal, marker
 from abline.results import chart
 
 DENSITY_ABOVE = 10_000
 DENSITY_CELLS = 160
+LIFTS = (3, -6, 12, -15, 21, -24, 30, -33)  # points above a point at which its name may stand
 ISOLATED = 2  # a cell with so few points shows them one by one
 
 
@@ -62,35 +68,54 @@ def _density(ax: Axes, x: np.ndarray, y: np.ndarray, shade: str) -> np.ndarray:
 
 
 def name_points(ax: Axes, panel: chart.Panel) -> None:
-    """Label the named points once the limits are known, towards the middle and clear of each other."""
-    to_axes = ax.transData + ax.transAxes.inverted()
-    inches = ax.get_position().size * ax.get_figure(root=True).get_size_inches()  # type: ignore[union-attr]
-    taken: list[tuple[float, float, float]] = []
-    for mark in panel.marks:
-        if not isinstance(mark, chart.Points) or not mark.names:
-            continue
+    """Label the named points once the limits are known, each at the nearest place that is clear."""
+    named = [mark for mark in panel.marks if isinstance(mark, chart.Points) and mark.names]
+    if not named:
+        return
+    ax.autoscale_view()
+    ax.apply_aspect()
+    to_axes, room = ax.transData + ax.transAxes.inverted(), 72 * inches_of(ax)
+    points = []
+    for mark in named:
         x, y, size = _floats(mark.x, mark.y, mark.size)
-        for index, name in mark.names.items():
-            if not np.isfinite(x[index] + y[index]):
-                continue
-            place = to_axes.transform((x[index], y[index]))
-            across, up = place * inches * 72
-            side, width = (-1 if place[0] > 0.6 else 1), 0.6 * FONT * len(name) + 4
-            left, right = sorted((across, across + side * width))
-            lifts = (3, -6, 12, -15, 21, -24) if place[1] < 0.9 else (-3, -12, -21, -30)
-            clear = (
-                d for d in lifts if all(a > right or b < left or abs(up + d - c) >= FONT for a, b, c in taken)
-            )
-            lift = next(clear, lifts[0])
-            taken.append((left, right, up + lift))
-            offset: dict[str, Any] = {
-                "xytext": ((2 + 2 * max(size[index], 1) ** 0.5) * side, lift),
-                "textcoords": "offset points",
-                "va": "center",
+        points += [
+            ((x[k], y[k]), size[k], literal(name))
+            for k, name in mark.names.items()
+            if np.isfinite(x[k] + y[k])
+        ]
+    places = [to_axes.transform(point) * room for point, _, _ in points]
+    taken = [(across - 2, across + 2, up - 2, up + 2) for across, up in places]
+    for (point, size, name), (across, up) in zip(points, places, strict=True):
+        gap, width = 2.5 + 2 * max(size, 1) ** 0.5, width_of(name, FONT - 1) + 1
+        sides = (-1, 1) if across > 0.6 * room[0] else (1, -1)
+        offsets = [(side * gap, lift) for lift in LIFTS for side in sides]
+        boxes = np.array(
+            [
+                (*sorted((across + dx, across + dx + np.sign(dx) * width)), up + dy - 4.5, up + dy + 4.5)
+                for dx, dy in offsets
+            ]
+        )
+        left, right, bottom, top = boxes.T[:, :, None]
+        others = np.transpose(taken)
+        hits = ((left < others[1]) & (right > others[0]) & (bottom < others[3]) & (top > others[2])).sum(
+            axis=1
+        )
+        outside = (boxes[:, [0, 2]] < 0).any(axis=1) | (boxes[:, [1, 3]] > room + 3).any(axis=1)
+        best = int(np.argmin(hits + 2 * outside))
+        taken.append(tuple(boxes[best]))
+        dx, dy = offsets[best]
+        style: dict[str, Any] = {"fontsize": FONT - 1, "family": families(name), "va": "center"}
+        if abs(dy) > FONT:
+            line = {
+                "arrowstyle": "-",
+                "color": colour("muted"),
+                "linewidth": 0.5,
+                "shrinkA": 0,
+                "patchA": None,
             }
-            align = "left" if side > 0 else "right"
-            text = ax.annotate(literal(name), (x[index], y[index]), ha=align, fontsize=FONT - 1, **offset)
-            text.set_in_layout(False)
+            style["arrowprops"] = line | {"relpos": (0 if dx > 0 else 1, 0.5)}
+        align = "left" if dx > 0 else "right"
+        ax.annotate(name, point, (dx, dy), textcoords="offset points", ha=align, **style).set_in_layout(False)
 
 
 @draw_mark.register
@@ -148,11 +173,15 @@ def _rule(mark: chart.Rule, ax: Axes) -> Any:
 
 @draw_mark.register
 def _labels(mark: chart.Labels, ax: Axes) -> None:
+    write_labels(mark, ax, ax.transData)
+
+
+def write_labels(mark: chart.Labels, holder: Axes | Figure, transform: Transform) -> None:
     style: dict[str, Any] = {"color": colour(mark.colour), "fontsize": FONT * mark.size, "ha": mark.align}
     if mark.backed:
         style["bbox"] = {"facecolor": colour("paper"), "edgecolor": "none", "pad": 1, "alpha": 0.9}
     for x, y, text in zip(*_floats(mark.x, mark.y), mark.texts, strict=False):
-        ax.text(x, y, literal(text), va="center", **style)
+        holder.text(x, y, literal(text), va="center", transform=transform, family=families(text), **style)
 
 
 @draw_mark.register
@@ -177,11 +206,20 @@ def _contours(mark: chart.Contours, ax: Axes) -> None:
 @draw_mark.register
 def _hexagons(mark: chart.Hexagons, ax: Axes) -> None:
     x, y = _floats(mark.x, mark.y)
-    _colour_bar(ax, ax.hexbin(x, y, gridsize=mark.across, cmap=SCALES["sequential"], linewidths=0.2), "Rows")
+    style: dict[str, Any] = {"cmap": SCALES["sequential"], "linewidths": 0.2}
+    _colour_bar(ax, ax.hexbin(x, y, gridsize=mark.across, extent=mark.extent, **style), "Rows")
+
+
+def share_colour_scale(axes: Sequence[Axes]) -> None:
+    """A shade stands for the same count in every panel."""
+    counted = [drawn for ax in axes for drawn in ax.collections if drawn.colorbar]
+    most = max((drawn.get_clim()[1] for drawn in counted), default=0)
+    for drawn in counted:
+        drawn.set_clim(0, most)
 
 
 def _colour_bar(ax: Axes, shaded: Any, label: str) -> None:
     bar = ax.figure.colorbar(shaded, ax=ax, shrink=0.8)
-    bar.set_label(literal(label), fontsize=FONT)
+    bar.set_label(literal(label), fontsize=FONT, family=families(label))
     bar.ax.tick_params(labelsize=FONT)
     bar.outline.set_visible(False)

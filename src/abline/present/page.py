@@ -1,22 +1,35 @@
 """Pages as one HTML file each, with pictures inside and nothing fetched."""
 
 import base64
+import io
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from abline.present.figure import draw, picture
-from abline.present.html import block_html
+from abline.present.direction import in_order
+from abline.present.figure import new_figure
+from abline.present.html import block_html, escape
 from abline.present.output import write_whole
-from abline.results.chart import Chart
+from abline.results.chart import Chart, Grid, Labels, Panel, Shape
 from abline.results.document import Block, Page
 
 TEMPLATES = Environment(loader=PackageLoader("abline.present"), autoescape=True, undefined=StrictUndefined)
+TEMPLATES.filters |= {"text": lambda text: Markup(escape(text)), "in_order": in_order}
 HTML = (".html", ".htm")
-MOST_SEPARATE_PANELS = 12
+MOST_SEPARATE_PANELS = 16
+PHONE_PANEL = (4.4, 3.3)  # inches; at a phone's width, its type is still 9 px
+DPI = 150
+
+
+class Picture(NamedTuple):
+    png: str
+    inches: float  # its width
+    title: str
 
 
 def write_page(page: Page, path: str | PathLike[str]) -> Path:
@@ -28,11 +41,28 @@ def _content(item: Block | Chart) -> Markup:
     if not isinstance(item, Chart):
         return Markup(block_html(item))
     # Separate panels flow into one column on a phone; those laid out together stay together.
-    together = item.columns or item.share_x or item.share_y or len(item.panels) > MOST_SEPARATE_PANELS
-    size = item.panel_size or (None if len(item.panels) == 1 else (4.2, 3.3))
-    parts = [item] if together else [Chart([panel], panel_size=size) for panel in item.panels]
-    images = [
-        (base64.b64encode(picture(draw(replace(part, title="")), "png")).decode(), part.panels[0].title)
-        for part in parts
-    ]
-    return Markup(TEMPLATES.get_template("figure.html").render(chart=item, images=images))
+    shared = item.share_x or item.share_y or item.share_like
+    if item.columns or shared or len(item.panels) > MOST_SEPARATE_PANELS:
+        parts = [replace(item, title="")]
+    else:
+        parts = [Chart([panel], panel_size=_size(panel, item.panel_size)) for panel in item.panels]
+    pictures = [_picture(part) for part in parts]
+    return Markup(TEMPLATES.get_template("figure.html").render(chart=item, pictures=pictures))
+
+
+def _size(panel: Panel, asked: tuple[float, float] | None) -> tuple[float, float] | None:
+    """A diagram or a heatmap keeps the room that its text needs."""
+    if panel.bare or any(isinstance(mark, Grid | Shape) for mark in panel.marks):
+        return asked
+    if asked is None:
+        return PHONE_PANEL
+    worded = panel.equal or any(isinstance(mark, Labels) for mark in panel.marks)
+    long_names = any(len(str(name)) > 20 for name in panel.y.ticks or ())
+    return asked if worded or long_names else (min(asked[0], PHONE_PANEL[0]), asked[1])
+
+
+def _picture(chart: Chart) -> Picture:
+    figure, png = new_figure(chart, final=True), io.BytesIO()
+    figure.set_dpi(DPI)
+    FigureCanvasAgg(figure).print_png(png, pil_kwargs={"compress_level": 3})
+    return Picture(base64.b64encode(png.getvalue()).decode(), figure.get_figwidth(), chart.panels[0].title)

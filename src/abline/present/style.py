@@ -1,5 +1,6 @@
 """The colours and type of every plot."""
 
+from abline.present.direction import in_order
 from abline.present.text import printable
 from abline.results.chart import Colour
 
@@ -22,4 +23,4 @@ def marker(choice: Colour) -> str:
 
 def literal(text: str) -> str:
     """Text that Matplotlib will not read as mathematics."""
-    return printable(text).replace("$", r"\$")
+    return in_order(printable(text)).replace("$", r"\$")

@@ -128,6 +128,7 @@ class Hexagons:
     x: ArrayLike
     y: ArrayLike
     across: int = 25
+    extent: tuple[float, float, float, float] | None = None  # left, right, bottom, top
 
 
 Mark: TypeAlias = Points | Line | Band | Segments | Boxes | Shape | Rule | Labels | Grid | Contours | Hexagons
@@ -160,3 +161,4 @@ class Chart:
     panel_size: tuple[float, float] | None = None  # inches
     share_x: bool = False
     share_y: bool = False
+    share_like: bool = False  # panels whose axes have the same labels have the same ranges

@@ -40,6 +40,7 @@ class Section:
     title: str
     content: Sequence[Block | Chart]
     mood: Literal["plain", "good", "bad"] = "plain"
+    folded: bool = False  # until the reader opens or prints it
 
 
 @dataclass(frozen=True)

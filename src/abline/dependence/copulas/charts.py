@@ -45,7 +45,8 @@ def copula_chart(
         )
         across = int(np.clip(np.sqrt(len(samples[0]) / 5), 6, 40))
         places = [sample.T if scale == "uniform" else special.ndtri(sample.T) for sample in samples]
-        marks = [[Points(x, y) if kind == "points" else Hexagons(x, y, across)] for x, y in places]
+        extent = (float(np.min(places)), float(np.max(places))) * 2
+        marks = [[Points(x, y) if kind == "points" else Hexagons(x, y, across, extent)] for x, y in places]
     label = "uniformised" if scale == "uniform" else "normal score"
     limits = (0.0, 1.0) if scale == "uniform" else (-REACH, REACH) if kind == "density" else None
     x, y = (Axis(f"{name} ({label})", limits=limits) for name in names)

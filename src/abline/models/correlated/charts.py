@@ -46,7 +46,7 @@ def residuals_against_fitted(fit: CorrelatedFit, by: str | None = None) -> Chart
 
 def observed_against_fitted(fit: CorrelatedFit, by: str | None = None) -> Chart:
     (fitted, observed, _), split = _values(fit), _split(fit, by, MOST_PANELS)
-    axes = Axis("Fitted"), Axis(fit.sample.design.response)
+    axes = Axis("Fitted"), Axis("Observed")
     panels = [
         Panel([Points(fitted[rows], observed[rows]), Rule(slope=1.0)], *axes, level)
         for level, rows in split.rows.items()

@@ -36,8 +36,10 @@ def page(fit: SemFit) -> Page:
     sections = [
         Section("Verdict", verdict, "bad" if diagnosis.concerns or fit.warnings else "good"),
         Section("The model in plain words", [*map(Text, plain_words(fit)), charts["diagram"]()]),
-        Section("Tables", fit.document().blocks),
-        Section("Where it misses", [charts["residuals"](), fit.modification_indices(NOTABLE_INDEX)]),
-        Section("The other checks", diagnosis.other_blocks()),
+        Section("Tables", fit.document().blocks, folded=True),
+        Section(
+            "Where it misses", [charts["residuals"](), fit.modification_indices(NOTABLE_INDEX)], folded=True
+        ),
+        Section("The other checks", diagnosis.other_blocks(), folded=True),
     ]
     return Page(fit.title, sections)
