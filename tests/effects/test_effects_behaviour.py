@@ -184,7 +184,7 @@ def test_far_outside_the_fitted_rows_is_a_warning():
         fit.predict({"Girth": [10, 40], "Height": [70, 70]})
     with pytest.warns(ab.AblineWarning, match=r"log\(Height\)"):
         fit.interval({"Girth": [10], "Height": [24]})
-    with pytest.warns(ab.AblineWarning, match="at is far outside"):
+    with pytest.warns(ab.AblineWarning, match="at= is far outside"):
         fit.means("Girth", at={"Girth": 99})
 
 
@@ -251,3 +251,40 @@ def test_the_command_line():
         assert_close([row["estimate"] for row in json.loads(ask(*options.split()).stdout)], want["estimate"])
     assert_close(json.loads(ask("--estimate", "exp(age)").stdout)["estimate"], np.exp(fit.coef["age"]))
     assert ask("--pairs").exit_code == 2 and "--pairs needs --means" in ask("--pairs").stderr
+
+
+@pytest.mark.filterwarnings("ignore::abline.AblineWarning")
+def test_a_difference_can_be_estimable_where_the_means_are_not():
+    fit = ab.lm("mpg ~ factor(cyl) * factor(gear) + factor(am)", CARS)  # no car has 8 cylinders and 4 gears
+    means = fit.means("am")
+    assert np.isnan(numbers(means, ("estimate", "std_error", "conf_low"))).all()
+    assert_close(numbers(means.versus())[:, 0], [fit.coef["factor(am)1"], fit.se["factor(am)1"]])
+    assert "are NaN" not in str(means.versus())
+    pairs = fit.means("cyl").pairs()
+    assert np.isnan(pairs["estimate"]).tolist() == [False, True, True] and "2 comparisons are NaN" in str(
+        pairs
+    )
+
+
+def test_titles_say_what_is_estimated():
+    means = ab.lm("log(breaks) ~ wool * tension", BREAKS).means("wool")
+    assert "geometric mean of breaks" in means.title and "geometric mean of breaks" in means.pairs().title
+    assert "The model lets the differences depend on tension: by= and at= show how." in means.pairs().notes
+    assert ab.glm("lfp ~ wc", MROZ).means("wc").pairs().title == "Ratios of the odds that lfp is yes"
+    assert "true value of mpg" in ab.orthogonal("mpg ~ wt", CARS).slopes().title
+
+
+def test_effects_do_not_claim_the_rank_tests_of_the_coefficients():
+    fit = ab.quantile("inc ~ age", MROZ)
+    assert "rank" in str(fit) and "rank" not in f"{fit.slopes()} {fit.means('age')} {fit.estimate('age')}"
+
+
+def test_a_mean_over_random_effects_says_so_where_it_differs():
+    data = MROZ.assign(g=MROZ.age // 3)
+    assert "random effects" in str(ab.mixed("lfp ~ wc + (1 | g)", data, family="binomial").means("wc"))
+    assert "random effects" not in str(ab.mixed("inc ~ wc + (1 | g)", data).means("wc"))
+
+
+def test_a_repeated_at_keeps_every_value():
+    given = ("lm", "mpg ~ wt * hp", data_path("mtcars"), "--slopes", "--at")
+    assert run(*given, "hp=100", "--at", "hp=200").stdout == run(*given, "hp=100,200").stdout

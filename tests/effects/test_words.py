@@ -57,3 +57,26 @@ def test_a_shrunken_fit_claims_nothing_about_chance():
     assert (
         "Where I(hp > 150) is TRUE rather than FALSE" in text and "chance" not in text and "p =" not in text
     )
+
+
+def test_the_logarithm_of_a_ratio_gives_elasticities_and_no_interaction():
+    fit = ab.lm("log(mpg) ~ log(hp / wt) + log(disp / wt)", dataset("mtcars"))
+    text, rise = words(fit), 100 * (1.1 ** -np.asarray(fit.coef)[1:].sum() - 1)
+    assert f"10% more of wt, the model puts the geometric mean of mpg {abs(rise):.3g}% " in text
+    assert "depend on" not in text and "average" not in text
+    assert "depend on am" in words(fit.update(". ~ log(hp / wt) * am"))
+    assert "depend on wt" in words(fit.update(". ~ log(hp + wt)"))
+
+
+def test_a_slope_shrunk_to_zero_is_no_effect():
+    assert "gives qsec no effect." in words(ab.lasso("mpg ~ wt + qsec", dataset("mtcars"), penalty=3))
+
+
+def test_a_level_that_is_a_number_is_short():
+    assert "where third is 1.3333." in words(
+        ab.lm("mpg ~ wt * third", dataset("mtcars").eval("third = am + 1/3"))
+    )
+
+
+def test_absorbed_effects_are_named():
+    assert "within the levels of cyl and gear" in words(ab.lm("mpg ~ wt | cyl + gear", dataset("mtcars")))

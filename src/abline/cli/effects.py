@@ -62,7 +62,9 @@ def effects_of(fit: Fit, asked: Mapping[str, Any]) -> Result:
         raise AblineError("Effects are of one fit, and these options give several.")
     if "estimate" in asked:
         return fit.estimate(asked["estimate"])
-    by, at = asked.get("by"), dict(map(_setting, asked.get("at", ())))
+    by, at = asked.get("by"), dict[str, list[str]]()
+    for name, values in map(_setting, asked.get("at", ())):
+        at.setdefault(name, []).extend(values)
     if "slopes" in asked:
         return fit.slopes(asked.get("of"), by, at, "original_scale" in asked)
     means, adjust = fit.means(asked["means"], by, at), [asked["adjust"]] if "adjust" in asked else []

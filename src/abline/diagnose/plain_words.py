@@ -5,7 +5,7 @@ import numpy as np
 from abline.effects.words import sentences
 from abline.models import registry
 from abline.models.fit import Fit
-from abline.results.wording import count, number
+from abline.results.wording import count, listing, number
 
 
 def plain_words(fit: Fit) -> list[str]:
@@ -13,6 +13,8 @@ def plain_words(fit: Fit) -> list[str]:
     words = [_overview(fit), *effects, *(registry.piece(fit.verb, "words")(fit) or ())]
     if effects:
         held = ", each with its other predictors held fixed" if len(effects) > 1 else ""
+        if absorbed := getattr(fit.model, "absorb", None):
+            held += f", and compare rows within the levels of {listing(absorbed.split(' + '))}"
         words.append(
             f"These describe the model{held}. They are causes only under assumptions that the data "
             "cannot check."
@@ -30,5 +32,5 @@ def _overview(fit: Fit) -> str:
         and np.isfinite(found.get("sigma", np.nan))
         and fit.sample.specification.weights is None
     ):
-        sentence += f" A typical row is about {number(found['sigma'], 3)} from its prediction."
+        sentence += f" In a typical row, {response} is about {number(found['sigma'], 3)} from its prediction."
     return sentence

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from abline.effects.charts import intervals
+from abline.effects.quantities import covariance_notes
 from abline.formula.parser import parse_expression
 from abline.formula.syntax import Call, Chain, Group, Literal, Name, Node, Unary
 from abline.models.fit import Fit
@@ -103,7 +104,7 @@ def estimate(fit: Fit, expression: str, level: float) -> Estimate:
         float(value - half_width),
         float(value + half_width),
         level,
-        notes=estimates.covariance_notes,
+        notes=covariance_notes(fit),
         warnings=[*doubts, *fit.warnings],
         std_error=float(se),
     )

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from abline.data.columns import Column
+from abline.effects.logarithms import LOGARITHMS
 from abline.effects.quantities import Quantities
 from abline.effects.rows import DataRows, rows_at_a_time
 from abline.effects.surface import Surface
@@ -25,7 +26,6 @@ from abline.results.wording import listing
 
 MOST_GRID_ROWS = 200_000
 MOST_PREDICTIONS = 20_000_000
-LOGARITHMS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
 
 Values = Mapping[str, Column]  # a column's single values, by their labels
 
@@ -50,7 +50,10 @@ class Grid:
     def values(self, name: str) -> Values:
         """A factor's levels, or a number's mean. As in emmeans, a number with two values is a factor."""
         variable = self.variables[name].in_two(only_zero_and_one=False)
-        return variable.at([variable.spread.mean]) if variable.levels is None else variable.levels
+        if variable.levels is not None:
+            return variable.levels
+        mean = variable.at([variable.spread.mean])
+        return Levels([variable.short(mean)], mean.column)
 
     def averages(self, cells: Sequence[Mapping[str, Column]], at: Mapping[str, Values]) -> Quantities:
         """For each cell and outcome, with equal weights over the values of the other columns."""
@@ -61,11 +64,14 @@ class Grid:
         step = rows_at_a_time(self.first.fit.sample)
         blocks = [rows.take(slice(first, first + step)) for first in range(0, len(rows), step)]
 
-        def average(surface: Surface, cell: Mapping[str, Column]) -> np.ndarray:
-            return np.sum([surface.total_at(block.having(cell)) for block in blocks], axis=0)
-
-        sums = [np.vstack([average(surface, cell) for cell in cells]) for surface in self.surfaces]
-        return Quantities([surface.fit for surface in self.surfaces], sums)
+        sums, gaps = [], []
+        for surface in self.surfaces:
+            linear = surface.on_link and surface.fit.estimates.basis.aliases and not surface.needs.absorbed
+            total = surface.total_and_gaps if linear else surface.total_at
+            each = np.vstack([np.sum([total(own.having(cell)) for own in blocks], axis=0) for cell in cells])
+            sums.append(each[:, : surface.shape[1]])
+            gaps.append(each[:, surface.shape[1] :])
+        return Quantities([surface.fit for surface in self.surfaces], sums, gaps=gaps)
 
     def taken_back(self, found: Quantities, level: float) -> dict[str, np.ndarray]:
         """`estimate std_error conf_low conf_high` on the scale of the data, and any `df`."""
@@ -91,6 +97,13 @@ class Grid:
         """What `taken_back` gives values of."""
         design = self.first.fit.sample.design
         return design.columns_of(RESPONSE)[0] if self._inverse else design.response
+
+    @property
+    def subject(self) -> str:
+        """What the adjusted means are. A mean that is taken back is not the mean."""
+        if not self.is_undone or self.first.predictor.estimand != "mean":
+            return self.first.subject(self.response)
+        return f"the geometric mean of {self.response}" if self.log_unit else f"the typical {self.response}"
 
     @property
     def is_undone(self) -> bool:

@@ -27,8 +27,8 @@ from abline.effects.surface import parts_of
 from abline.models.fit import Fit
 from abline.numerics import tails
 from abline.numerics.simultaneous import LargestT
+from abline.results.effects_table import EffectsTable
 from abline.results.errors import AblineError, name_list, require_choice, require_fraction, suggestion, warn
-from abline.results.table import Table
 from abline.results.waiting import long
 from abline.results.wording import count, listing
 
@@ -46,7 +46,7 @@ class Family:
     log_unit: float | None
 
 
-class Means(Table):
+class Means(EffectsTable):
     """Adjusted means. `pairs` and `versus` compare them, within each level of `by`."""
 
     term: str
@@ -56,7 +56,7 @@ class Means(Table):
     compared: str
     caveats: Sequence[str]
 
-    def pairs(self, adjust: str = "tukey") -> Table:
+    def pairs(self, adjust: str = "tukey") -> EffectsTable:
         """Each level less each later one; their ratio under a log or logit link, or for a logged response.
 
         Args:
@@ -70,7 +70,7 @@ class Means(Table):
             )
         return self._compared(list(itertools.combinations(range(len(self.levels)), 2)), adjust)
 
-    def versus(self, control: object = None, adjust: str = "dunnett") -> Table:
+    def versus(self, control: object = None, adjust: str = "dunnett") -> EffectsTable:
         """Each other level less the control, or their ratio.
 
         Args:
@@ -86,7 +86,7 @@ class Means(Table):
         place = self.levels.index(label)
         return self._compared([(other, place) for other in range(len(self.levels)) if other != place], adjust)
 
-    def _compared(self, pairs: Sequence[tuple[int, int]], adjust: str) -> Table:
+    def _compared(self, pairs: Sequence[tuple[int, int]], adjust: str) -> EffectsTable:
         if not pairs:
             raise AblineError(f"There is one mean of {self.term}, so nothing to compare. Give values in at=.")
         units, (first, second) = np.eye(len(self.levels)), np.array(pairs).T
@@ -96,13 +96,15 @@ class Means(Table):
         blocks = []
         for family in self.families:
             differences = family.found.combined(units[first] - units[second])
-            columns = _tested(differences, int(np.isfinite(family.found.values).sum()), adjust, self.level)
+            means = len(np.unique(np.array(pairs)[np.isfinite(differences.values)]))
+            columns = _tested(differences, means, adjust, self.level)
             if as_ratios and family.log_unit:
                 with np.errstate(over="ignore"):
                     columns |= {k: np.exp(family.log_unit * columns[k]) for k in ("estimate", *ENDS)}
                 columns["std_error"] = columns["std_error"] * family.log_unit * columns["estimate"]
             blocks.append({"term": self.term, "contrast": labels, **family.where, **columns})
-        columns, notes = stack(blocks), list(self.caveats)
+        columns = stack(blocks)
+        notes = [*_doubts(columns["estimate"], "comparison"), *self.caveats]
         if adjust != "none" and len(pairs) > 1 and np.isfinite(columns["p_value"]).any():
             within = " in each set" if len(blocks) > 1 else ""
             which = "P-values are" if adjust in ("holm", "fdr") else "P-values and intervals are"
@@ -113,7 +115,9 @@ class Means(Table):
         title = f"{'Ratios of' if as_ratios else 'Differences in'} {self.compared}"
         keys = ["contrast", *self.families[0].where]
         chart = partial(intervals, columns, keys, title, self.level, float(as_ratios))
-        return Table(columns, title=title, notes=notes, chart=chart)
+        table = EffectsTable(columns, title=title, notes=notes, chart=chart)
+        table.nobs = self.nobs
+        return table
 
 
 @long("Averaging")
@@ -152,22 +156,23 @@ def means(fit: Fit, variables: object, by: object, at: object, level: float) -> 
         settings = [{name: pair} for name, own in given.items() for pair in own.items()]
         doubts += far_values(settings, grid.first)
         notes += level_notes(grid.variables[name] for name in values if name not in given)
-        notes += _held(grid, given, list(values))
+        notes += [*_held(grid, given, list(values)), *grid.first.notes]
     columns, lone = stack(blocks), len(grids) == 1
-    doubts += _doubts(int(np.isnan(columns["estimate"]).sum()))
-    warn(*doubts)
-    what = grid.first.subject(grid.response) if lone else "the responses"
+    unknown = _doubts(columns["estimate"], "mean")
+    warn(*doubts, *unknown)
+    what = grid.subject if lone else "the responses"
+    taken_back = [note for own in grids.values() for note in _taken_back(own)]
     levels = [" ".join(cell.values()) for cell in cells]
     title = f"Adjusted means: {what}"
     table = Means(
         columns,
         title=title,
-        notes=[*dict.fromkeys(notes), *doubts, *remarks_on(fit)],
+        notes=[*dict.fromkeys([*notes, *taken_back]), *doubts, *unknown, *remarks_on(fit)],
         chart=partial(means_chart, columns, ":".join(names), levels, list(where), what, level),
     )
     table.term, table.levels, table.families, table.level = ":".join(names), levels, families, level
     table.compared = _scale(grid, all(family.log_unit for family in families)) if lone else what
-    table.caveats = [*doubts, *remarks_on(fit)]
+    table.caveats, table.nobs = [*dict.fromkeys(notes), *doubts, *remarks_on(fit)], fit.statistics()["nobs"]
     return table
 
 
@@ -205,7 +210,7 @@ def _scale(grid: Grid, as_ratios: bool) -> str:
     surface, response = grid.first, grid.first.fit.sample.design.response
     link = surface.predictor.link.name if surface.on_link else "identity"
     if as_ratios:
-        return f"the odds of {response}" if link == "logit" else surface.subject(grid.response)
+        return surface.subject(response, chance="odds") if link == "logit" else grid.subject
     subject = surface.subject(response)
     return subject if link == "identity" else f"the {link.replace('_', ' ')} of {subject}"
 
@@ -220,18 +225,22 @@ def _held(grid: Grid, given: Mapping[str, Values], varied: Sequence[str]) -> lis
     crossed = {name for own in grid.first.together if own.intersection(varied) for name in own}
     if hidden := [name for name in others if name in crossed and (name in averaged or name not in given)]:
         notes.append(f"The model lets the differences depend on {listing(hidden)}: by= and at= show how.")
-    if grid.is_undone and grid.first.predictor.estimand == "mean":
-        notes.append(
-            f"These are means of {grid.first.fit.sample.design.response}, taken back. With symmetric "
-            f"errors they are medians of {grid.response}, and not its means."
-        )
     return notes
 
 
-def _doubts(unknown: int) -> list[str]:
-    if not unknown:
+def _taken_back(grid: Grid) -> list[str]:
+    if not grid.is_undone or grid.first.predictor.estimand != "mean":
         return []
     return [
-        f"{count(unknown, 'mean is', 'means are')} NaN: the average takes in a combination of levels or "
+        f"These are means of {grid.first.fit.sample.design.response}, taken back. With symmetric "
+        f"errors they are medians of {grid.response}, and not its means."
+    ]
+
+
+def _doubts(estimates: np.ndarray, noun: str) -> list[str]:
+    if not (unknown := int(np.isnan(estimates).sum())):
+        return []
+    return [
+        f"{count(unknown, f'{noun} is', f'{noun}s are')} NaN: the average takes in a combination of levels or "
         "values that the data do not determine, such as an empty cell. Choose others with by= or at=."
     ]

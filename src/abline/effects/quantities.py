@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,27 +26,30 @@ class Quantities:
             Any further columns are errors that are independent of the coefficients'.
         scale_errors: For each fit, the relative error of a factor that all the values share, and that the
             coefficients do not account for.
+        gaps: For each fit, k × aliases. A quantity is estimable only if all of its own are within ±1. They
+            combine as the quantities do, so a difference may be estimable where its parts are not.
     """
 
     fits: Sequence[Fit]
     sums: Sequence[np.ndarray]
     scale_errors: Sequence[float] = ()
+    gaps: Sequence[np.ndarray] = ()
 
     def combined(self, contrasts: np.ndarray) -> Quantities:
-        """Linear combinations, of which each is unknown only if it involves a quantity that is."""
+        """Linear combinations, of which each is unknown if it involves a NaN, or has gaps."""
 
         def applied(sums: np.ndarray) -> np.ndarray:
             known = np.isfinite(sums)
             return np.where(np.abs(contrasts) @ ~known, np.nan, contrasts @ np.where(known, sums, 0.0))
 
-        return Quantities(self.fits, [applied(sums) for sums in self.sums], self.scale_errors)
+        return replace(self, sums=[*map(applied, self.sums)], gaps=[*map(applied, self.gaps)])
 
     def __getitem__(self, rows: slice | np.ndarray) -> Quantities:
-        return Quantities(self.fits, [sums[rows] for sums in self.sums], self.scale_errors)
+        return replace(self, sums=[own[rows] for own in self.sums], gaps=[own[rows] for own in self.gaps])
 
     @cached_property
     def values(self) -> np.ndarray:
-        return np.mean([sums[:, 0] for sums in self.sums], axis=0)
+        return self._each.mean(axis=0)
 
     @cached_property
     def spread(self) -> np.ndarray:
@@ -66,7 +69,7 @@ class Quantities:
         each = np.full((len(self.fits), len(self.values)), np.nan)
         for df, fit, sums in zip(each, self.fits, self.sums, strict=True):
             gradients = _gradients(fit, sums)
-            known = np.isfinite(sums).all(axis=1) & gradients.any(axis=1)
+            known = np.isfinite(sums).all(axis=1) & gradients.any(axis=1) & np.isfinite(self.values)
             if known.any():
                 df[known] = fit.estimates.df_of(gradients[known])
         if len(self.fits) == 1:
@@ -98,7 +101,10 @@ class Quantities:
 
     @cached_property
     def _each(self) -> np.ndarray:
-        return np.array([sums[:, 0] for sums in self.sums])
+        each = np.array([sums[:, 0] for sums in self.sums])
+        for gaps in self.gaps:
+            each[:, (np.abs(gaps) > 1).any(axis=1)] = np.nan
+        return each
 
     @cached_property
     def _spreads(self) -> list[np.ndarray]:
@@ -124,6 +130,13 @@ def _gradients(fit: Fit, sums: np.ndarray) -> np.ndarray:
 def has_errors(fit: Fit) -> bool:
     """Whether its coefficients have a covariance."""
     return Member.COEFFICIENTS not in fit.model.lacks and bool(np.isfinite(fit.estimates.se).any())
+
+
+def covariance_notes(fit: Fit) -> list[str]:
+    """Effects are tested by their standard errors, whatever tests the fit gives its coefficients."""
+    if has_errors(fit):
+        return fit.estimates.covariance_notes if fit.estimates.covariance else []
+    return fit.estimates.covariance_notes or ["The fit has no standard errors, so there are no intervals."]
 
 
 def stack(blocks: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:

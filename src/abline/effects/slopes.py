@@ -14,7 +14,7 @@ import numpy as np
 from abline.data.columns import Column
 from abline.effects.changes import Change, change_of
 from abline.effects.charts import intervals
-from abline.effects.quantities import Quantities, has_errors, heading, stack
+from abline.effects.quantities import Quantities, covariance_notes, heading, stack
 from abline.effects.rows import DataRows, gather
 from abline.effects.surface import Surface, parts_of
 from abline.effects.variables import MOST_LEVELS, Variable, distinct, survey
@@ -23,6 +23,7 @@ from abline.formula.ranges import far_outside
 from abline.models.fit import Fit
 from abline.models.model import Member
 from abline.models.prediction import extrapolation
+from abline.results.effects_table import EffectsTable
 from abline.results.errors import AblineError, name_list, require_fraction, suggestion, warn
 from abline.results.table import Table
 from abline.results.waiting import long
@@ -111,12 +112,14 @@ def slopes(fit: Fit, variables: object, by: object, at: object, original_scale: 
         f"Average effects on {subject(fit, first)}",
         list(columns)[: list(columns).index("estimate")],
     )
-    return Table(
+    table = EffectsTable(
         columns,
         title=title,
         chart=partial(intervals, columns, keys, title, level),
-        notes=[*dict.fromkeys(notes), *doubts, *remarks_on(fit)],
+        notes=[*dict.fromkeys(notes), *first.notes, *doubts, *remarks_on(fit)],
     )
+    table.nobs = fit.statistics()["nobs"]
+    return table
 
 
 def table_of(
@@ -221,7 +224,7 @@ def far_values(settings: Sequence[Setting], surface: Surface) -> list[str]:
         batch = surface.batch(rows, Batch(design, {}, range(1)), keys) if keys and setting else None
         if batch is not None and (place := far_outside(design.ranges, batch.values, 1)[0]) >= 0:
             far[list(design.ranges)[place]] = None
-    return [extrapolation(design, list(far), "at is")] if far else []
+    return [extrapolation(design, list(far), "A value in at= is")] if far else []
 
 
 def level_notes(variables: Iterable[Variable]) -> list[str]:
@@ -238,8 +241,7 @@ def subject(fit: Fit, surface: Surface) -> str:
 
 
 def remarks_on(fit: Fit) -> list[str]:
-    untested = [] if has_errors(fit) else ["The fit has no standard errors, so there are no intervals."]
-    return [*(fit.estimates.covariance_notes or untested), *fit.warnings]
+    return [*covariance_notes(fit), *fit.warnings]
 
 
 def _doubts(columns: Mapping[str, np.ndarray]) -> list[str]:

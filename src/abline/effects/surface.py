@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from abline.effects.logarithms import is_log_of_product
 from abline.effects.quantities import has_errors
 from abline.effects.rows import DataRows
 from abline.formula.contrasts import Factor
@@ -76,11 +78,21 @@ class Surface:
 
     @cached_property
     def together(self) -> list[set[str]]:
-        """The columns of each term."""
+        """The columns that act together: those of each term, but that log(a / b) is log(a) − log(b)."""
         design = self.needs
+
+        def summands(key: str) -> list[list[str]]:
+            names = design.columns_of(key)
+            return [[name] for name in names] if is_log_of_product(design.variables[key]) else [names]
+
         terms = [term.variables for layout in design.layouts.values() for term in layout.terms]
         terms += [(key,) for key in design.variables]
-        return [set(design.columns_of(*keys)) for keys in terms if set(keys) <= set(design.variables)]
+        return [
+            {name for names in parts for name in names}
+            for keys in terms
+            if set(keys) <= set(design.variables)
+            for parts in itertools.product(*map(summands, keys))
+        ]
 
     @cached_property
     def separated(self) -> set[str]:
@@ -104,16 +116,23 @@ class Surface:
             return True
         return self.predictor.link.name in BOUNDED or (response is not None and len(response.suffixes) == 2)
 
-    def subject(self, response: str, outcome: str | None = None) -> str:
-        """What is predicted, such as `the mean of log(y)`."""
+    def subject(self, response: str, outcome: str | None = None, chance: str = "probability") -> str:
+        """What is predicted, such as `the mean of log(y)`. With `chance="odds"`, the odds of it."""
         kind = self.fit.sample.design.kinds.get(RESPONSE)
         if outcome is None and self.outcomes:
             return f"the probability of each outcome of {response}"
         if outcome is not None or isinstance(kind, Factor):
-            return f"the probability that {response} is {outcome or kind.levels[-1]}"  # type: ignore[union-attr]
+            return f"the {chance} that {response} is {outcome or kind.levels[-1]}"  # type: ignore[union-attr]
         if kind is not None and len(kind.suffixes) == 2:
-            return f"the probability of a success in {response}"
-        return f"the {self.predictor.estimand} of {response}"
+            return f"the {chance} of a success in {response}"
+        return f"the {'odds' if chance == 'odds' else self.predictor.estimand} of {response}"
+
+    @property
+    def notes(self) -> list[str]:
+        """Where the mean over the groups is not the prediction for a typical group."""
+        if self.has_link or type(self.predictor).targeting is Predictor.targeting:
+            return []
+        return ["Averaged over the random effects: this is for the population, and not for one group."]
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -158,6 +177,17 @@ class Surface:
         if batch is None or not self.determines(batch):
             return np.full(self.shape, np.nan)
         return self.total(batch, rows.weights)
+
+    def total_and_gaps(self, rows: DataRows) -> np.ndarray:
+        """The `total` of η, and then how far the rows' sum is from obeying each alias, in its slack."""
+        basis = self.fit.estimates.basis
+        if (batch := self.batch(rows)) is None:
+            return np.full((1, self.shape[1] + len(basis.aliases)), np.nan)
+        matrix, gaps = self.predictor.matrix(batch), []
+        for alias in basis.aliases:
+            each = matrix.times(alias.direction, basis.origin)
+            gaps.append(rows.weights @ each / max(alias.slack, np.finfo(float).eps))
+        return np.hstack([self.total(batch, rows.weights), [gaps]])
 
     def total(self, batch: Batch, weights: np.ndarray) -> np.ndarray:
         """For each outcome, Σ weights × prediction, and then its gradient in the basis's coordinates."""

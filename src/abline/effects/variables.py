@@ -169,6 +169,11 @@ class Variable:
         plain = self.levels is None and isinstance(column, Numbers) and column.unit == "number"
         return number(column.values[0], 5) if plain else label  # type: ignore[union-attr]
 
+    def brief(self, label: str) -> str:
+        """One of its levels, for a sentence."""
+        value = (self.levels or {})[label]
+        return label if self.seen_as else replace(self, levels=None).short({label: value})
+
     def level(self, label: str) -> tuple[str, Column]:
         levels: Mapping[str, Column] = self.levels or {}
         if isinstance(self.like, Labels) and self.like.logical:

@@ -14,11 +14,12 @@ from abline.data.columns import Numbers
 from abline.dependence.adjustment import adjusted
 from abline.effects.changes import Change, Derivative, Elasticity, change_of
 from abline.effects.curves import points_along
-from abline.effects.grid import LOGARITHMS, Grid
+from abline.effects.grid import Grid
+from abline.effects.logarithms import is_log_of_product
 from abline.effects.slopes import Groups, table_of
 from abline.effects.surface import Surface, parts_of
 from abline.effects.variables import MOST_LEVELS, Variable, uses_of
-from abline.formula.syntax import Call, Name
+from abline.formula.syntax import Name
 from abline.models.fit import Fit
 from abline.models.model import Member
 from abline.results.errors import AblineError
@@ -77,9 +78,9 @@ class Writer:
 
     def _change(self, variable: Variable) -> Change:
         change, design = change_of(variable), self.grid.first.needs
-        logs = [Call(function, (Name(variable.name),), (None,)) for function in LOGARITHMS]
-        logged = all(design.variables[key] in logs for key in uses_of(design, variable.name))
-        return Elasticity(variable) if logged and isinstance(change, Derivative) else change
+        logged = all(is_log_of_product(design.variables[key]) for key in uses_of(design, variable.name))
+        positive = isinstance(change, Derivative) and variable.spread.low > 0
+        return Elasticity(variable) if logged and positive else change
 
     def _rows(self, changes: Sequence[Change], groups: Groups) -> list[Row]:
         columns = table_of(self.surfaces, changes, groups, [{}], 0.95)[0]
@@ -90,6 +91,8 @@ class Writer:
         name, partners = variable.name, surface.partners(variable.name)
         if not any(math.isfinite(row["estimate"]) for row in rows):
             return f"No one number can be given for the effect of {name}: see the effect plots."
+        if all(row["estimate"] == 0 and math.isnan(row["std_error"]) for row in rows) and not partners:
+            return f"The model gives {name} no effect."
         curved = variable.levels is None and not self._is_straight(change)
         course, turns = self._course(variable) if curved and not surface.outcomes else ("", False)
         if turns:
@@ -134,7 +137,7 @@ class Writer:
         known.sort(key=lambda pair: pair[0]["estimate"])
         low, high = (f"{self._size(row['estimate'])} (at {level})" for row, level in (known[0], known[-1]))
         text = (
-            f"Against {first}, the other levels of {name} put {self._subject(rows[0])} from {low} to {high}"
+            f"Against {name} = {first}, its other levels put {self._subject(rows[0])} from {low} to {high}"
             f"{self._average(change)}."
         )
         p_values = adjusted(np.array([row["p_value"] for row in rows]), "holm")
@@ -159,7 +162,7 @@ class Writer:
         if len(within) < len(labels) or any(math.isnan(row["estimate"]) for row in within):
             return f"{text}: see the effect plots."
         parts = [
-            f"{self._amount(row, step)} where {other.name} is {k}"
+            f"{self._amount(row, step)} where {other.name} is {other.brief(k)}"
             for row, k in zip(within, labels, strict=True)
         ]
         return f"{text}: it is {listing(parts)}."
@@ -178,7 +181,7 @@ class Writer:
         )
         moves = [f"{verb} to {end}" for verb, end in zip(verbs, rest, strict=True)]
         others = ", with the other predictors at their averages," if len(self.grid.variables) > 1 else ""
-        text = f"In the model{others} {self._undone_subject} is {first}, and {', then '.join(moves)}."
+        text = f"In the model{others} {self.grid.subject} is {first}, and {', then '.join(moves)}."
         legs = found.combined(np.diff(np.eye(len(x))[turns], axis=0)).tidy(0.95)["p_value"]
         doubtful = np.flatnonzero(legs >= CHANCE).tolist()
         if len(legs) == 2 and len(doubtful) == 1:
@@ -226,15 +229,7 @@ class Writer:
         surface = self.grid.first
         if not self.log_unit:
             return surface.subject(surface.fit.sample.design.response, row.get("outcome"))
-        return self._undone_subject
-
-    @property
-    def _undone_subject(self) -> str:
-        """What the adjusted means are."""
-        grid = self.grid
-        if not grid.is_undone or grid.first.predictor.estimand != "mean":
-            return grid.first.subject(grid.response)
-        return f"the geometric mean of {grid.response}" if grid.log_unit else f"the typical {grid.response}"
+        return self.grid.subject
 
     def _average(self, change: Change) -> str:
         if self._is_constant(change):
@@ -269,8 +264,11 @@ class Writer:
         """Whether η is a straight line in the column, or in its logarithm, as far as the formula shows."""
         surface, name = self.grid.first, change.variable.name
         design, uses = surface.needs, uses_of(surface.needs, name)
-        plain = isinstance(change, Elasticity) or isinstance(design.variables[uses[0]], Name)
-        return surface.has_terms and len(uses) == 1 and uses[0] in design.layout.kinds and plain
+        if not surface.has_terms or not set(uses) <= set(design.layout.kinds):
+            return False
+        if isinstance(change, Elasticity):
+            return all(len(set(uses).intersection(term.variables)) < 2 for term in design.layout.terms)
+        return len(uses) == 1 and isinstance(design.variables[uses[0]], Name)
 
     def _is_constant(self, change: Change) -> bool:
         """Whether the effect is the same in every row."""

@@ -123,7 +123,7 @@ class OrthogonalModel(Model["OrthogonalFit"]):
             model=self,
             sample=sample.precisely() if solution.basis.precise else sample,
             estimation=estimation,
-            predictor=Predictor(design, estimates),
+            predictor=Predictor(design, estimates, estimand="true value"),
             noisy=noisy,
             ordinary_basis=solution.basis,
         )
