@@ -288,3 +288,21 @@ def test_a_mean_over_random_effects_says_so_where_it_differs():
 def test_a_repeated_at_keeps_every_value():
     given = ("lm", "mpg ~ wt * hp", data_path("mtcars"), "--slopes", "--at")
     assert run(*given, "hp=100", "--at", "hp=200").stdout == run(*given, "hp=100,200").stdout
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32, int])
+@pytest.mark.parametrize(("last", "high"), [(1.0, 900), (np.nan, 4)])
+def test_the_range_is_that_of_the_fitted_rows(dtype, last, high):
+    fit = ab.lm("y ~ x", {"x": np.array([1, 2, 3, 4, 900], dtype), "y": [1, 3, 2, 5, last]})
+    with pytest.warns(ab.AblineWarning, match=f"fitted from 1 to {high}"):
+        fit.predict({"x": [1e4]})
+
+
+def test_a_table_has_the_rows_of_effects_and_the_spread_of_groups():
+    fit = ab.mixed("breaks ~ wool + (1 | tension)", BREAKS)
+    table = ab.table(fit, fit.slopes(), fit.means("wool").pairs(), fit.estimate("2 * woolB"))
+    rows = table.tidy().to_pandas().drop_duplicates("term").set_index("term")
+    assert rows.loc["Rows"].tolist()[1:4] == [54, 54, 54]
+    assert_close(rows.loc["SD of (Intercept) (tension)", "(1)"], fit.variance_components()["sd"][0])
+    assert_close(rows.loc["2 * woolB", "(4)"], 2 * fit.coef["woolB"])
+    assert "rank scores" in " ".join(ab.table(ab.quantile("inc ~ age", MROZ)).notes)

@@ -80,3 +80,13 @@ def test_a_level_that_is_a_number_is_short():
 
 def test_absorbed_effects_are_named():
     assert "within the levels of cyl and gear" in words(ab.lm("mpg ~ wt | cyl + gear", dataset("mtcars")))
+
+
+def test_a_response_of_zeros_and_ones_has_a_probability():
+    assert "the probability that am is 1 " in words(ab.glm("am ~ wt", dataset("mtcars")))
+
+
+def test_a_tree_names_what_it_splits_on():
+    fit = ab.tree("mpg ~ wt + am", dataset("mtcars"), complexity=0.3)
+    assert "into 2 groups. What its splits gain comes from wt (100%)." in words(fit)
+    assert "no split" in words(fit.update(complexity=0.9))

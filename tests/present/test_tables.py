@@ -63,7 +63,7 @@ def test_effects_share_the_rows_of_their_coefficients():
     fit = ab.lm("mpg ~ wt + am + factor(cyl)", CARS)
     table = ab.table(fit, fit.slopes(), drop="(Intercept)", stats=[])
     assert list(table["(1)"]) == list(table["(2)"]) and len(table) == 8
-    assert terms(ab.table(fit.slopes("wt", by="am"))) == ["wt, am = 0", "wt, am = 1"]
+    assert terms(ab.table(fit.slopes("wt", by="am"))) == ["wt, am = 0", "wt, am = 1", "Rows"]
 
 
 def test_an_effect_is_not_set_beside_a_coefficient_of_another_contrast():

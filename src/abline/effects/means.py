@@ -241,6 +241,6 @@ def _doubts(estimates: np.ndarray, noun: str) -> list[str]:
     if not (unknown := int(np.isnan(estimates).sum())):
         return []
     return [
-        f"{count(unknown, f'{noun} is', f'{noun}s are')} NaN: the average takes in a combination of levels or "
-        "values that the data do not determine, such as an empty cell. Choose others with by= or at=."
+        f"{count(unknown, f'{noun} is', f'{noun}s are')} NaN: the average takes in a combination of levels "
+        "or values that the data do not determine, such as an empty cell. Choose others with by= or at=."
     ]

@@ -21,6 +21,7 @@ from abline.models import prediction
 from abline.models.abilities import Equations, Response
 from abline.models.absorbed.fit import AbsorbingFit
 from abline.models.fit import Fit
+from abline.models.glm.fit import GlmFit
 from abline.models.model import Member
 from abline.models.predictor import Predictor
 from abline.numerics.double_double import rounded
@@ -125,6 +126,8 @@ class Surface:
             return f"the {chance} that {response} is {outcome or kind.levels[-1]}"  # type: ignore[union-attr]
         if kind is not None and len(kind.suffixes) == 2:
             return f"the {chance} of a success in {response}"
+        if isinstance(self.fit, GlmFit) and self.fit.goodness.binary:
+            return f"the {chance} that {response} is 1"
         return f"the {'odds' if chance == 'odds' else self.predictor.estimand} of {response}"
 
     @property

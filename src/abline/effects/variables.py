@@ -171,8 +171,7 @@ class Variable:
 
     def brief(self, label: str) -> str:
         """One of its levels, for a sentence."""
-        value = (self.levels or {})[label]
-        return label if self.seen_as else replace(self, levels=None).short({label: value})
+        return label if self.seen_as else replace(self, levels=None).short(dict([self.level(label)]))
 
     def level(self, label: str) -> tuple[str, Column]:
         levels: Mapping[str, Column] = self.levels or {}

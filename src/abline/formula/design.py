@@ -16,7 +16,7 @@ from abline.formula.absorbed import Absorbed, sum_of_effects
 from abline.formula.contrasts import UNSEEN, Factor
 from abline.formula.evaluate import Evaluator, Fault, Scope, misused
 from abline.formula.layout import Layout, Numeric
-from abline.formula.ranges import Ranges, merged_ranges
+from abline.formula.ranges import Ranges, merged_ranges, range_of
 from abline.formula.syntax import Formula, Name, Node, names_in
 from abline.formula.values import Columns, Misuse, Value, as_extended, as_labels, missing_in
 from abline.numerics.double_double import rounded
@@ -267,8 +267,9 @@ class Design:
         keys += absorbed.keys if absorbed else []
         return replace(self, variables={key: self.variables[key] for key in keys}, omit=(), absorbed=absorbed)
 
-    def apply(self, chunk: Chunk) -> tuple[Batch, Census]:
-        evaluator = Evaluator(chunk, self.scope, self.precise)
+    def apply(self, chunk: Chunk, ranged: Sequence[str] = ()) -> tuple[Batch, Census]:
+        """The census has the ranges of the variables in `ranged`."""
+        evaluator = Evaluator(chunk, self.scope, self.precise, bool(ranged))
         values: dict[str, Any] = {}
         gaps: dict[str, np.ndarray] = {}
         for key, node in self.variables.items():
@@ -285,7 +286,16 @@ class Design:
         batch = Batch(self, values, range(chunk.start, chunk.start + chunk.size))
         keep, census = self._census(chunk, gaps, batch)
         self._require_sound(chunk, evaluator, batch, keep)
-        return (batch if keep is None else batch.take(np.flatnonzero(keep))), census
+        batch = batch if keep is None else batch.take(np.flatnonzero(keep))
+        if ranged and len(batch):
+            ends = {
+                key: evaluator.extremes[node.name]
+                for key, node in self.variables.items()
+                if keep is None and isinstance(node, Name) and node.name in evaluator.extremes
+            }
+            ranges = {key: (ends[key],) if key in ends else range_of(batch.values[key]) for key in ranged}
+            census = replace(census, ranges=ranges)
+        return batch, census
 
     def _conformed(self, key: str, value: Value) -> Any:
         kind = self.kinds[key]

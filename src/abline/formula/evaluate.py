@@ -92,11 +92,13 @@ class Fault:
 class Evaluator:
     """Evaluates expressions on one chunk, and collects `faults` for its caller to judge.
 
-    With `precise`, sums, products and whole powers are double-double.
+    With `precise`, sums, products and whole powers are double-double. With `ranged`, the search of a column
+    for values that are not finite also gives its least and greatest, in `extremes`.
     """
 
-    def __init__(self, chunk: Chunk, scope: Scope, precise: bool = False) -> None:
-        self.chunk, self.scope, self.precise = chunk, scope, precise
+    def __init__(self, chunk: Chunk, scope: Scope, precise: bool = False, ranged: bool = False) -> None:
+        self.chunk, self.scope, self.precise, self.ranged = chunk, scope, precise, ranged
+        self.extremes: dict[str, tuple[float, float]] = {}
         self.faults: list[Fault] = []
         self.complete: set[str] = set()  # columns found to be finite throughout
 
@@ -148,12 +150,19 @@ class Evaluator:
                 self.scope.constants[node.name] if node.name in self.scope.constants else FALLBACKS[node.name]
             )
         if isinstance(column, Numbers) and node.name not in self.complete:
-            if column.absent is None and (column.stored.dtype.kind != "f" or _all_finite(column.stored)):
+            if column.absent is None and (column.stored.dtype.kind != "f" or self._finite(node.name, column)):
                 self.complete.add(node.name)
             elif (infinite := np.isinf(column.stored)).any():
                 self.faults.append(Fault(node, infinite))
         unit = self.scope.units.get(node.name)
         return times.as_learned(column, unit) if unit and times.unit_of(column) != unit else column
+
+    def _finite(self, name: str, column: Numbers) -> bool:
+        values = column.stored
+        if not (self.ranged and len(values) and column.unit == "number" and name not in self.scope.units):
+            return _all_finite(values)
+        self.extremes[name] = ends = float(values.min()), float(values.max())
+        return all(map(math.isfinite, ends))
 
     def _call(self, node: Call) -> Value:
         if node.text in self.scope.rules:

@@ -1,6 +1,6 @@
 """The range of each numeric predictor in the fitted rows, by which new rows are seen to be far outside."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,8 +13,8 @@ Ranges: TypeAlias = Mapping[str, tuple[tuple[float, float], ...]]
 BASIS_MARGIN = 3  # ranges; the columns of a spline or polynomial are steep at its ends
 
 
-def ranges_of(values: Mapping[str, Any], keys: Iterable[str]) -> Ranges:
-    return {key: tuple((float(a.min()), float(a.max())) for a in _arrays(values[key])) for key in keys}
+def range_of(value: Any) -> tuple[tuple[float, float], ...]:
+    return tuple((float(array.min()), float(array.max())) for array in _arrays(value))
 
 
 def merged_ranges(a: Ranges, b: Ranges) -> Ranges:

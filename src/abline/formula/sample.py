@@ -22,7 +22,6 @@ from abline.formula.frequency import copies, gathered, times_drawn, written_out
 from abline.formula.layout import Numeric
 from abline.formula.learn import Learner
 from abline.formula.levels import require_usable_levels
-from abline.formula.ranges import ranges_of
 from abline.formula.remarks import numbering_notes, spelling_warnings
 from abline.formula.specification import Specification
 from abline.formula.syntax import Formula, Literal
@@ -165,9 +164,8 @@ class Rows:
     ) -> _Tally:
         design, step = self.design, self._step
         others = (RESPONSE, WEIGHTS, FREQUENCY, *design.offsets)
-        numeric = [
-            k for k in design.variables if isinstance(design.kinds.get(k), Numeric) and k not in others
-        ]
+        numeric = [k for k in design.variables if isinstance(design.kinds.get(k), Numeric)]
+        ranged = [key for key in numeric if key not in others] if count_levels else []
 
         def merged(a: _Tally, b: _Tally) -> _Tally:
             if a.census.used and b.census.used:
@@ -182,14 +180,13 @@ class Rows:
                     key: value.counts() for key, value in batch.values.items() if isinstance(value, Labels)
                 }
                 census = replace(census, level_counts=factors) if factors else census
-                census = replace(census, ranges=ranges_of(batch.values, numeric)) if len(batch) else census
             if not len(batch):
                 return _Tally(census, None, ())
             return _Tally(census, task(batch), (batch,) if hold else ())
 
         with naming_rows(self.source):
             return self.source.reduce(
-                lambda chunk: reduce(merged, (one(*pair) for pair in _batches(design, chunk, step))),
+                lambda chunk: reduce(merged, (one(*pair) for pair in _batches(design, chunk, step, ranged))),
                 merged,
                 design.columns,
             )
@@ -484,10 +481,12 @@ def _joined_values(parts: Sequence[Any]) -> Any:
     return np.concatenate(parts)
 
 
-def _batches(design: Design, chunk: Chunk, step: int) -> Iterator[tuple[Batch, Census]]:
+def _batches(
+    design: Design, chunk: Chunk, step: int, ranged: Sequence[str] = ()
+) -> Iterator[tuple[Batch, Census]]:
     if chunk.size <= step:
-        return iter([design.apply(chunk)])
-    return (design.apply(chunk[first : first + step]) for first in range(0, chunk.size, step))
+        return iter([design.apply(chunk, ranged)])
+    return (design.apply(chunk[first : first + step], ranged) for first in range(0, chunk.size, step))
 
 
 def _added(a: Any, b: Any) -> Any:

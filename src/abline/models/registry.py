@@ -82,7 +82,7 @@ FAMILIES = {
         summary="models.orthogonal:blocks",
         checks="diagnose.families.orthogonal:findings",
     ),
-    "tree": _family("tree", "Regression or classification tree.", default_chart="tree")._replace(
+    "tree": _family("tree", "Regression or classification tree.", words=True, default_chart="tree")._replace(
         charts="diagnose.families.tree:kinds"
     ),
     "smooth": _family("smooth", "Lowess, or a kernel mean or mode.", words=True, default_chart="fit"),

@@ -14,7 +14,9 @@ from abline.formula.contrasts import Factor
 from abline.inference.covariance import Cluster
 from abline.models.fit import Fit
 from abline.models.model import Member
+from abline.results.effects_table import EffectsTable
 from abline.results.errors import AblineError, name_list, require_count, require_fraction, suggestion
+from abline.results.hypothesis_test import Test
 from abline.results.table import Numeral, Table
 
 Terms: TypeAlias = str | re.Pattern[str] | Sequence[str | re.Pattern[str]]
@@ -23,6 +25,7 @@ USUAL_STATISTICS = {
     "absorb": "Absorbed effects",
     "vcov": "Standard errors",
     "clusters": "Clusters",
+    "random": "Random effects",
     "nobs": "Rows",
     "r2": "R²",
     "adj_r2": "Adjusted R²",
@@ -79,7 +82,7 @@ class SideBySide(Table):
 
 
 def table(
-    *fits: Fit | Table,
+    *fits: Fit | Table | Test,
     names: Sequence[str] | None = None,
     keep: Terms | None = None,
     drop: Terms | None = None,
@@ -93,18 +96,20 @@ def table(
     """Set fits or effects side by side, joined by term, with standard errors beneath in parentheses.
 
     Args:
-        fits: Fits, or tables of estimates such as those of `slopes`, `means` and `bootstrap`.
+        fits: Fits, or tables of estimates such as those of `slopes`, `means` and `bootstrap`, or the
+            result of `estimate`.
         names: A heading for each. The default numbers them.
         keep: The rows to show, in this order: coefficients, whole terms, or patterns from `re.compile`.
         drop: The rows to leave out, named in the same ways.
         labels: Other names for rows, such as `{"hp": "Horsepower", "nobs": "N"}`.
         stars: The p-values below which an estimate gets one more star, or False for none.
-        stats: The rows at the foot: any names in `glance`, and `absorb`, `vcov` and `clusters`.
+        stats: The rows at the foot: any names in `glance`, and `absorb`, `vcov`, `clusters` and `random`.
         digits: Significant digits.
         title: A heading for the table.
         notes: Sentences in place of those that describe each fit. Warnings stay.
     """
-    if not fits or not all(_has_estimates(fit) for fit in fits):
+    given = [_as_table(fit) if isinstance(fit, Test) else fit for fit in fits]
+    if not given or not all(map(_has_estimates, given)):
         raise AblineError("table takes fits or their effects, as in ab.table(first, second.slopes()).")
     require_count("digits", digits)
     if not isinstance(labels := {} if labels is None else labels, Mapping):
@@ -112,7 +117,7 @@ def table(
     headings, levels, digits = _headings(names, len(fits)), _star_levels(stars), min(digits, MOST_DIGITS)
     wanted = None if stats is None else name_list("stats", stats)
     dummies = {key: name for fit in fits if isinstance(fit, Fit) for key, name in _dummies(fit).items()}
-    columns = [_of_fit(fit, wanted) if isinstance(fit, Fit) else _of_effects(fit, dummies) for fit in fits]
+    columns = [_of_fit(fit, wanted) if isinstance(fit, Fit) else _of_effects(fit, dummies) for fit in given]
 
     shown: list[list[Any]] = []
     numbers: list[list[Any]] = []
@@ -138,6 +143,11 @@ def table(
     exact = _by_column(["term", "statistic", *headings], numbers)
     result.numbers = Table(exact | {name: exact[name].astype(float) for name in headings}, blank="")
     return result
+
+
+def _as_table(test: Test) -> Table:
+    own = test.main_table()
+    return Table({name: own[name] for name in own}, notes=[*test.notes, *test.warnings])
 
 
 def _has_estimates(given: object) -> bool:
@@ -171,15 +181,18 @@ def _of_fit(fit: Fit, wanted: Sequence[str] | None) -> Column:
         for term in fit.sample.design.layout.terms:
             terms |= {fit.estimates.names[k]: term.label for k in fit.estimates.of_columns(term.columns)}
     found = fit.statistics() | design_statistics(fit, wanted is None or "clusters" in wanted)
+    if (components := fit.tables().get("variance_components")) is not None:
+        rows = [row for row in components.to_dict() if row["term"]]  # the residual has a row of its own
+        found["random"] = {f"SD of {row['term']} ({row['group']})": row["sd"] for row in rows}
     if wanted and not set(wanted) <= set(found):
         found = fit.glance() | found
     covariance = f", with {fit.estimates.covariance}" if fit.estimates.covariance else ""
-    untested = fit.estimates.covariance_notes if Member.STANDARD_ERRORS in fit.model.lacks else []
+    tests = [] if covariance else fit.estimates.covariance_notes
     return Column(
         f"{fit.title}{covariance}".removesuffix(".") + ".",
         estimates,
         terms,
-        [*untested, *fit.warnings],
+        [*tests, *fit.warnings],
         found,
     )
 
@@ -235,7 +248,8 @@ def _of_effects(effects: Table, dummies: Mapping[tuple[str, str], str]) -> Colum
                 f"A table of estimates has two rows for {name}, so it cannot be joined by term."
             )
         estimates[name], terms[name] = _estimate(row), term
-    return Column(f"{effects.title or 'Estimates'}.", estimates, terms, effects.notes)
+    statistics = {"nobs": effects.nobs} if isinstance(effects, EffectsTable) else {}
+    return Column(f"{effects.title or 'Estimates'}.", estimates, terms, effects.notes, statistics)
 
 
 def _estimate(row: Mapping[str, Any]) -> Estimate:
@@ -282,7 +296,7 @@ def _foot(
     known = dict.fromkeys(key for own in each for key in own)
     if wanted is None:
         wanted = [key for key in USUAL_STATISTICS if any(own.get(key) is not None for own in each)]
-        if all("r2" in own for own in each if own):
+        if all("r2" in own for own in each if "vcov" in own):
             wanted = [key for key in wanted if key != "loglik"]
         if all(own.get("vcov") in (None, "classical") for own in each):
             wanted = [key for key in wanted if key != "vcov"]
@@ -290,12 +304,18 @@ def _foot(
     for key in wanted:
         if key not in known:
             raise AblineError(f"stats has {key!r}, which no fit has. {suggestion(key, known, 'statistics')}")
+        if key == "random":
+            for name in dict.fromkeys(name for own in each for name in own.get(key, ())):
+                rows.append((key, str(labels.get(name, name)), [own.get(key, {}).get(name) for own in each]))
+            continue
         if key != "absorb":
             rows.append((key, str(labels.get(key, STATISTICS.get(key, key))), [own.get(key) for own in each]))
             continue
         absorbed = [str(own["absorb"]).split(" + ") if own.get("absorb") else [] for own in each]
         for factor in dict.fromkeys(factor for own in absorbed for factor in own):
-            values = [factor in factors if own else None for own, factors in zip(each, absorbed, strict=True)]
+            values = [
+                factor in factors if key in own else None for own, factors in zip(each, absorbed, strict=True)
+            ]
             rows.append((key, f"{_label(factor, labels)} effects", values))
     return rows
 

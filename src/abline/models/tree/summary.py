@@ -6,7 +6,7 @@ import numpy as np
 
 from abline.models.tree.fit import TreeFit
 from abline.results.document import Block, Text
-from abline.results.wording import count, number
+from abline.results.wording import count, listing, number
 
 MOST_PRINTED = 100  # leaves
 
@@ -24,6 +24,17 @@ def blocks(fit: TreeFit) -> list[Block]:
         return describe(fit, rules.origin[node]) + (" *" if fit.nodes.left[rules.origin[node]] < 0 else "")
 
     return [Text(rules.outline(line), "code"), Text(legend, "aside"), Text("\n".join(_quality(fit)))]
+
+
+def plain_words(fit: TreeFit) -> list[str]:
+    used = [row for row in fit.importance().to_dict() if row["splits"]]
+    if not used:
+        return ["The tree has no split, so it gives every row the same prediction."]
+    shares = listing(f"{row['variable']} ({row['share']:.0%})" for row in used)
+    return [
+        f"The tree sorts the rows into {fit.statistics()['leaves']:,} groups. What its splits gain comes "
+        f"from {shares}. A variable that another can stand in for may get no credit."
+    ]
 
 
 def describe(fit: TreeFit, node: int) -> str:
