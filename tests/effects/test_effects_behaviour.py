@@ -293,8 +293,8 @@ def test_a_repeated_at_keeps_every_value():
 @pytest.mark.parametrize("dtype", [float, np.float32, int])
 @pytest.mark.parametrize(("last", "high"), [(1.0, 900), (np.nan, 4)])
 def test_the_range_is_that_of_the_fitted_rows(dtype, last, high):
-    fit = ab.lm("y ~ x", {"x": np.array([1, 2, 3, 4, 900], dtype), "y": [1, 3, 2, 5, last]})
-    with pytest.warns(ab.AblineWarning, match=f"fitted from 1 to {high}"):
+    fit = ab.lm("y ~ x + abs(x - 3)", {"x": np.array([1, 2, 3, 4, 900], dtype), "y": [1, 3, 2, 5, last]})
+    with pytest.warns(ab.AblineWarning, match=rf"in x \(fitted from 1 to {high}"):
         fit.predict({"x": [1e4]})
 
 
@@ -303,6 +303,8 @@ def test_a_table_has_the_rows_of_effects_and_the_spread_of_groups():
     table = ab.table(fit, fit.slopes(), fit.means("wool").pairs(), fit.estimate("2 * woolB"))
     rows = table.tidy().to_pandas().drop_duplicates("term").set_index("term")
     assert rows.loc["Rows"].tolist()[1:4] == [54, 54, 54]
-    assert_close(rows.loc["SD of (Intercept) (tension)", "(1)"], fit.variance_components()["sd"][0])
+    assert_close(rows.loc["SD of (Intercept) by tension", "(1)"], fit.variance_components()["sd"][0])
     assert_close(rows.loc["2 * woolB", "(4)"], 2 * fit.coef["woolB"])
-    assert "rank scores" in " ".join(ab.table(ab.quantile("inc ~ age", MROZ)).notes)
+    with pytest.raises(ab.AblineError, match="no standard error"):
+        ab.table(fit.test("woolB = 0"))
+    assert "rank" in " ".join(ab.table(ab.quantile("inc ~ age", MROZ)).notes)

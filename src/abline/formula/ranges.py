@@ -27,9 +27,9 @@ def merged_ranges(a: Ranges, b: Ranges) -> Ranges:
 
 
 def far_outside(ranges: Ranges, values: Mapping[str, Any], rows: int) -> np.ndarray:
-    """For each row, the place in `ranges` of a variable that is more than its range beyond it, or −1."""
+    """For each row, the place in `ranges` of the first variable more than its range beyond it, or −1."""
     found = np.full(rows, -1)
-    for place, (key, ends) in enumerate(ranges.items()):
+    for place, (key, ends) in reversed([*enumerate(ranges.items())]):
         for array, (low, high) in zip(_arrays(values[key]), ends, strict=True) if key in values else ():
             if low < high:  # a constant is aliased, which has its own warning
                 margin = (high - low) * (1 if len(ends) == 1 else BASIS_MARGIN)

@@ -146,7 +146,10 @@ def table(
 
 
 def _as_table(test: Test) -> Table:
-    own = test.main_table()
+    if "std_error" not in (own := test.main_table()).columns:
+        raise AblineError(
+            "This test has no standard error to put in a table. Use fit.estimate for one that has."
+        )
     return Table({name: own[name] for name in own}, notes=[*test.notes, *test.warnings])
 
 
@@ -183,7 +186,7 @@ def _of_fit(fit: Fit, wanted: Sequence[str] | None) -> Column:
     found = fit.statistics() | design_statistics(fit, wanted is None or "clusters" in wanted)
     if (components := fit.tables().get("variance_components")) is not None:
         rows = [row for row in components.to_dict() if row["term"]]  # the residual has a row of its own
-        found["random"] = {f"SD of {row['term']} ({row['group']})": row["sd"] for row in rows}
+        found["random"] = {f"SD of {row['term']} by {row['group']}": row["sd"] for row in rows}
     if wanted and not set(wanted) <= set(found):
         found = fit.glance() | found
     covariance = f", with {fit.estimates.covariance}" if fit.estimates.covariance else ""
