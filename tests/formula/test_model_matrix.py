@@ -40,7 +40,8 @@ def test_what_was_learned_is_replayed_on_new_rows(term):
 
 
 def test_a_natural_spline_is_straight_beyond_the_data():
-    beyond = ab.lm("y ~ ns(a, 3)", DATA).predict({"a": [20, 30, 40]})
+    with pytest.warns(ab.AblineWarning, match="far outside"):
+        beyond = ab.lm("y ~ ns(a, 3)", DATA).predict({"a": [20, 30, 40]})
     assert_close(beyond[0] + beyond[2], 2 * beyond[1], rtol=1e-12)
 
 
