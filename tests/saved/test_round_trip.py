@@ -8,6 +8,7 @@ import pytest
 from saved_cases import CASES, FUNCTIONS, fit_of, table
 
 import abline as ab
+from abline.models.quantile.ranks import RankEstimates
 from abline.models.registry import DERIVED, FAMILIES
 from abline.saved.saving import REFUSED
 
@@ -60,7 +61,10 @@ def test_it_prints_and_tests_alike(pair):
     same(lambda own: own.tidy(0.9), fit, loaded)
     same(lambda own: own.vcov, fit, loaded)
     same(lambda own: own.estimate(f"exp({last[0]} / 10)"), fit, loaded)
-    if "rank scores" not in repr(fit.estimates.covariance_notes):
+    if isinstance(fit.estimates, RankEstimates):
+        with pytest.raises(ab.AblineError, match="data="):
+            loaded.test("x = 0")
+    else:
         same(lambda own: own.test(*(f"{name} = 0.1" for name in last)), fit, loaded)
 
 
