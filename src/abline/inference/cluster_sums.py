@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ import numpy as np
 from abline.data.room import require_memory
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
-from abline.inference.working import ScoresOf, Terms
+from abline.inference.working import ScoresOf, Terms, Working
 from abline.numerics.solution import Basis
 
 NARROW = 12  # up to this rank every cluster is summed in the basis's own coordinates
+MANY = 20_000  # from so many clusters, a batch may hold only a row or two of each
 
 # From the `scales` of rows, what multiplies their terms in each further sum: (rows, sums − 1).
 Factors = Callable[[np.ndarray], np.ndarray]
@@ -33,7 +35,7 @@ class Sums(NamedTuple):
     scores: np.ndarray
     derivatives: np.ndarray
 
-    def take(self, which: np.ndarray) -> Sums:
+    def take(self, which: np.ndarray | slice) -> Sums:
         axes = None if self.axes is None else self.axes[which]
         return Sums(self.clusters[which], axes, self.scores[which], self.derivatives[which])
 
@@ -81,6 +83,9 @@ def cluster_sums(
         len(long) * rank * count + int(sizes[short].sum()), 6 * rank, "Finding the leverages of the clusters"
     )
 
+    if rank <= NARROW and wanted.all() and len(sizes) >= MANY and _is_scattered(sample, role):
+        return [_entry_by_entry(sample, role, scores, basis, factors, count)]
+
     def task(batch: Batch) -> tuple[list[Sums], _Rows | None]:
         codes = batch[role].codes
         if not (used := wanted[codes]).any():
@@ -103,6 +108,39 @@ def cluster_sums(
         rows = _Rows(*map(np.concatenate, zip(*waiting, strict=True)))
         found += _summed(rows, np.arange(len(rows.codes)), local=True)
     return found
+
+
+def _is_scattered(sample: Sample, role: str) -> bool:
+    """Whether the rows are in memory, and the cluster changes from most of the first to the next."""
+    return bool(sample.held and np.mean(np.diff(sample.held[0][role].codes, prepend=-1) != 0) > 0.5)
+
+
+def _entry_by_entry(
+    sample: Sample, role: str, scores: ScoresOf, basis: Basis, factors: Factors | None, count: int
+) -> Sums:
+    """For many clusters and few columns, where a pass for each entry beats sorting the rows."""
+    rank, size = basis.rank, len(sample.census.level_counts[role])
+    totals, derivatives = np.zeros((count, rank, size)), np.zeros((count, rank, rank, size))
+
+    def task(batch: Batch) -> tuple[_Rows, bool]:
+        working = scores(batch)
+        rows = _rows(batch[role].codes, working.terms(basis), batch.frequency, factors)
+        return rows, isinstance(working, Working) and working.solved is None
+
+    symmetric = False
+    for rows, symmetric in sample.map(task, repeated=False):
+        codes = rows.codes.astype(np.intp)
+        for outcome, score in enumerate(rows.scores.T):
+            left, right = (np.ascontiguousarray(part[:, outcome].T) for part in (rows.left, rows.right))
+            for which, i in np.ndindex(count, rank):
+                weighted = left[i] * rows.factors[:, which]
+                np.add.at(totals[which, i], codes, weighted * score)
+                for j in range(i if symmetric else 0, rank):
+                    np.add.at(derivatives[which, i, j], codes, weighted * right[j])
+    if symmetric:
+        for i, j in combinations(range(rank), 2):
+            derivatives[:, j, i] = derivatives[:, i, j]
+    return Sums(np.arange(size), None, np.moveaxis(totals, -1, 0), np.moveaxis(derivatives, -1, 0))
 
 
 def _rows(codes: np.ndarray, terms: Terms, frequency: np.ndarray | None, factors: Factors | None) -> _Rows:

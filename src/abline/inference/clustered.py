@@ -35,7 +35,7 @@ def clustered(
 ) -> Sandwiched:
     """CR2 with Satterthwaite's degrees of freedom, or `sandwich::vcovCL` of type HC0 or HC1 on G − 1."""
     sample, basis, roles = with_clusters(sample, cluster), estimates.basis, roles_of(cluster)
-    if sample.design.absorbed:  # taking the columns within the effects is too dear to repeat for each pass
+    if sample.design.absorbed or kind == "CR2":  # there are several passes
         sample = sample.cached()
     groups = [len(sample.design.factor(role).levels) for role in roles]
     by = "" if isinstance(cluster, Labels) else f" by {' and '.join(ways(cluster))}"  # type: ignore[arg-type]

@@ -13,6 +13,8 @@ Z is the model matrix in the basis's coordinates.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +29,7 @@ from abline.numerics.solution import Basis
 
 LIGHT = 1e-3  # below this norm of C L'L, two terms of a series give nine digits
 SLIGHT = 1e-3  # below this leverage, the choice of Θ moves a cluster's corrected score by under 0.1%
+RUN = 4096  # clusters that are corrected at once
 MOST_CELLS = 1 << 19  # of the clusters' derivatives, beyond which a GLM's correction is that of Θ = I
 
 
@@ -55,19 +58,25 @@ def bias_reduced(sample: Sample, role: str, scores: ScoresOf, basis: Basis) -> A
         sums, coupling = cluster_sums(sample, role, scores, basis), -identity
         heavy = _worth_quadrature(sums, scales)
         light = [part.take(~heavy[part.clusters]) for part in sums] if heavy.any() else sums
-        parts = [_under_own_variances(part) for part in light if len(part.clusters)]
+        parts: Iterator[tuple[np.ndarray, Shares]] = map(_under_own_variances, _in_runs(light))
         if heavy.any():
             rule = Quadrature.of(scales.least, scales.most, _least_room(sums))
             rows = sample.in_batches(8 * len(rule.shifts))
-            parts += map(rule.corrected, cluster_sums(rows, role, scores, basis, rule.factors, heavy))
+            shifted = cluster_sums(rows, role, scores, basis, rule.factors, heavy)
+            parts = chain(parts, map(rule.corrected, shifted))
     else:
         unit = np.sqrt(scales.least * scales.most)
         sums = cluster_sums(sample, role, scores, basis, lambda w: np.column_stack([unit / w, w / unit]))
         squares = np.sum([part.total(2) for part in sums], axis=0)
         coupling = np.block([[squares, -identity], [-identity, 0 * identity]])
-        parts = [_under_equal_variances(part, squares) for part in sums]
-    totals = np.concatenate([total for total, _ in parts])
-    return Adjusted(totals, Freedom.of([shares for _, shares in parts], coupling), sums)
+        parts = (_under_equal_variances(part, squares) for part in _in_runs(sums))
+    totals, freedoms = zip(*((total, Freedom.of(shares, coupling)) for total, shares in parts), strict=True)
+    return Adjusted(np.concatenate(totals), Freedom.joined(freedoms), sums)
+
+
+def _in_runs(sums: list[Sums]) -> Iterator[Sums]:
+    """So that the arrays of a correction stay in the processor's cache."""
+    return (part.take(slice(k, k + RUN)) for part in sums for k in range(0, len(part.clusters), RUN))
 
 
 def _scales(sample: Sample, scores: ScoresOf) -> _Scales:
@@ -99,7 +108,7 @@ def _least_room(sums: list[Sums]) -> float:
 
 
 def _under_own_variances(sums: Sums) -> tuple[np.ndarray, Shares]:
-    gram = sums.derivatives[:, 0]
+    gram = np.ascontiguousarray(sums.derivatives[:, 0])
     return _corrected(sums, gram, sums.scores[:, 0], -np.eye(gram.shape[1])[None])
 
 

@@ -76,15 +76,22 @@ class Freedom:
     entry: np.ndarray | None = None
 
     @classmethod
-    def of(cls, shares: Sequence[Shares], coupling: np.ndarray) -> Freedom:
-        expected = sum(
-            part.own.sum(axis=0)
-            if part.axes is None
-            else np.tensordot(part.axes, part.own @ part.axes, ((0, 1), (0, 1)))
-            for part in shares
-        )
-        clusters = sum(len(part.own) for part in shares)
-        return cls([part.condensed() for part in shares], coupling, np.asarray(expected), clusters)
+    def of(cls, shares: Shares, coupling: np.ndarray) -> Freedom:
+        if shares.axes is None:
+            expected = shares.own.sum(axis=0)
+        else:
+            expected = np.tensordot(shares.axes, shares.own @ shares.axes, ((0, 1), (0, 1)))
+        return cls([shares.condensed()], coupling, expected, len(shares.own))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Freedom]) -> Freedom:
+        """Of all the clusters of these, which have none in common."""
+        every = [shares for part in parts for shares in part.shares]
+        shares = [own for own in every if own.axes is not None]
+        if plain := [own[1:] for own in every if own.axes is None]:
+            shares.append(Shares(None, *map(np.concatenate, zip(*plain, strict=True))).condensed())
+        expected = np.sum([part.expected for part in parts], axis=0)
+        return cls(shares, parts[0].coupling, expected, sum(part.clusters for part in parts))
 
     def through(self, entry: np.ndarray) -> Freedom:
         """For contrasts in other coordinates, which `@ entry` turns into the present ones."""
