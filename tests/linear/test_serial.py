@@ -71,3 +71,11 @@ def test_rows_of_one_time_count_as_one(kind):
 def test_an_unknown_order_is_refused(change, time, message):
     with pytest.raises(ab.AblineError, match=message):
         ab.lm("y ~ x", SHUFFLED.assign(**change)).with_vcov("HAC", time=time)
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S"])
+def test_dates_left_as_text_order_the_rows(form):
+    text, want = SHUFFLED.assign(day=SHUFFLED.day.dt.strftime(form)), ab.lm("y ~ x", DATA, vcov="HAC").vcov
+    assert_allclose(ab.lm("y ~ x", text, vcov="HAC", time="day").vcov, want)
+    with pytest.warns(ab.AblineWarning, match="not in order of day"):
+        assert_allclose(ab.lm("y ~ x", text, vcov="HAC").vcov, want)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -26,6 +27,7 @@ FEWEST_PERIODS = 5
 LONGEST = 1 << 16  # a longer series is summed in runs of rows, which leaves its long-run variance as it is
 MOST_PERSISTENCE = 0.97  # Andrews and Monahan's bound
 MOST_SPENT = 0.5
+ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?")
 
 Time = str | Column  # a column's name, or a value for each row
 
@@ -122,9 +124,17 @@ def _by_period(sample: Sample, scores: ScoresOf, basis: Basis, time: Time) -> np
     if isinstance(time, str):
         sample.source.require([time])
         time = sample.source.collect([time], "Ordering the rows in time")[time]
-    if isinstance(time, Labels) and time.order == "text":
-        raise AblineError(f"{name} is text, whose order in time is unknown. Make it dates or numbers.")
-    distinct, period = np.unique(time.codes if isinstance(time, Labels) else time.stored, return_inverse=True)
+    if not isinstance(time, Labels):
+        values = time.stored
+    elif (dates := _dates(time)) is not None:
+        values = dates
+    elif time.order != "text":
+        values = time.codes
+    else:
+        raise AblineError(
+            f"{name} is text, whose order in time is unknown. Make it numbers, or dates such as 2024-01-31."
+        )
+    distinct, period = np.unique(values, return_inverse=True)
     require_memory(len(distinct), basis.rank, "Ordering the rows in time")
     totals, seen, missing = np.zeros((len(distinct), basis.rank)), np.zeros(len(distinct), bool), time.missing
     for positions, terms in _row_scores(sample, scores, basis):
@@ -139,12 +149,24 @@ def _by_period(sample: Sample, scores: ScoresOf, basis: Basis, time: Time) -> np
     return totals[seen]
 
 
+def _dates(column: Column) -> np.ndarray | None:
+    """Numbers in order of time, if it holds dates; also as text, which is how pandas reads them from CSV."""
+    if isinstance(column, Numbers):
+        return None if column.unit == "number" else column.values
+    if not len(column.levels) or not all(ISO_DATE.fullmatch(str(level)) for level in column.levels):
+        return None
+    try:
+        return np.array(column.levels, dtype="datetime64[us]").astype(float).take(column.codes, mode="clip")
+    except ValueError:  # such as the season 2019-20
+        return None
+
+
 def _date_columns(source: Source, names: Sequence[str]) -> list[str]:
     try:
         head = source.head(names).columns
     except AblineError:  # a column that cannot be read, such as one of lists, is no date
         return [] if len(names) == 1 else [date for name in names for date in _date_columns(source, [name])]
-    return [name for name, column in head.items() if isinstance(column, Numbers) and column.unit != "number"]
+    return [name for name, column in head.items() if _dates(column) is not None]
 
 
 def _date_out_of_order(source: Source) -> str | None:
@@ -157,7 +179,7 @@ def _date_out_of_order(source: Source) -> str | None:
         """Of each column, the ends and the greatest step each way, which keep its rises and falls."""
         found = []
         for column in (chunk.columns[name] for name in dates):
-            values = column.values[~column.missing] if isinstance(column, Numbers) else np.zeros(0)
+            values = np.zeros(0) if (own := _dates(column)) is None else own[~column.missing]
             if len(values) > 2:
                 rise, fall = np.diff(values).argmax(), np.diff(values).argmin()
                 values = values[np.unique([0, rise, rise + 1, fall, fall + 1, len(values) - 1])]
