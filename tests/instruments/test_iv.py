@@ -113,6 +113,23 @@ def test_weak_instruments_warn_and_show_the_set():
     assert (concern.code, concern.terms, concern.call) == ("weak_instruments", ["P"], "fit.anderson_rubin()")
 
 
+@weak_allowed
+def test_every_result_under_weak_instruments_says_which_test_it_gives():
+    fit = ab.iv("y ~ x + w | w + z1 + z2", simulated(strength=0.15, seed=1))
+    printed, tidy = fit.summary_blocks()[2], fit.tidy()
+    for column in ("p_value", "conf_low", "conf_high"):
+        assert_close(printed[column], tidy[column])
+    assert np.isnan(tidy["statistic"][1])
+    for result in (tidy, fit.test("x"), fit.anova(), fit.slopes(), fit.bootstrap(50), ab.table(fit)):
+        assert any("instruments are weak" in note for note in result.notes)
+
+
+@weak_allowed
+def test_an_unbounded_interval_is_drawn_across_the_plot():
+    axes = ab.iv("Q ~ P + D | D + A", dataset("Kmenta")).plot("coefficients").axes[0]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["P (unbounded)", "D"]
+
+
 def test_invalid_instruments_are_a_concern_and_empty_the_set():
     assert not ab.iv("y ~ x + w | w + z1 + z2", simulated()).check().concerns
     fit = ab.iv("y ~ x + w | w + z1 + z2", simulated(leak=1.0))

@@ -155,3 +155,22 @@ def test_what_cannot_be_clustered_is_refused():
         fitted("lm", cluster=["g", "h"], vcov="CR2")
     with pytest.raises(ab.AblineError, match="Give cluster="):
         fitted("lm", vcov="CR2")
+
+
+@pytest.mark.parametrize("name", ["lm", "weighted", "logit", "gamma", "iv_weighted", "wide_weighted"])
+def test_scattered_clusters_corrected_in_runs_give_the_same(name, monkeypatch):
+    function, formula, options = CALLS[name]
+    want = function(formula, DATA, cluster="g", **options).tidy()
+    monkeypatch.setattr("abline.inference.cluster_sums.MANY", 2)
+    monkeypatch.setattr("abline.inference.cr2.RUN", 3)
+    found = function(formula, DATA.sample(frac=1, random_state=0), cluster="g", **options).tidy()
+    for column in ("std_error", "df"):
+        assert_allclose(found[column], want[column], rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::abline.AblineWarning")
+def test_results_that_involve_one_treated_cluster_say_why_they_have_no_test():
+    fit = ab.lm("y ~ x + law", DATA.assign(law=1.0 * (DATA.g == DATA.g[0])), cluster="g")
+    assert np.isnan(fit.slopes()["df"]).tolist() == [False, True]
+    assert "F-statistic: none" in str(fit)
+    assert "rests on cluster" in " ".join(fit.test("law").notes)

@@ -1,6 +1,6 @@
 """The bootstrap of rows or clusters, with Efron's bias-corrected and accelerated intervals."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -76,6 +76,7 @@ def bootstrap(
     cluster: Clusters | None,
     seed: int | None,
     solver: Callable[[Batch], Solver | None],
+    doubts: Sequence[str] = (),
 ) -> Bootstrap:
     """`solver` may give a quick way to most resamples, and `estimate` fits the rest.
 
@@ -127,7 +128,7 @@ def bootstrap(
             "Those intervals and p-values are Student's, from the resamples' spread and that number."
         )
     warn(*warnings)
-    table = Bootstrap(columns, notes=notes + warnings)
+    table = Bootstrap(columns, notes=[*notes, *warnings, *doubts])
     table.draws = Table(dict(zip(estimates.names, draws.T, strict=True)))
     return table
 

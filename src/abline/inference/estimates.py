@@ -161,7 +161,10 @@ class Estimates:
 
     def df_of(self, coordinates: np.ndarray) -> np.ndarray | float:
         """The degrees of freedom of each single contrast, given as a row in the basis's coordinates."""
-        return float(np.min(self.df)) if self.freedom is None else self.freedom.of_many(coordinates)
+        if self.freedom is None:
+            return float(np.min(self.df))
+        df = self.freedom.of_many(coordinates)
+        return df if self.blind is None else np.where(np.isnan(self.mixed(coordinates)[:, 0]), np.nan, df)
 
     def df_of_rows(self, matrix: Matrix) -> np.ndarray | float:
         """Those of x'β for each row."""

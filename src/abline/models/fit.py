@@ -381,7 +381,10 @@ class Fit(Nesting, Resampling):
             estimation = self.resample(sample).estimation
             return estimation.estimates if estimation.converged else None
 
-        return bootstrap(self.estimates, self.sample, estimate, n, level, units, seed, self.resample_solver)
+        doubts = [remark.text for remark in self.remarks if remark.code == "weak_instruments"]
+        return bootstrap(
+            self.estimates, self.sample, estimate, n, level, units, seed, self.resample_solver, doubts
+        )
 
     @final
     def check(self) -> Diagnosis:

@@ -44,8 +44,10 @@ def linear_blocks(fit: LinearFit) -> list[Block]:
     if found["df"]:
         p_value = "< 2.2e-16" if test.p_value < 2.2e-16 else number(test.p_value)
         name = "F-statistic within the effects" if design.absorbed else "F-statistic"
-        degrees = degrees_of(test)
-        lines.append(f"{name}: {number(test.statistic)} on {degrees},  p-value: {p_value}")
+        if np.isnan(test.statistic) and fit.covariance.robust:
+            lines.append(f"{name}: none, as the covariance is singular, unknown or too uncertain")
+        else:
+            lines.append(f"{name}: {number(test.statistic)} on {degrees_of(test)},  p-value: {p_value}")
     return [*weighted_residuals(fit), *blocks(fit), Text("\n".join(lines))]
 
 

@@ -37,7 +37,7 @@ def linear_hypotheses(fit: Record, given: Sequence[str | Sequence[str]]) -> Test
         raise AblineError(
             "The hypotheses repeat or contradict each other: one follows from the rest. Remove it."
         )
-    test, notes = estimates.test(f"Test of {listing(texts)}", contrasts, targets), estimates.covariance_notes
+    test, notes = estimates.test(f"Test of {listing(texts)}", contrasts, targets), _notes(fit)
     if np.isnan(test.statistic):
         notes.append(
             "The covariance of these contrasts is singular, unknown or too uncertain, so there is no test."
@@ -80,7 +80,7 @@ def wald_anova(fit: Record, type: int) -> Table:
         columns["df_residual"] = [df for _, df in degrees]
     columns |= {"statistic": [test.statistic for test in tests], "p_value": [test.p_value for test in tests]}
     title = f"Wald {'chi-squared' if fit.estimates.uses_z else 'F'} tests ({TITLES[type]})"
-    return Table(columns, title=title, stars=True, notes=fit.estimates.covariance_notes)
+    return Table(columns, title=title, stars=True, notes=_notes(fit))
 
 
 def deviance_test(gain: float, df: float, largest: Estimation) -> Test:
@@ -115,7 +115,13 @@ def against(larger: Record, smaller: Record, largest: Record, df: float) -> Test
             "other restrictions."
         )
     extra = own.selecting([place for place, name in enumerate(own.names) if name not in names])
-    return replace(own.test("Wald test", extra), notes=own.covariance_notes)
+    return replace(own.test("Wald test", extra), notes=_notes(larger))
+
+
+def _notes(fit: Record) -> list[str]:
+    """Which covariance a Wald test uses, and what casts doubt on it."""
+    remarks = (*(fit.sandwich[1] if fit.sandwich else ()), *fit.covariance_remarks())
+    return [*fit.estimates.covariance_notes, *(remark.text for remark in remarks if remark.doubtful)]
 
 
 def _require_finite(fit: Record, what: str) -> None:

@@ -18,7 +18,7 @@ from abline.models.iv.stages import endogenous_names
 from abline.numerics import tails
 from abline.results.errors import AblineError, require_fraction
 from abline.results.table import Table
-from abline.results.wording import listing
+from abline.results.wording import listing, number
 
 if TYPE_CHECKING:
     from abline.models.iv.fit import IvFit
@@ -61,24 +61,41 @@ def anderson_rubin(fit: IvFit, level: float) -> Table:
 
 
 def with_anderson_rubin(fit: IvFit, level: float) -> Table:
-    """`tidy`, with the endogenous columns' intervals and p-values from this test in place of Wald's."""
+    """`tidy`, with the endogenous columns' intervals and p-values from this test in place of Wald's.
+
+    Their t statistics would belie those p-values, and so are NaN.
+    """
     columns, names = fit.estimates.tidy(level), endogenous_names(fit.sample, fit.first)
     rows = list(fit.first.roles.endogenous)
+    columns["statistic"][rows] = math.nan
+    if "df" in columns:
+        columns["df"] = columns["df"].copy()
+        columns["df"][rows] = math.nan
     try:
         sets = anderson_rubin(fit, level)
     except AblineError as error:
         for name in ("p_value", "conf_low", "conf_high"):
             columns[name][rows] = math.nan
-        return Table(columns, notes=[f"Wald's interval for {listing(names)} would not hold. {error}"])
-    notes = [f"The interval and p-value for {listing(names)} are Anderson and Rubin's."]
+        return Table(columns, notes=[str(error)])
+    notes: list[str] = []
     for place, (name, row) in enumerate(zip(names, rows, strict=True)):
         own = sets["term"] == name
         columns["conf_low"][row], columns["conf_high"][row] = sets["lower"][own][0], sets["upper"][own][-1]
         columns["p_value"][row] = _p_value(fit, place, -fit.estimates.values[row])
         if own.sum() > 1:
-            notes.append(f"The interval for {name} spans the {own.sum()} pieces of anderson_rubin().")
+            gaps = zip(sets["upper"][own][:-1], sets["lower"][own][1:], strict=True)
+            between = listing(f"{number(low)} to {number(high)}" for low, high in gaps)
+            notes.append(f"Within the interval for {name}, values from {between} are rejected.")
     notes += [note for note in sets.notes if note not in fit.estimates.covariance_notes]
     return Table(columns, notes=notes)
+
+
+def has_anderson_rubin(fit: IvFit) -> bool:
+    try:
+        anderson_rubin(fit, 0.95)
+    except AblineError:
+        return False
+    return True
 
 
 def _p_value(fit: IvFit, place: int, distance: float) -> float:

@@ -14,15 +14,15 @@ from abline.inference.absorbed import with_effects
 from abline.inference.working import Working
 from abline.models.abilities import Deletion, Scores
 from abline.models.absorbed.fit import AbsorbingFit
-from abline.models.iv.anderson_rubin import anderson_rubin, with_anderson_rubin
+from abline.models.iv.anderson_rubin import anderson_rubin, has_anderson_rubin, with_anderson_rubin
 from abline.models.iv.deletion import deletion_columns, scaled_changes
 from abline.models.iv.evidence import WEAK, Evidence, classical_evidence, robust_evidence
-from abline.models.iv.stages import FirstStage
+from abline.models.iv.stages import FirstStage, endogenous_names
 from abline.models.linear import LinearFit
 from abline.models.record import Statistics
 from abline.results.remark import Remark
 from abline.results.table import Table
-from abline.results.wording import number
+from abline.results.wording import listing, number
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -132,14 +132,18 @@ class IvFit(AbsorbingFit, Scores, Deletion):
         f = self.evidence.weakest
         story = (
             f"The instruments are weak (first-stage F = {number(f, 3)}, below {WEAK:g}), so the estimates "
-            "lean "
-            "towards ordinary least squares and their standard errors are too small."
+            "lean towards ordinary least squares and their standard errors cannot be trusted."
         )
-        return [
-            Remark.warning(
-                "weak_instruments",
-                f"{story} Use anderson_rubin(), whose intervals tidy() gives.",
-                story=story,
-                f=f,
+        names = listing(endogenous_names(self.sample, self.first))
+        where = "In the summary, tidy() and ab.table"
+        if has_anderson_rubin(self):
+            rest = (
+                f"{where}, the test and interval for {names} are Anderson and Rubin's, which still hold. "
+                "Other tests and intervals may not."
             )
-        ]
+        else:
+            rest = (
+                f"{where}, there is no test or interval for {names}. Other tests and intervals may not hold."
+            )
+        text = f"{story} {rest}" if self.rss else story
+        return [Remark.warning("weak_instruments", text, story=story, f=f)]
