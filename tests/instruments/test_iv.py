@@ -130,6 +130,15 @@ def test_an_unbounded_interval_is_drawn_across_the_plot():
     assert [label.get_text() for label in axes.get_yticklabels()] == ["P (unbounded)", "D"]
 
 
+@weak_allowed
+@pytest.mark.parametrize("options", [{}, {"cluster": "g"}])
+def test_a_saved_fit_keeps_anderson_rubin(options, tmp_path):
+    fit = ab.iv("y ~ x + w | w + z1 + z2", simulated(strength=0.15, seed=1), **options)
+    loaded = ab.load(fit.save(tmp_path / "m.json"))
+    pd.testing.assert_frame_equal(loaded.tidy(0.9).to_pandas(), fit.tidy(0.9).to_pandas())
+    assert loaded.test("x").notes == fit.test("x").notes
+
+
 def test_invalid_instruments_are_a_concern_and_empty_the_set():
     assert not ab.iv("y ~ x + w | w + z1 + z2", simulated()).check().concerns
     fit = ab.iv("y ~ x + w | w + z1 + z2", simulated(leak=1.0))

@@ -73,14 +73,20 @@ def interval_panel(
 ) -> Panel:
     """A line for each estimate, which says so if there is no point to draw."""
     places, absent = np.arange(len(names)), ~np.isfinite(estimate)
+    ends = np.concatenate([[0.0], estimate, low, high])
+    least, most = np.percentile(ends[np.isfinite(ends)], [0, 100])
+    middle, margin = (least + most) / 2, (most - least) / 10
+    if not np.isnan(low).all():  # a point without a line would pass for a precise estimate
+        cases = [absent, np.isinf(low) | np.isinf(high), np.isnan(low)]
+        tags = np.select(cases, ["", " (unbounded)", " (no interval)"], "").tolist()
+        names = [name + tag for name, tag in zip(names, tags, strict=True)]
+    low, high = np.where(absent, np.nan, np.clip([low, high], least - margin, most + margin))
     marks: list[Mark] = [
         Rule(x=0),
         Segments(low, places, high, places, 0, width=1.5),
         Points(estimate, places, size=1.5),
     ]
     if absent.any():
-        ends = np.concatenate([[0.0], estimate, low, high])
-        middle = np.percentile(ends[np.isfinite(ends)], [0, 100]).mean()
         texts = [
             {np.inf: "infinite →", -np.inf: "← infinite"}.get(value, "not estimable")
             for value in estimate[absent]

@@ -17,6 +17,8 @@ from abline.results.hypothesis_test import Test
 from abline.results.table import Table
 from abline.results.wording import listing
 
+DOUBTS = ("weak_instruments", "single_cluster", "few_clusters")  # the remarks that a Wald test repeats
+
 
 def linear_hypotheses(fit: Record, given: Sequence[str | Sequence[str]]) -> Test:
     texts = [
@@ -120,8 +122,8 @@ def against(larger: Record, smaller: Record, largest: Record, df: float) -> Test
 
 def _notes(fit: Record) -> list[str]:
     """Which covariance a Wald test uses, and what casts doubt on it."""
-    remarks = (*(fit.sandwich[1] if fit.sandwich else ()), *fit.covariance_remarks())
-    return [*fit.estimates.covariance_notes, *(remark.text for remark in remarks if remark.doubtful)]
+    doubts = [remark.text for remark in fit.remarks if remark.code in DOUBTS]
+    return [*fit.estimates.covariance_notes, *doubts]
 
 
 def _require_finite(fit: Record, what: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from abline.models.glmm.freedom import GlmmEstimates
 from abline.models.line.uncertainty import ResampledEstimates
 from abline.models.mixed.satterthwaite import SatterthwaiteEstimates
 from abline.models.quantile.ranks import RankEstimates
+from abline.models.record import Record
 from abline.models.shrunken import ShrunkenEstimates
 from abline.models.system.estimates import SystemEstimates
 from abline.numerics.solution import Alias, Basis
@@ -149,7 +150,20 @@ class TabulatedRanks(TabulatedEstimates):
         return super().test(method, contrasts, targets, given)
 
 
+def estimates_of(fit: Record) -> Estimates:
+    """With Anderson and Rubin's tests and intervals, if `tidy` gives those."""
+    own = fit.estimates
+    if not any(remark.code == "weak_instruments" for remark in fit.covariance_remarks()):
+        return own
+    found = {str(level): fit.coefficient_table(level) for level in LEVELS}
+    tables = {level: {name: tidy[name] for name in tidy.columns[3:]} for level, tidy in found.items()}
+    given: dict[str, Any] = {part.name: getattr(own, part.name) for part in fields(Estimates)}
+    return TabulatedEstimates(**given, tables=tables, notes=tuple(own.covariance_notes))
+
+
 def _tables(estimates: Estimates) -> dict[str, dict[str, np.ndarray]]:
+    if isinstance(estimates, TabulatedEstimates):
+        return estimates.tables
     names = ("statistic", "p_value", "conf_low", "conf_high")
     found = {str(level): estimates.tidy(level) for level in LEVELS}
     return {level: {name: tidy[name] for name in names} for level, tidy in found.items()}
@@ -163,7 +177,7 @@ def _estimates(kind: type[Estimates], **more: Field) -> Codec:
         require(agree, "the covariance does not give the standard errors")
         return estimates
 
-    fields: dict[str, Field] = {
+    common: dict[str, Field] = {
         "names": TEXTS,
         "values": ARRAY,
         "std_errors": (lambda estimates: estimates.se, ARRAY),
@@ -179,7 +193,7 @@ def _estimates(kind: type[Estimates], **more: Field) -> Codec:
         "wishart": optional(TRUTH, False),
         "cr2": ("freedom", optional(Codec(_write_cr2, _read_cr2))),
     }
-    return record(make, **fields | more)
+    return record(make, **common | more)
 
 
 _TABULATED: dict[str, Field] = {
@@ -211,6 +225,7 @@ ESTIMATES = by_kind(
             ),
         ),
         "rank_scores": (RankEstimates, _estimates(TabulatedRanks, **_TABULATED)),
+        "anderson_rubin": (TabulatedEstimates, _estimates(TabulatedEstimates, **_TABULATED)),
         "resampled": (ResampledEstimates, _RESAMPLED),
     }
 )

@@ -40,7 +40,7 @@ from abline.saved.codec import (
     word,
 )
 from abline.saved.design import DESIGN, pruned
-from abline.saved.estimates import ESTIMATES
+from abline.saved.estimates import ESTIMATES, estimates_of
 from abline.saved.fit import SavedCategories, SavedCovariance, SavedFit, SavedModel, SavedPool, SavedSystem
 from abline.saved.predictors import PREDICTOR
 from abline.saved.printed import BLOCK, REMARK, TABLE
@@ -115,7 +115,7 @@ RESULTS = record(
     grounds=(_grounds, map_of(PLAIN)),
     estimation=record(dict, df_residual=NUMBER, deviance=NUMBER, converged=TRUTH),
     dispersion=NUMBER,
-    estimates=ESTIMATES,
+    estimates=(estimates_of, ESTIMATES),
     reported=(lambda fit: fit.reported(), TEXTS),
     tables=(lambda fit: fit.tables(), map_of(TABLE)),
     remarks=list_of(REMARK),

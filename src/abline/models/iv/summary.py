@@ -64,8 +64,11 @@ def _under_weak_instruments(fit: IvFit) -> Table:
 
 def plain_words(fit: IvFit) -> list[str]:
     endogenous = listing(endogenous_names(fit.sample, fit.first))
-    return [
+    sentences = [
         f"The effect of {endogenous} is causal only if nothing else links "
         f"{listing(excluded_names(fit.sample, fit.first))} to {fit.sample.design.response}, given the other "
         "predictors."
     ]
+    if fit.evidence.weak:
+        sentences.insert(0, "The instruments are weak, so the intervals in these sentences may not hold.")
+    return sentences
