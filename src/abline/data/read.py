@@ -12,7 +12,7 @@ import polars as pl
 
 from abline.data.files.arrow import read_arrow, read_delta
 from abline.data.files.columnar import Columnar
-from abline.data.files.delimited import read_text
+from abline.data.files.delimited import read_texts
 from abline.data.files.labelled import READERS, Labelled, read_labelled
 from abline.data.files.locate import locate
 from abline.data.files.objects import read_json
@@ -40,7 +40,7 @@ OPTIONS = {  # those that have an effect on each format
     **dict.fromkeys(("an R file", "an R workspace"), ("sheet", "row_names")),
     **{kind: ("encoding", "value_labels", "catalog" if "SAS" in kind else "") for kind in READERS},
 }
-LOADERS = {"text": read_text, "a workbook": read_sheet, "JSON": read_json}
+LOADERS = {"a workbook": read_sheet, "JSON": read_json}
 
 
 def read(
@@ -131,8 +131,10 @@ def _stored(path: Any, **options: Any) -> Stored:
     table: Stored
     if kind == "text" and any(size > SMALL_BYTES for size in accumulate(f.size(SMALL_BYTES) for f in files)):
         table = Streamed(files, reading)
+    elif kind == "text":
+        table = Loaded(files, reading, read_texts(files, reading))
     elif kind in LOADERS:
-        table = Loaded(files, reading, LOADERS[kind])
+        table = Loaded(files, reading, (LOADERS[kind](file, reading) for file in files))
     elif kind in READERS:
         table = Labelled([read_labelled(file, kind, reading) for file in files], reading)
     elif kind in ("an R file", "an R workspace"):

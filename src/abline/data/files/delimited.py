@@ -6,8 +6,9 @@ import codecs
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -19,7 +20,7 @@ from charset_normalizer import from_bytes
 
 from abline.data.files.cells import Cells
 from abline.data.files.file import File, explaining, not_text
-from abline.data.files.header import SAMPLE_ROWS, Header, Record, find_header, footnotes
+from abline.data.files.header import SAMPLE_ROWS, Header, Record, find_header, footnotes, is_surely_data
 from abline.data.files.options import Reading, leaving_out, option, shown
 from abline.data.files.records import NEWLINE, first_records, likeliest_separator, records, regular_lines
 from abline.results.errors import AblineError
@@ -69,6 +70,18 @@ class Delimited:
         self._regular: dict[int, int] = {}  # the rows of the pieces that have one on each line, by first line
         self._skipped: dict[int, Counter[str]] = {}  # blank rows and comments, likewise
         self._below: list[str] = []
+        self._top = start[: start.find(b"\n") + 1]
+
+    def like(self, file: File) -> Delimited | None:
+        """For a file that starts with the same plain row of names, which spares searching it."""
+        if self._above != 1 or self.header.notes or not (self._as_is and self._top):
+            return None
+        content = file.start()
+        if not (content.startswith(self._top) and content.isascii()):
+            return None
+        other = copy(self)
+        other.file, other._regular, other._skipped, other._below = file, {}, {}, []
+        return other
 
     @property
     def notes(self) -> list[str]:
@@ -153,6 +166,11 @@ class Delimited:
         )
 
     def _without_footnotes(self, data: bytes, line: int) -> bytes:
+        final = data[data.rfind(b"\n", 0, -1) + 1 :]
+        if not (final.count(b'"') % 2 or self.reading.skip):
+            rows = [row for row in self._records(final, line) if any(row.cells) and not row.is_comment]
+            if rows and is_surely_data(rows[-1], self.header, self.reading):
+                return data
         start = data.rfind(b"\n", 0, max(len(data) - TAIL_BYTES, 0)) + 1
         start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1  # of a wide table too, more than one line
         line += int(np.count_nonzero(np.frombuffer(data, np.uint8, start) == NEWLINE))
@@ -204,9 +222,15 @@ def _encoding_of(sample: bytes, file: str) -> str:
     return min((name for match in matches for name in match.could_be_from_charset), key=ENCODINGS.index)
 
 
-def read_text(file: File, reading: Reading) -> tuple[Header, Cells]:
-    text = Delimited(file, reading)
-    parts = [text.cells(piece) for piece in text.pieces()]
-    columns = [pl.concat(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
-    lines = np.concatenate([np.asarray(part.lines, np.int64) for part in parts])
-    return text.header._replace(notes=text.notes), Cells(columns, lines, file.name)
+def read_texts(files: Sequence[File], reading: Reading) -> Iterator[tuple[Header, Cells]]:
+    text = None
+    for file in files:
+        text = (text and text.like(file)) or Delimited(file, reading)
+        parts = [text.cells(piece) for piece in text.pieces()]
+        cells = parts[0]
+        if parts[1:]:
+            columns = [pl.concat(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
+            cells = Cells(
+                columns, np.concatenate([np.asarray(part.lines, np.int64) for part in parts]), file.name
+            )
+        yield text.header._replace(notes=text.notes), cells

@@ -87,12 +87,9 @@ def footnotes(last: Sequence[Record], header: Header, reading: Reading, line: st
     width, start = len(header.names), len(last)
     for place in range(len(last) - 1, 0, -1):
         cells, text = last[place].cells, last[place].text
-        lone = sum(map(bool, cells)) == 1
-        numbers = any(BARE.fullmatch(cells[k]) for k in header.numeric if k < len(cells) and (k or lone))
-        is_row = numbers or VALUE.fullmatch(cells[0]) or not (ABSENT - {""}).isdisjoint(cells)
-        is_short = len(cells) < width and not reading.pad and bool(re.search(r"[^\W\d]{3}", text))
-        if not (is_short or CREDIT.match(text)) and (is_row or not (lone or header.numeric)):
+        if is_surely_data(last[place], header, reading):
             break
+        lone, is_short = sum(map(bool, cells)) == 1, _is_short(last[place], width, reading)
         above = range(last[place - 1].last + 1, last[place].line)
         apart = not set(above) <= set(reading.skip) and (width > 1 or bool(header.numeric))
         misplaced = (lone and (is_short or (0 in header.numeric and bool(cells[0])))) or any(cells[width:])
@@ -104,6 +101,20 @@ def footnotes(last: Sequence[Record], header: Header, reading: Reading, line: st
         return inf, []
     first = shown(notes[0].text)
     return notes[0].line, [f"Skipped {count(len(notes), line)} below the table, starting with {first}."]
+
+
+def is_surely_data(record: Record, header: Header, reading: Reading) -> bool:
+    cells = record.cells
+    if _is_short(record, len(header.names), reading) or CREDIT.match(record.text):
+        return False
+    lone = sum(map(bool, cells)) == 1
+    numbers = any(BARE.fullmatch(cells[k]) for k in header.numeric if k < len(cells) and (k or lone))
+    is_row = numbers or VALUE.fullmatch(cells[0]) or not (ABSENT - {""}).isdisjoint(cells)
+    return bool(is_row or not (lone or header.numeric))
+
+
+def _is_short(record: Record, width: int, reading: Reading) -> bool:
+    return len(record.cells) < width and not reading.pad and bool(re.search(r"[^\W\d]{3}", record.text))
 
 
 class _Top:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from itertools import accumulate
 from typing import Any
@@ -25,8 +25,7 @@ from abline.data.stored import Part, Stored, ahead, require_in_every_file
 from abline.results.errors import AblineError, suggestion
 from abline.results.wording import listing
 
-HABIT_CELLS = 50_000
-Loader = Callable[[File, Reading], tuple[Header, Cells]]
+HABIT_CELLS, FEW_ROWS = 50_000, 1000
 
 
 class Typed(Stored):
@@ -39,6 +38,7 @@ class Typed(Stored):
         self.habits = Habits()
         self._places: list[dict[str, int]] = []
         self._readers: dict[str, ColumnReader] = {}
+        self._unjudged: list[pl.Series] = []
 
     @property
     def notes(self) -> list[str]:
@@ -53,14 +53,28 @@ class Typed(Stored):
 
     def _admit(self, header: Header, top: Cells) -> None:
         """Take in one more file: all its cells if the table is small, else its first ones."""
-        names, habits = self._named(header, top), _habits(top, header.semicolons)
+        names = self._named(header, top)
+        self._unjudged.append(_typed_cells(top))
+        if (
+            names not in self.headers[-1:] or len(top) > FEW_ROWS
+        ):  # the decimal marks of like files are judged together, at the end
+            self._judge(header.semicolons)
         if top.line != "record":  # which, being JSON, has none
-            require_no_totals(top, names, self.reading, habits, at_end=self.small)
-        self.habits = Habits(self.habits.marks | habits.marks, self.habits.semicolons or habits.semicolons)
+            require_no_totals(top, names, self.reading, self.habits, at_end=self.small)
+        self.habits = Habits(self.habits.marks, self.habits.semicolons or header.semicolons)
         self.headers.append(names)
         self._places.append({name: place for place, name in enumerate(names)})
 
+    def _judge(self, semicolons: bool = False) -> None:
+        if self._unjudged:
+            marks = decimal_marks(pl.concat(self._unjudged))
+            self.habits, self._unjudged = (
+                Habits(self.habits.marks | marks, self.habits.semicolons or semicolons),
+                [],
+            )
+
     def _finish(self) -> None:
+        self._judge()
         if not all(ROW_NAMES in places for places in self._places):
             self.headers = [["" if name == ROW_NAMES else name for name in names] for names in self.headers]
         self.names = list(dict.fromkeys(name for names in self.headers for name in names if name))
@@ -106,11 +120,12 @@ class Loaded(Typed):
 
     small = True
 
-    def __init__(self, files: Sequence[File], reading: Reading, load: Loader) -> None:
+    def __init__(
+        self, files: Sequence[File], reading: Reading, loaded: Iterable[tuple[Header, Cells]]
+    ) -> None:
         super().__init__(files, reading)
         self._cells = []
-        for file in files:
-            header, cells = load(file, reading)
+        for file, (header, cells) in zip(files, loaded, strict=True):
             self.remarks |= dict.fromkeys(_about(file, header.notes, files))
             self._admit(header, cells)
             self._cells.append(cells)
@@ -240,12 +255,12 @@ def _repetition(name: str, names: list[str], file: File) -> AblineError:
     )
 
 
-def _habits(top: Cells, semicolons: bool) -> Habits:
+def _typed_cells(top: Cells) -> pl.Series:
     rows = max(HABIT_CELLS // len(top.columns), 5)
     cells = pl.concat([column.head(rows) for column in top.columns])
     if top.stored:  # stored numbers come with a point, which says nothing of those typed as text
         cells = cells.filter(~pl.concat([stored.head(rows) for stored in top.stored]))
-    return Habits(decimal_marks(cells), semicolons)
+    return cells
 
 
 def _about(file: File, notes: Sequence[str], files: Sequence[File]) -> Sequence[str]:
