@@ -201,7 +201,7 @@ def _in_a_rare_level(fit: ResponseFit, batch: Batch) -> np.ndarray:
         if factors:
             cells = np.unique(np.column_stack(factors), axis=0, return_inverse=True)[1].ravel()
             rare |= np.bincount(cells)[cells] <= 1 + len(term.variables) - len(factors)
-    return rare | bool(fit.options().get("absorb"))
+    return rare | bool(fit.sample.design.absorbed)
 
 
 def row_values(

@@ -83,7 +83,7 @@ class Case:
     def formula(self) -> str:
         """The fit's formula with any dot written out, so that it means the same among other columns."""
         fit = self.fit
-        if not has_dot(fit.sample.specification.formula.right) and not fit.options().get("absorb"):
+        if not has_dot(fit.sample.specification.formula.right) and not fit.sample.design.absorbed:
             return fit.formula
         return fit.model.with_fixed_terms(spelt(cast(ResponseFit, fit))) or fit.formula
 

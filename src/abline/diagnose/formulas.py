@@ -94,6 +94,10 @@ def _powers_of(name: str) -> list[str]:
     return [f"I({name}^{power})" for power in (2, 3)]
 
 
+def _as_categories(fit: ResponseFit, name: str) -> str:
+    return spelt(fit, swaps={name: f"factor({name})"}, drop=_powers_of(name))
+
+
 def _numeric(fit: ResponseFit) -> list[str]:
     kinds = fit.sample.design.layout.kinds
     return [name for name, kind in kinds.items() if isinstance(kind, Numeric) and len(kind.suffixes) == 1]
@@ -102,9 +106,7 @@ def _numeric(fit: ResponseFit) -> list[str]:
 def curved_formulas(fit: ResponseFit, curve: Pattern) -> list[str]:
     if curve.shape == "interaction":
         return [spelt(fit, add=":".join(curve.terms))]
-    formulas = (
-        [spelt(fit, swaps={curve.terms[0]: f"factor({curve.terms[0]})"})] if curve.shape == "factor" else []
-    )
+    formulas = [_as_categories(fit, curve.terms[0])] if curve.shape == "factor" else []
     for name in curve.terms or _numeric(fit)[:8]:
         node = fit.sample.design.variables[name]
         df = curve.df if curve.shape == "spline" else 4
@@ -124,7 +126,7 @@ def formula_as_tested(fit: ResponseFit, curve: Pattern) -> str | None:
         return None
     name, shape, df = curve.terms[0], curve.shape, curve.df
     if shape == "factor":
-        return fit.model.with_fixed_terms(spelt(fit, swaps={name: f"factor({name})"}))
+        return fit.model.with_fixed_terms(_as_categories(fit, name))
     if shape == "spline":
         return fit.model.with_fixed_terms(
             spelt(fit, swaps={name: f"ns({name}, df = {df})"}, drop=_powers_of(name))

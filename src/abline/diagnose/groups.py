@@ -28,7 +28,7 @@ from abline.likelihood.families import Binomial
 from abline.models.abilities import Response
 from abline.models.fit import Fit
 from abline.models.glm.fit import GlmFit
-from abline.numerics.standardise import centred_within
+from abline.numerics.standardise import centred_within, standardised
 from abline.results.finding import Finding, Mend
 from abline.results.wording import count
 
@@ -36,7 +36,7 @@ LEVEL = 0.004
 LEVEL_OF_PAIRS = 0.01  # there are pairs to test only in balanced designs
 LEVEL_IF_OVERDISPERSED = 0.1  # the excess is known, and only its source is in question
 SHARE, INFLATION = 0.1, 1.3
-MANY, ENOUGH_TO_CLUSTER, LEAST = 8, 20, 4  # levels
+MANY, FEW, ENOUGH_TO_CLUSTER, LEAST = 8, 15, 20, 4  # levels
 MOST_SLOPES, MOST_PAIRS, MOST_DUMMIES, MOST_MIXED_ROWS = 6, 20, 200, 200_000
 
 
@@ -57,7 +57,7 @@ def grouping(structure: Structure, overdispersed: bool, serial: bool) -> Finding
         f"p < {LEVEL} and the groups hold {SHARE:.0%} of the residual variance, or a conclusion changes"
     )
     allowed = [own.name for own in structure.allowed]
-    message = f"No {'other ' if allowed else ''}column was found to group like rows."
+    message = f"No {'other ' if allowed else ''}column was found to name units whose rows are alike."
     clear = Finding("grouping", "clear", method, message, threshold)
     suspect = None
     if not structure.fit.sample.census.repeats:
@@ -143,7 +143,10 @@ def _mended(structure: Structure, concern: Finding, mends: list[tuple[str, Mend]
                 continue
             message = f"{concern.message} {effect_on_errors(case.small, other, case.rows.whole)}".strip()
             return replace(concern, message=message, remedy=remedy, mend=mend)
-    return replace(concern, remedy="Allow for the groups with cluster= or ab.mixed, or analyse their means.")
+    remedy = "Allow for the groups with cluster= or ab.mixed, or analyse their means."
+    if (column := structure.columns.get(concern.terms[0])) is not None and column.missing.any():
+        remedy = f"{concern.terms[0]} is missing in some rows: fill it in first. {remedy}"
+    return replace(concern, remedy=remedy)
 
 
 def _singular(fit: Fit) -> bool:
@@ -210,13 +213,27 @@ def _strongest(structure: Structure, tests: list[tuple[Grouping, str]], level: f
     for groups, slope in tests:
         found = _test(structure, structure.residuals, groups, slope)
         if found and found.p_value * len(tests) < level:
-            found = _test(structure, structure.straightened, groups, slope)
+            found = _test(structure, _without_curves(structure, groups), groups, slope)
             if found and found.p_value * len(tests) < level and _matters(structure, groups, slope, found):
                 suspects.append(Suspect(groups, slope, found._replace(p_value=found.p_value * len(tests))))
     # Text names units more surely than numbers do, which may be measurements of the units.
     return max(
         suspects, key=lambda one: one.found.gain * (1 if one.groups.values is None else 0.8), default=None
     )
+
+
+def _without_curves(structure: Structure, groups: Grouping) -> Residuals:
+    """A spline in a measurement of a few groups can pass through them all, so it is allowed only a bend."""
+    subject = structure.trial.subject
+    measures = [
+        values
+        for name, values in subject.numbers.items()
+        if groups.role == "unused" and groups.levels <= FEW and name not in subject.codes
+        if len(np.unique(values)) > LEAST and nested(groups.codes, values)
+    ]
+    if not measures:
+        return structure.straightened
+    return structure.residuals.given(np.column_stack([standardised(own) ** 2 for own in measures]))
 
 
 def _test(structure: Structure, residuals: Residuals, groups: Grouping, slope: str) -> Likeness | None:
@@ -278,6 +295,8 @@ def _is_a_consequence(structure: Structure, groups: Grouping) -> bool:
 def _mends(structure: Structure, suspect: Suspect) -> list[tuple[str, Mend]]:
     """In order of preference."""
     fit, (groups, slope, _) = structure.fit, suspect
+    if groups.gaps:  # clusters must be known in every row
+        return list(_with_random_effects(structure, groups))
     clusters = [own for own in structure.allowed if own.role == "clusters"]
     by = [groups.name, *(own.name for own in clusters if not nested(own.codes, groups.codes))]
     covariance = Covariance.of(cluster=by if by[1:] else by[0])
@@ -312,8 +331,8 @@ def _with_random_effects(structure: Structure, groups: Grouping) -> Iterator[tup
             "Let rows be correlated within the groups:",
             refit(fit, None, None, group=groups.name, **options),
         )
-    elif fit.verb in ("lm", "glm", "mixed") and not fit.options().get("absorb"):
-        options, remark = dict[str, Any](), ""
+    elif fit.verb in ("lm", "glm", "mixed") and not fit.sample.design.absorbed:
+        options, remark, what_of_gaps = dict[str, Any](), "", ""
         if isinstance(fit, GlmFit) and not fit.is_linear:
             family = fit.distribution
             options = {
@@ -321,11 +340,15 @@ def _with_random_effects(structure: Structure, groups: Grouping) -> Iterator[tup
                 "link": fit.options().get("link"),
             }
             remark = " The coefficients are then those within a group"
+        term = groups.term
+        if groups.gaps:
+            term = f'ifelse(is.na({term}), "unknown", {term})'
+            what_of_gaps = f", with the rows where it is missing as one more {groups.name}"
         slopes = _strongest(structure, [(groups, name) for name in _slopes(structure)], LEVEL / 4)
         for effects, what in [
             *([(f"1 + {slopes.slope}", f"level and slope of {slopes.slope}")] if slopes else []),
             ("1", "level"),
         ]:
-            formula = f"{case.formula} + ({effects} | {groups.term})"
-            remedy = f"Give each {groups.name} its own {what}{'.' if remark else ''}{remark}:"
+            formula = f"{case.formula} + ({effects} | {term})"
+            remedy = f"Give each {groups.name} its own {what}{what_of_gaps}{'.' if remark else ''}{remark}:"
             yield remedy, refit(fit, formula, "mixed", **options)

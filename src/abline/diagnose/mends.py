@@ -23,7 +23,6 @@ from abline.results.wording import flags
 
 MOST_ROWS_SPELT, MOST_ROWS_TYPED = 12, 200
 FROM_THE_FIT = {"weights": "fit.weights", "functions": "fit.functions", "cluster": "fit.covariance.by"}
-CARRIED = (*SHARED_OPTIONS, "absorb")  # to another model, if it has them
 
 
 @dataclass(frozen=True)
@@ -145,13 +144,15 @@ def refit(fit: Fit, formula: str | None = None, verb: str | None = None, **optio
 def whole_call(fit: Fit, verb: str, formula: str | None = None, **options: object) -> Refit:
     """Another model keeps the weights and the like, and the covariance if it can have that."""
     own, known = fit.model.options(), signature(registry.function(verb)).parameters
-    carried = {name: value for name, value in own.items() if verb == fit.verb or name in CARRIED}
+    carried = {name: value for name, value in own.items() if verb == fit.verb or name in SHARED_OPTIONS}
     grouped = verb in ("mixed", "gls") and verb != fit.verb and not isinstance(fit.covariance, Cluster)
     if not grouped and not options.keys() & set(COVARIANCE_OPTIONS):
         carried |= _given(fit.covariance)
     given = options | {
         name: value for name, value in carried.items() if name in known and name not in options
     }
+    if formula and (absorbed := fit.sample.design.absorbed):
+        formula += f" | {' + '.join(absorbed.labels)}"
     return Refit(verb, formula or fit.formula, given, fit.omitted)
 
 

@@ -51,6 +51,12 @@ def curvature(trial: Trial) -> Pattern | str:
         return "No predictor has enough values to show a curve, and there is no interaction to add."
     tests = len(tried) + max(len(pairs) - MOST_PAIRS, 0)
     significant = [one for one in tried if one.p_value * tests < LEVEL]
+    # Knots that do not pay for themselves must not carry a slight curve over the threshold of size.
+    significant = [
+        one
+        for one in significant
+        if not any(own.terms == one.terms and own.df < one.df and own.gain > one.gain for own in significant)
+    ]
     best = min(tried, key=lambda one: one.p_value)
     if significant := [one for one in significant if one.terms and one.large] or significant:
         best = max(significant, key=lambda one: one.gain)

@@ -118,6 +118,8 @@ class Writer:
         if code in self.cured and self.rescaled:
             response = self.rescaled.sample.design.response
             parts["remedy"] = ON_ANOTHER_SCALE.format(response)
+            if self.rescaled.estimates.names != self.bench.base.estimates.names:  # type: ignore[union-attr]
+                parts["remedy"] = f"Change the predictors' terms and the scale together. {parts['remedy']}"
             parts["mend"] = refit(self.fit, self.rescaled.formula)
         terms, values = (
             [t for t in pattern.terms if t != patterns.FITTED],

@@ -15,6 +15,7 @@ import numpy as np
 from abline.diagnose.case import Case
 from abline.diagnose.conclusions import quiet_refit
 from abline.diagnose.mends import Refit, refit, spelt
+from abline.formula.syntax import Name
 from abline.models.fit import Fit, ResponseFit
 from abline.models.glm.fit import GlmFit
 from abline.numerics import tails
@@ -24,6 +25,7 @@ from abline.results.wording import count, number
 DECISIVE, GAIN_A_ROW = 10.0, 0.02  # in deviance
 MOST_SCORES, PILE, LEAST_PILED, LEAST_ROWS = 11, 0.05, 5, 15
 NONE_OUTSIDE = 6.0  # rows; were so many expected beyond a bound, finding none would have a chance of 0.0025
+SHARE_OUTSIDE = 0.15  # of a short table's rows, which is enough if it is half as many
 
 
 class Kind(NamedTuple):
@@ -52,13 +54,16 @@ def _judged(case: Case) -> Finding:
     reader = _Reader(case, cast(ResponseFit, case.fit))
     kind = reader.yes_or_no()
     if kind is None and len(reader.values) > 2 and len(reader.y) >= LEAST_ROWS:
-        kind = reader.whole_numbers() or reader.proportions() or reader.piled()
+        kind = reader.whole_numbers() or reader.proportions() or reader.piled() or reader.percentages()
     if kind is None:
         return clear
-    if reason := reader.withstood():
+    if reason := reader.withstood(kind):
         return replace(clear, message=f"{kind.message} {reason}")
     clear = replace(clear, values={"kind": kind.name})
     message = f"{kind.message} This fit takes it for normal, with one spread and no bounds."
+    if reader.stays_linear(kind):
+        remedy = "Many effects would bias a model made for it. Keep this one, with errors that allow for it:"
+        kind = kind._replace(remedy=remedy, mends=[refit(case.fit, vcov="HC1")])
     if (mend := case.first_sound(*kind.mends)) is None:
         remedy = "No model for such a response could be fitted with these terms. Simplify them."
         return replace(clear, status="concern", message=message, remedy=remedy)
@@ -90,17 +95,19 @@ class _Reader:
     def name(self) -> str:
         return self.fit.sample.design.response
 
-    def withstood(self) -> str:
+    def withstood(self, kind: Kind) -> str:
         """Why a normal fit is sound all the same, if it is."""
         fit = self.fit
-        if fit.options().get("absorb") and len(self.values) == 2 and fit.covariance.robust:
-            return (
-                "With absorbed effects a linear model of the probability is usual, and its errors are robust."
-            )
+        if self.stays_linear(kind) and fit.covariance.robust:
+            return "With absorbed effects a linear model of its mean is usual, and its errors are robust."
         means = len(np.unique(fit.mean(self.case.batch).round(9)))
         if fit.covariance.robust and means <= fit.estimates.basis.rank:
             return "But the fit only compares means, and its standard errors assume no distribution."
         return ""
+
+    def stays_linear(self, kind: Kind) -> bool:
+        """Only counts and proportions have a model that an effect for each small group does not bias."""
+        return bool(self.fit.sample.design.absorbed) and kind.name not in ("count", "proportion")
 
     def yes_or_no(self) -> Kind | None:
         if len(self.values) != 2 or len(self.y) < 8:
@@ -108,9 +115,6 @@ class _Reader:
         low, high = self.values
         yes = "" if (low, high) == (0, 1) else f"I({self.name} == {high:.10g})"
         message = f"{self.name} is {number(low)} or {number(high)} in every row."
-        if self.fit.options().get("absorb"):
-            remedy = "A logit with many effects is biased. Keep this model, with errors that allow for it:"
-            return Kind("binary", message, remedy, [refit(self.fit, vcov="HC1")])
         remedy = "Model the probability. The coefficients are then log odds, and fit.slopes() is in points:"
         return Kind("binary", message, remedy, [self._with_family("binomial", yes)])
 
@@ -121,11 +125,16 @@ class _Reader:
         gains = {}
         spread = np.var(self.fit.residual(self.case.batch)) / max(y.mean(), 1e-9)
         small = np.mean(y <= 3) >= PILE if values[0] else values[1] <= 3 or values[-1] <= 100
-        if values[0] >= 0 and (small or (values[0] <= 10 and 0.6 < spread < 3)):
+        wide = values[-1] > 4 * values[0]  # then a missing log link adds to the spread
+        if values[0] >= 0 and (
+            small or (wide and 0.6 < spread < 30) or (values[0] <= 10 and 0.6 < spread < 3)
+        ):
             gains["poisson"] = self._gain("glm", family="poisson")
             if small and (gain := self._gain("glm", family="negative_binomial")) > gains["poisson"] + 3:
                 gains = {"negative_binomial": gain}
-        if len(values) <= MOST_SCORES and np.ptp(values) == len(values) - 1:
+        # Counts thin out towards their largest value, where scores stop.
+        tails_off = values[0] == 0 and len(values) > 5 and np.mean(y > values[-1] / 2) < PILE
+        if len(values) <= MOST_SCORES and np.ptp(values) == len(values) - 1 and not tails_off:
             # It has a parameter for each score, which must earn its place.
             gains["ordinal"] = self._gain("ordinal") - (len(values) - 3) * np.log(len(y))
             if values[0] != 0 and gains["ordinal"] > DECISIVE:
@@ -142,25 +151,47 @@ class _Reader:
             "Model the counts. Effects then multiply the mean, and fit.slopes() gives them as differences:"
         )
         mends = [self._with_family(family) for family in dict.fromkeys([best, "poisson"])]
+        if self.fit.sample.design.absorbed:  # Poisson's estimates alone are free of bias from many effects
+            mends = [self._with_family("poisson", robust=True)]
         return Kind(
             "count", f"{self.name} looks like a count: its values are whole, {span}{zeros}.", remedy, mends
         )
 
     def proportions(self) -> Kind | None:
-        values = self.values
-        if values[0] < 0 or not 0.6 < values[-1] <= 1 or self.fit.verb in ("mixed", "gls"):
+        if not 0.6 < self.values[-1] <= 1:
             return None
-        mean = self.fit.mean(self.case.batch)
-        sigma = np.std(self.y - mean) or 1.0
-        outside = _below(-mean / sigma).sum() + _below((mean - 1) / sigma).sum()
-        if outside < NONE_OUTSIDE:
+        outside = sum(self._expected_outside(1))
+        if outside < np.clip(SHARE_OUTSIDE * len(self.y), NONE_OUTSIDE / 2, NONE_OUTSIDE):
             return None
         message = (
-            f"{self.name} is a proportion, but the fit expects {outside / len(mean):.0%} of its values to be "
-            "below 0 or above 1."
+            f"{self.name} is within 0 and 1, but the fit expects {outside / len(self.y):.0%} of its values "
+            "to be below 0 or above 1."
         )
-        remedy = "Model its mean on the logit scale; fit.slopes() gives effects on the proportion itself:"
+        remedy = "If it is a proportion, model its mean by a logit; fit.slopes() gives effects on that mean:"
         return Kind("proportion", message, remedy, [self._with_family("quasibinomial", robust=True)])
+
+    def percentages(self) -> Kind | None:
+        """Any amount is bounded below, so only the bound at 100 tells a percentage."""
+        if not 90 < self.values[-1] <= 100 or not isinstance(self.fit.sample.design.formula.response, Name):
+            return None
+        below, above = self._expected_outside(100)
+        if above < NONE_OUTSIDE:
+            return None
+        message = (
+            f"{self.name} looks like a percentage, but the fit expects {(below + above) / len(self.y):.0%} "
+            "of its values to be below 0 or above 100."
+        )
+        remedy = "Model its mean on the logit scale; fit.slopes(original_scale=True) is in percentage points:"
+        mend = self._with_family("quasibinomial", f"I({self.name} / 100)", robust=True)
+        return Kind("proportion", message, remedy, [mend])
+
+    def _expected_outside(self, top: float) -> tuple[float, float]:
+        """The rows that the fit expects below 0, and above `top`. Zero if no logit model is on offer."""
+        if self.values[0] < 0 or self.fit.verb in ("mixed", "gls"):
+            return 0.0, 0.0
+        mean = self.fit.mean(self.case.batch)
+        sigma = np.std(self.y - mean) or 1.0
+        return _below(-mean / sigma).sum(), _below((mean - top) / sigma).sum()
 
     def piled(self) -> Kind | None:
         """At a floor or a ceiling, with the other values spread out."""
@@ -210,7 +241,7 @@ class _Reader:
         return refit(fit, formula, verb, family=family, **link, **self._covariance(verb, robust))
 
     def _other_model(self, verb: str, robust: bool = False, **options: object) -> list[Mend]:
-        if self.fit.verb == "gam" or self.fit.options().get("absorb"):
+        if self.fit.verb == "gam":
             return []
         return [refit(self.fit, spelt(self.fit), verb, **options, **self._covariance(verb, robust))]
 

@@ -29,17 +29,22 @@ def reconsidered(case: Case, findings: Sequence[Finding]) -> Sequence[Finding]:
     if (formula := in_logarithms(fit, case.batch)) is None:
         return findings
     mend = refit(fit, formula)
-    if not isinstance(logged := case.tried(mend), ResponseFit) or _gain(case.small, logged) < DECISIVE:
+    if not isinstance(logged := case.tried(mend), ResponseFit):
+        return findings
+    pair = [case.small, logged]
+    if fit.verb == "robust":  # it has no likelihood, so least squares judges between the scales
+        pair = [case.tried(refit(fit, own, "lm")) for own in (case.formula, formula)]  # type: ignore[misc]
+    if not all(pair) or _gain(*pair) < DECISIVE:
         return findings
     remedy = ON_ANOTHER_SCALE.format(logged.sample.design.response)
     if first.code != "outlier":
         return [replace(own, remedy=remedy, mend=mend) if own is first else own for own in findings]
     residual = np.abs(logged.sample.per_row(logged.normalised_residual))
     far = np.count_nonzero(residual > FAR * np.nanmedian(residual) / 0.6745)
-    if 2 * far > len(first.rows) and not _suits_the_rest(case, logged, first.rows):
+    if 2 * far > len(first.rows) and not _suits_the_rest(case, pair, first.rows):
         return findings
     message = (
-        f"A few large values of {fit.sample.design.response} dominate the fit. They are no errors: in "
+        f"Some values of {fit.sample.design.response} lie far from the fit, but need be no errors: in "
         "logarithms the model suits all the rows far better."
     )
     scale = Finding(
@@ -63,7 +68,7 @@ def reconsidered(case: Case, findings: Sequence[Finding]) -> Sequence[Finding]:
 
 def _is_open(fit: Fit, finding: Finding) -> bool:
     """A linear model's own checks have tried every simple power already, but only without the outliers."""
-    if fit.verb == "lm":
+    if fit.verb in ("lm", "robust"):
         return finding.code == "outlier"
     normal = fit.verb == "gls" or (
         fit.verb == "mixed" and fit.options().get("family", "gaussian") == "gaussian"
@@ -71,11 +76,11 @@ def _is_open(fit: Fit, finding: Finding) -> bool:
     return normal and (finding.code != "nonlinearity" or isinstance(finding.mend, Plot))
 
 
-def _suits_the_rest(case: Case, logged: Fit, outliers: Sequence[int]) -> bool:
+def _suits_the_rest(case: Case, pair: Sequence[Fit], outliers: Sequence[int]) -> bool:
     """Whether the other rows by themselves call for logarithms, as they would not beside a mere slip."""
     if case.small is not case.fit:
         return False
-    plain, other = (quiet_refit(fit, outliers) for fit in (case.fit, logged))
+    plain, other = (quiet_refit(fit, outliers) for fit in pair)
     return bool(plain and other and _gain(plain, other) > max(DECISIVE, len(case.batch) / 4))
 
 

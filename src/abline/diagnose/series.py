@@ -29,7 +29,7 @@ from abline.numerics.standardise import centred_within
 from abline.results.finding import Finding, Mend
 
 LEVEL, CORRELATION = 0.004, 0.2
-PERSISTENT, LEFT_BY_A_CURVE = 0.6, 0.55
+PERSISTENT, BY_ITSELF, LEFT_BY_A_CURVE = 0.6, 0.9, 0.55  # the second for a response that wanders alone
 # Rows × Durbin–Watson's d for a random walk stays below the first 99 times in 100. Each series that it is
 # regressed on adds the second (Sargan and Bhargava, 1983; Engle and Yoo, 1987).
 WANDERS, FOR_EACH_SERIES = 40.0, 15.0
@@ -327,21 +327,31 @@ def _wandering(structure: Structure, run: Run, steady: Finding) -> Finding:
         if np.ptp(own) and roughness(own) < WANDERS
     ]
     found = replace(steady, statistic=roughness(structure.pearson[0]))
-    if run.found.correlation < PERSISTENT or not series or roughness(structure.y) > WANDERS:
+    if run.found.correlation < (PERSISTENT if series else BY_ITSELF) or roughness(structure.y) > WANDERS:
+        return found
+    if not series and found.statistic > WANDERS:
         return found
     if found.statistic > WANDERS + FOR_EACH_SERIES * min(len(series), 5):
         return replace(found, message="The series wander, but together: the residuals keep coming back.")
+    # The time itself and a step are slow too, but they do not wander.
+    numbers = structure.trial.subject.numbers
+    others = [name for name in series if name != quoted(clock.name) and len(np.unique(numbers[name])) > 2]
+    what = f"and {others[0]} wander" if others else "wanders"
+    harm = "Such series look related even when they are not"
+    if not others:
+        harm = "Such a series has no level or trend to return to"
     message = (
-        f"{_along(clock)}, {fit.sample.design.response} and {series[0]} wander, and so do the residuals. "
-        "Such "
-        "series look related even when they are not, and no standard error can mend that."
+        f"{_along(clock)}, {fit.sample.design.response} {what}, and so do the residuals. {harm}, and no "
+        "standard error can mend that."
     )
     concern = replace(found, status="concern", message=message, terms=series)
-    remedy = "Relate their changes from one period to the next instead."
+    remedy = "Model the changes from one period to the next instead."
     if fit.verb not in ("lm", "gls", "line", "robust") or not fit.sample.design.layout.intercept:
         return replace(concern, remedy=remedy)
     column = structure.columns.get(clock.name)
-    drift = f"seq_along({quoted(fit.sample.design.columns_of(series[0])[0])})"
+    design = fit.sample.design
+    along = [*design.columns_of(*series), *design.columns_of(*design.layout.kinds), *design.columns]
+    drift = f"seq_along({quoted(along[0])})"
     if column is not None and not isinstance(column, Labels):
         drift = "" if clock.name in structure.case.used else quoted(clock.name)
     options = {"correlation": "random_walk"} | ({} if clock.as_they_stand else {"time": clock.name})

@@ -34,12 +34,14 @@ class Grouping:
         codes: From 0. A row without a value is a group of its own.
         role: `unused` by the model, a `fixed` factor of it, its `random` effects, or its `clusters`.
         values: The column as numbers, if it has an order.
+        gaps: Whether some row has no value.
     """
 
     columns: tuple[str, ...]
     codes: np.ndarray
     role: Literal["unused", "fixed", "random", "clusters"]
     values: np.ndarray | None = None
+    gaps: bool = False
 
     @property
     def name(self) -> str:
@@ -211,9 +213,8 @@ def _grouping(name: str, column: Column, used: bool) -> Grouping | None:
         return None
     if isinstance(column, Numbers) and _numbers_blocks(column.values):
         values = None
-    return Grouping(
-        (name,), codes, "fixed" if used else "unused", None if values is None else np.nan_to_num(values)
-    )
+    values = None if values is None else np.nan_to_num(values)
+    return Grouping((name,), codes, "fixed" if used else "unused", values, bool(missing.any()))
 
 
 def _numbers_blocks(values: np.ndarray) -> bool:

@@ -144,6 +144,8 @@ def _beyond_chance(case: Case, pattern: np.ndarray, y: np.ndarray, whole: np.nda
     chances = 1 - (1 - tie) ** earlier
     if repeats - chances.sum() <= BEYOND_CHANCE * math.sqrt(chances @ (1 - chances) + 0.25):
         return False
+    if not _more_ties_than_near_ties(case, pattern, whole):
+        return False
     # Replicates of one unit tie more often too, but not as a rule, and not in all the other columns.
     others = [
         own for own in (_kinds([column], len(y)) for column in case.unused.values()) if own.max() < len(y) - 1
@@ -152,6 +154,16 @@ def _beyond_chance(case: Case, pattern: np.ndarray, y: np.ndarray, whole: np.nda
     return bool(
         repeats >= 0.45 * replicates or throughout or (not others and repeats > 20 * chances.sum() + 3)
     )
+
+
+def _more_ties_than_near_ties(case: Case, pattern: np.ndarray, whole: np.ndarray) -> bool:
+    """Rounding makes replicates tie, but leaves twice as many pairs one step apart. Copying does not."""
+    column = case.used[case.response_columns[0]] if len(case.response_columns) == 1 else None
+    if not isinstance(column, Numbers) or len(values := np.unique(column.values)) <= FEW_VALUES:
+        return True
+    _, first, sizes = np.unique(whole, return_index=True, return_counts=True)  # by pattern, then response
+    adjacent = (np.diff(pattern[first]) == 0) & (np.diff(column.values[first]) < 1.5 * np.diff(values).min())
+    return bool(sizes @ (sizes - 1) / 2 > (sizes[1:] * sizes[:-1]) @ adjacent)
 
 
 def _repeats(fit: Fit) -> list[int]:

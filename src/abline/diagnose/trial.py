@@ -11,6 +11,7 @@ import numpy as np
 
 from abline.data.columns import Labels
 from abline.diagnose.excerpt import Excerpt
+from abline.formula.syntax import quoted
 from abline.formula.values import Columns
 from abline.inference.covariance import HAC
 from abline.models.abilities import Response
@@ -119,9 +120,10 @@ def subject_of(fit: ResponseFit, rows: Excerpt, fitted: np.ndarray) -> Subject:
         )[:MOST_PREDICTORS]
     )
     numbers = {name: value for name, value in predictors.items() if not isinstance(value, Labels | Columns)}
-    plain = {name for name in numbers if name in fit.sample.design.columns}
+    columns = {spelling: name for name in fit.sample.design.columns for spelling in (name, quoted(name))}
+    plain = {columns[name] for name in numbers if name in columns}
     numbers = {
-        name: own for name, own in numbers.items() if name in plain or not _made_from(fit, name) & plain
+        name: own for name, own in numbers.items() if name in columns or not _made_from(fit, name) & plain
     }
     factors = {
         n: v.codes for n, v in predictors.items() if isinstance(v, Labels) and len(v.levels) <= MOST_LEVELS
@@ -131,7 +133,7 @@ def subject_of(fit: ResponseFit, rows: Excerpt, fitted: np.ndarray) -> Subject:
     codes = tuple(
         name
         for name, values in numbers.items()
-        if name in fit.sample.design.columns and not (values[:50] % 1).any()
+        if name in columns and not (values[:50] % 1).any()
         if 4 <= len(np.unique(values)) <= min(MOST_CODES, len(values) // 5)
     )
     absorbed, units = fit.sample.design.absorbed, units_of(fit, batch.positions)

@@ -42,7 +42,7 @@ def finding(structure: Structure, units: Grouping | None) -> Finding | None:
     fit = structure.fit
     if (
         fit.verb not in ("lm", "glm")
-        or fit.options().get("absorb")
+        or fit.sample.design.absorbed
         or not 0 < structure.x.shape[1] <= MOST_COLUMNS
     ):
         return None

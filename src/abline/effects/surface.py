@@ -49,6 +49,8 @@ class Surface:
         predictor = prediction.predictor_of(fit).targeting(population=True, new_row=False)
         if not (original_scale and prediction.is_transformed(fit.sample.design)):
             return cls(fit, predictor)
+        if inverse := prediction.change_of_unit(fit):
+            return cls(fit, predictor, smearing=Smearing(inverse))
         fit.require(Member.ORIGINAL_SCALE)
         return cls(fit, predictor, smearing=replace(fit, predictor=predictor).able(Response).smearing())
 

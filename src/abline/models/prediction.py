@@ -63,6 +63,23 @@ def is_transformed(design: Design) -> bool:
     return not isinstance(design.formula.response, Name | None)
 
 
+def change_of_unit(fit: Fit) -> Callable[[np.ndarray], np.ndarray] | None:
+    """What undoes a response such as `I(y / 100)`, for a model that cannot smear. A mean needs no more."""
+    design = fit.sample.design
+    if (
+        Member.ORIGINAL_SCALE not in fit.model.lacks
+        or predictor_of(fit).outcomes
+        or not design.formula.response
+    ):
+        return None
+    try:
+        inverse = inverse_of(design.formula.response, design.scope)
+    except AblineError:
+        return None
+    steps = np.diff(inverse(np.arange(-2.0, 4.0)))
+    return inverse if np.allclose(steps, steps[0], rtol=1e-12, atol=0) else None
+
+
 def undone(
     sample: Sample, residual: Callable[[Batch], np.ndarray], mixture: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
@@ -155,7 +172,9 @@ def undone_interval(fit: Fit, table: Table, request: IntervalRequest, part: Fit)
         table["estimate"],
         [table["lower"], table["upper"]],
     )
-    if Member.ORIGINAL_SCALE in fit.model.lacks:
+    if change_of_unit(fit):
+        estimate, note = inverse(centre), "estimate is the mean."
+    elif Member.ORIGINAL_SCALE in fit.model.lacks:
         estimate, note = inverse(centre), "With symmetric errors, estimate is the median, and not the mean."
     else:
         estimate = fit.predict(request.new, True, population=request.population)

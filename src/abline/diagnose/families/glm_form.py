@@ -46,6 +46,7 @@ def _exposure(case: Case, fit: GlmFit) -> Finding:
         name: np.log(column.values)
         for name, column in case.unused.items()
         if isinstance(column, Numbers) and column.unit == "number" and (column.values > 0).all()
+        if not _numbers_the_rows(column.values)
     }
     if not logs or len(fit.sample.design.layout.names) > MOST_COLUMNS:
         return clear
@@ -94,6 +95,15 @@ def _exposure(case: Case, fit: GlmFit) -> Finding:
     return clear
 
 
+def _numbers_the_rows(values: np.ndarray) -> bool:
+    """Whole numbers that count up by one, as those of rows, or of the units that they are sorted by, do."""
+    if (values % 1).any():
+        return False
+    distinct = np.unique(values)
+    one_each = len(distinct) == len(values) and np.mean(np.diff(distinct) == 1) >= 0.8
+    return bool(one_each or (len(distinct) > 30 and np.isin(np.diff(values), (0, 1)).all()))
+
+
 def _excess_zeros(case: Case, fit: GlmFit) -> Finding:
     method = "zeros against their expected number, and the likelihood of a model that adds zeros"
     threshold = f"that model gains {CHARGE:g} in deviance over the negative binomial"
@@ -109,7 +119,7 @@ def _excess_zeros(case: Case, fit: GlmFit) -> Finding:
     clear = replace(clear, statistic=zeros / max(expected, 1e-300))
     if zeros < 5 or zeros - expected < (2 if np.isinf(theta) else 0) * np.sqrt(chances @ (1 - chances)):
         return clear
-    if fit.verb != "glm" or fit.options().get("absorb"):
+    if fit.verb != "glm" or fit.sample.design.absorbed:
         return replace(clear, status="skipped", message="There is no such model with added zeros to compare.")
 
     def deviance(verb: str, **options: object) -> float:

@@ -10,6 +10,7 @@ from abline.diagnose.correlated import SERIAL_THRESHOLD, allowed_for, clustering
 from abline.diagnose.general import skipped
 from abline.diagnose.mends import Plot, WithCovariance, refit
 from abline.formula.design import Batch
+from abline.formula.syntax import Name
 from abline.inference.covariance import HC, Covariance
 from abline.models.gls.autocorrelation import correlations, sorted_residuals
 from abline.models.gls.fit import GlsFit
@@ -89,8 +90,12 @@ def _with_variance_advice(fit: GlsFit, finding: Finding) -> Finding:
             finding, remedy="Use standard errors that allow for it:", mend=WithCovariance(HC("HC1"))
         )
     factors = [term for term in finding.terms if term in fit.sample.design.layout.factors]
-    if fit.variances is None and factors and factors[0] in fit.sample.design.columns:
-        return replace(finding, remedy="Give each level its variance:", mend=refit(fit, variance=factors[0]))
+    if (
+        fit.variances is None
+        and factors
+        and isinstance(node := fit.sample.design.variables[factors[0]], Name)
+    ):
+        return replace(finding, remedy="Give each level its variance:", mend=refit(fit, variance=node.name))
     fitted = fit.fitted[np.isfinite(fit.fitted)]
     if fit.variances is None and not factors and fitted.min() > 0 and fitted.max() > 1.5 * fitted.min():
         advice = "Let the variance be a power of the mean:"

@@ -57,9 +57,9 @@ def _variances_by_level(fit: MixedFit, cleaned: MixedFit, spread: Finding) -> Fi
     design, name = fit.sample.design, str(spread.values.get("along", ""))
     if fit.covariance.robust or "variance" in fit.options() or not spread.p_value < HINT:
         return None
-    if name not in design.layout.factors or name not in design.columns:
+    if name not in design.layout.factors or not isinstance(design.variables[name], Name):
         return None
-    case, mend = Case(cleaned), refit(fit, variance=name)
+    case, mend = Case(cleaned), refit(fit, variance=design.columns_of(name)[0])
     if case.small is None or (other := case.tried(mend)) is None:
         return None
     statistic = case.small.estimation.deviance - other.estimation.deviance
@@ -189,8 +189,9 @@ def _between_within(fit: MixedFit, batch: Batch) -> Finding:
         and isinstance(fit.parts.roles[groups.roles[0]], Name)
         and not groups.roles[1:]
     ):
-        advice += " Or compare rows within groups only:"
-        call = refit(fit, f"{spelt(fit)} | {quoted(groups.name)}", "lm", cluster=groups.name)
+        within = refit(fit, f"{spelt(fit)} | {quoted(groups.name)}", "lm", cluster=groups.name)
+        if Case(fit).tried(within):  # it fails if some predictor is a trait of the groups
+            advice, call = f"{advice} Or compare rows within groups only:", within
     message = (
         f"The slope of {name} is {number(worst.within, 3)} within levels of {groups.name}, but "
         f"{number(worst.between, 3)} between them. The model takes the two to be equal, so its coefficient "
