@@ -51,7 +51,7 @@ def test_large_counts_reach_poisson(r):
 def test_a_few_groups_are_not_a_curve_in_their_trait(r):
     g = r.integers(0, 6, 200)
     y = np.array([1, -1, 1.5, -1, 0.5, -1])[g] + r.normal(size=200)
-    data = {"y": y, "x": np.array([0.1, 0.5, 1.2, 1.7, 2.3, 3.1])[g], "lab": [f"l{k}" for k in g]}
+    data = {"y": y, "x": np.array([0.13, 0.52, 1.21, 1.74, 2.38, 3.16])[g], "lab": [f"l{k}" for k in g]}
     assert first(ab.lm("y ~ x", data)).terms == ["lab"]
 
 
@@ -130,3 +130,9 @@ def test_advice_in_words_stays_when_its_call_would_lose_a_trait(r):
     data = {"y": x - 2 * level + trait + r.normal(size=300), "x": x, "trait": trait, "g": g}
     found = ab.mixed("y ~ x + trait + (1 | g)", data).check()["between_within"]
     assert "each group's mean of x" in found.advice and not found.call
+
+
+def test_labelled_doses_are_a_curve(r):
+    dose = np.repeat([0.5, 1, 2, 4, 8, 16], 15)
+    data = {"y": 3 * np.log(dose) + r.normal(size=90), "dose": dose, "arm": [f"d{k}" for k in dose]}
+    assert "log(dose)" in first(ab.lm("y ~ dose", data)).call

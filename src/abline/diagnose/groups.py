@@ -229,11 +229,16 @@ def _without_curves(structure: Structure, groups: Grouping) -> Residuals:
         values
         for name, values in subject.numbers.items()
         if groups.role == "unused" and groups.levels <= FEW and name not in subject.codes
-        if len(np.unique(values)) > LEAST and nested(groups.codes, values)
+        if len(np.unique(values)) > LEAST and nested(groups.codes, values) and not _could_be_doses(values)
     ]
     if not measures:
         return structure.straightened
     return structure.residuals.given(np.column_stack([standardised(own) ** 2 for own in measures]))
+
+
+def _could_be_doses(values: np.ndarray) -> bool:
+    """Round numbers were chosen, and not measured. Their groups differ by the dose alone."""
+    return all(value >= 0 and float(f"{value:.2g}") == value for value in np.unique(values))
 
 
 def _test(structure: Structure, residuals: Residuals, groups: Grouping, slope: str) -> Likeness | None:
