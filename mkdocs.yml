@@ -2,6 +2,7 @@ site_name: abline
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 exclude_docs: "*.py"
 markdown_extensions: [tables, fenced_code]
 plugins:
@@ -22,6 +23,7 @@ plugins:
 nav:
   - index.md
   - tutorial.md
+  - choosing.md
   - Basics: [formulas.md, linear.md, standard-errors.md, diagnosis.md, plots.md, effects.md, tables.md, files.md, large-data.md, command-line.md]
   - More models: [glm.md, categories.md, zeros.md, panels.md, instruments.md, robust.md, ridge.md, lasso.md, nonlinear.md, gls.md, mixed.md, generalised-mixed.md, sem.md, lines.md, smoothers.md, trees.md]
   - Workflows: [exploring.md, transformations.md, comparing.md, missing.md, correlation.md, copulas.md, saved-models.md, ecosystem.md]

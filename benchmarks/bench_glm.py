@@ -1,7 +1,7 @@
 """Logistic regression with standard errors, against scikit-learn's fastest exact solver, which gives none."""
 
 import numpy as np
-from harness import best_time, regression_data, report
+from harness import alternating, regression_data, report
 from sklearn.linear_model import LogisticRegression
 
 import abline as ab
@@ -13,9 +13,9 @@ def main():
     random = np.random.default_rng(1)
     data["y"] = y = (x @ random.normal(size=20) * 0.3 + random.logistic(size=len(x)) > 0).astype(int)
     peer = LogisticRegression(C=np.inf, solver="newton-cholesky")
-    ours, theirs = best_time(lambda: ab.glm("y ~ .", data).se), best_time(lambda: peer.fit(x, y))
+    ours, theirs = alternating(lambda: ab.glm("y ~ .", data).se, lambda: peer.fit(x, y))
     np.testing.assert_allclose(np.asarray(ab.glm("y ~ .", data).coef)[1:], peer.coef_[0], atol=1e-3)
-    report("Logistic, 1,000,000 x 20", ours, "scikit-learn newton-cholesky", theirs, target=2)
+    report("Logistic, 1,000,000 x 20", ours, "scikit-learn newton-cholesky", theirs, target=4)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from harness import best_time, r_time, regression_data, report
+from harness import alternating, best_time, r_time, regression_data, report
 from sklearn.linear_model import LinearRegression
 
 import abline as ab
@@ -20,8 +20,8 @@ DAVIS = Path(__file__).parent.parent / "examples/data/Davis.csv"
 def tall():
     data = regression_data(2_000_000, 20)
     x, y = data.drop(columns="y"), data["y"]
-    ours = best_time(lambda: ab.lm("y ~ .", data).se, runs=7)
-    report("2,000,000 x 20", ours, "scikit-learn", best_time(lambda: LinearRegression().fit(x, y)), 5)
+    ours, theirs = alternating(lambda: ab.lm("y ~ .", data).se, lambda: LinearRegression().fit(x, y))
+    report("2,000,000 x 20", ours, "scikit-learn", theirs, 8)
     tracemalloc.start()
     ab.lm("y ~ .", data)
     print(
@@ -55,38 +55,37 @@ def factor():
 
 def small():
     data, formula = regression_data(200, 3), "y ~ x1 + x2 + x3"
-    ours = best_time(lambda: [ab.lm(formula, data).se for _ in range(100)], runs=7) / 100
-    theirs = best_time(lambda: [smf.ols(formula, data).fit().bse for _ in range(20)], runs=7) / 20
+    ours, theirs = alternating(
+        lambda: [ab.lm(formula, data).se for _ in range(100)],
+        lambda: [smf.ols(formula, data).fit().bse for _ in range(100)],
+    ) / 100
     report("200 x 3", ours, "statsmodels", theirs, 10)
 
 
 def cold():
     compileall.compile_dir(Path(ab.__file__).parent, quiet=1)  # as pip does, unless the install is editable
 
-    def timed(*arguments):
-        return best_time(
-            lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-        )
+    def run(*arguments):
+        return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
 
     script = (
         "import pandas as pd, statsmodels.formula.api as smf;"
         f"print(smf.ols('weight ~ height * sex', pd.read_csv({str(DAVIS)!r})).fit().summary())"
     )
-    ours = timed("-m", "abline", "lm", "weight ~ height * sex", DAVIS)
-    report("The command with its checks, cold", ours, "statsmodels", timed("-c", script), 2)
+    ours, theirs = alternating(run("-m", "abline", "lm", "weight ~ height * sex", DAVIS), run("-c", script))
+    report("The command with its checks, cold", ours, "statsmodels", theirs, 2)
 
 
 def checked():
-    data = regression_data(1_000_000, 10)
+    data, random = regression_data(1_000_000, 10), np.random.default_rng(1)
     formula, x = "y ~ " + " + ".join(data.columns[1:]), sm.add_constant(data.drop(columns="y"))
-    ours = best_time(lambda: ab.lm(formula, data).check())
-    report(
-        "Fit and check 1,000,000 x 10",
-        ours,
-        "statsmodels' fit alone",
-        best_time(lambda: sm.OLS(data.y, x).fit().bse),
-        1,
-    )
+    for k in range(5):
+        codes = random.integers(50, size=len(data))
+        data[f"number{k}"], data[f"whole{k}"] = random.normal(size=len(data)), random.permutation(codes)
+        data[f"text{k}"] = np.char.add("s", codes.astype(str))
+        data[f"factor{k}"] = data[f"text{k}"].sample(frac=1, random_state=k, ignore_index=True).astype("category")
+    ours, theirs = alternating(lambda: ab.lm(formula, data).check(), lambda: sm.OLS(data.y, x).fit().bse)
+    report("Fit and check 1,000,000 x 10, with 20 unused columns", ours, "statsmodels' fit alone", theirs, 1)
 
 
 if __name__ == "__main__":

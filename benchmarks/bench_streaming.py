@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import best_time, report
+from harness import alternating, best_time, report
 
 import abline as ab
 
@@ -57,9 +57,15 @@ def scan(frame):
     frame.select(pl.exclude("g").sum(), pl.col("g").str.len_bytes().sum()).collect(engine="streaming")
 
 
-def against_scan(work, path, lazy):
-    ours, theirs = best_time(lambda: ab.lm(FORMULA, path), 2), best_time(lambda: scan(lazy(path)), 2)
-    report(work, ours, "polars' scan", theirs, target=0.5)
+def against_scan(work, path, lazy, target=None):
+    ours, theirs = alternating(lambda: ab.lm(FORMULA, path), lambda: scan(lazy(path)))
+    report(work, ours, "polars' scan", theirs, target)
+
+
+def small_files(folder):
+    for seed in range(1000):
+        table(100, seed).write_csv(folder / f"small{seed}.csv")
+    against_scan("lm from 1,000 CSV files of 100 rows", folder / "small*.csv", pl.scan_csv)
 
 
 def peak(path, *more):
@@ -95,13 +101,14 @@ def main(arguments):
     with tempfile.TemporaryDirectory() as folder:
         path = write(Path(folder), rows)
         if "parquet" in chosen:
-            against_scan(f"lm from Parquet, {rows:,} rows", path, pl.scan_parquet)
+            against_scan(f"lm from Parquet, {rows:,} rows", path, pl.scan_parquet, 0.7)
         if "memory" in chosen:
             memory(path, rows)
         if "csv" in chosen:
             text = path.with_suffix(".csv")
             pl.scan_parquet(path).head(rows // CSV_SHARE).sink_csv(text)
-            against_scan(f"lm from CSV, {rows // CSV_SHARE:,} rows", text, pl.scan_csv)
+            against_scan(f"lm from CSV, {rows // CSV_SHARE:,} rows", text, pl.scan_csv, 0.5)
+            small_files(Path(folder))
             if "memory" in chosen:
                 memory(text, rows // CSV_SHARE)
         if "dask" in chosen:

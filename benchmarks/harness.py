@@ -1,4 +1,4 @@
-"""Timing abline beside its peers. Each time is the best of several runs, after one to warm up."""
+"""Timing abline beside its peers. Each time is from several runs, after one to warm up."""
 
 import os
 import subprocess
@@ -18,6 +18,15 @@ def best_time(work, runs=3):
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+def alternating(ours, theirs, runs=5):
+    """The median time of each. They take turns, so that a slow spell of the machine falls on both."""
+    times = np.empty((runs + 1, 2))
+    for run, side in np.ndindex(times.shape):
+        start = time.perf_counter()
+        (ours, theirs)[side]()
+        times[run, side] = time.perf_counter() - start
+    return np.median(times[1:], axis=0)
 
 
 def r_time(expression, data, setup="", runs=3):
