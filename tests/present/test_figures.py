@@ -70,6 +70,23 @@ def test_the_names_of_close_points_do_not_collide():
     assert len(boxes) == 10 and not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
 
 
+def test_numbers_on_a_narrow_axis_do_not_collide():
+    chart = c.Chart([c.Panel([c.Points([1450.5, 2290.5], [0, 1])])], panel_size=(1.5, 1.5))
+    figure = new_figure(chart, final=True)
+    rendered(figure)
+    boxes = [text.get_window_extent() for text in figure.axes[0].get_xticklabels()]
+    assert len(boxes) > 1 and not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))
+
+
+def test_a_large_matrix_writes_each_correlation_in_its_cell():
+    data = dataset("mtcars").select_dtypes("number").iloc[:, :7]
+    texts = ab.pairs(data).plot().texts[1:]
+    cells = np.array([text.get_transform().transform(text.get_position()) for text in texts])
+    rows, columns = np.triu_indices(7, 1)
+    assert [text.get_text() for text in texts] == [f"{r:.2f}" for r in data.corr().values[rows, columns]]
+    assert np.corrcoef(cells[:, 0], columns)[0, 1] > 0.999 and np.corrcoef(cells[:, 1], rows)[0, 1] < -0.999
+
+
 def test_hexagons_have_one_colour_scale():
     panels = [c.Panel([c.Hexagons(np.tile(X, times), np.tile(Y, times))]) for times in (2, 7)]
     assert [ax.collections[0].get_clim() for ax in draw(c.Chart(panels)).axes[:2]] == [(0, 7)] * 2

@@ -30,7 +30,8 @@ from abline.present.style import FONT, colour, literal
 from abline.results.chart import Chart, Grid, Hexagons, Labels, Panel
 from abline.results.errors import AblineError, require_choice
 
-LONE_PANEL, GRID_PANEL = (6.4, 4.4), (4.0, 3.2)
+LONE_PANEL, GRID_PANEL, SMALL_PANEL = (6.4, 4.4), (4.0, 3.2), (2.6, 2.2)
+SMALL_ABOVE = 12
 MOST_ELASTIC_PANELS = 36
 USUAL_MARGINS = (0.7, 0.8)  # inches across and up
 
@@ -142,9 +143,11 @@ def _move(ax: Axes, box: Any) -> None:
 
 def _panel_size(chart: Chart) -> tuple[float, float]:
     """Wide enough to name every level, unless the panels are many."""
-    width, height = chart.panel_size or (LONE_PANEL if len(chart.panels) == 1 else GRID_PANEL)
+    count = len(chart.panels)
+    usual = LONE_PANEL if count == 1 else SMALL_PANEL if count > SMALL_ABOVE and chart.share_x else GRID_PANEL
+    width, height = chart.panel_size or usual
     levels = max(len(panel.x.ticks or ()) for panel in chart.panels)
-    if len(chart.panels) <= 4 and not chart.columns:
+    if count <= 4 and not chart.columns:
         width = max(width, min(levels, MOST_TICKS) / UPRIGHT_TICKS_PER_INCH + USUAL_MARGINS[0] + 0.1)
     return width, height
 

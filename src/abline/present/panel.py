@@ -131,8 +131,7 @@ def _draw_axis(drawn: DrawnAxis, axis: Axis, inches: float, final: bool) -> floa
         drawn.set_major_locator(_log_locator(drawn, most))
         drawn.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     else:
-        drawn.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
-        drawn.set_major_formatter(ScalarFormatter(useOffset=False))
+        _number_ticks(drawn, most, inches)
     drawn.set_minor_locator(NullLocator())
     label = literal(textwrap.fill(axis.label, max(int(14 * inches), 20)))
     drawn.set_label_text(label, fontsize=FONT + 0.5, color=colour("ink"), family=families(label))
@@ -141,6 +140,20 @@ def _draw_axis(drawn: DrawnAxis, axis: Axis, inches: float, final: bool) -> floa
         x, y, shift = (0.5, 0, (0, -depth)) if isinstance(drawn, XAxis) else (0, 0.5, (-depth, 0))
         drawn.set_label_coords(x, y, drawn.axes.transAxes + _shift(drawn.axes, *shift))
     return depth + height_of(label, FONT + 0.5)
+
+
+def _number_ticks(drawn: DrawnAxis, most: int, inches: float) -> None:
+    """As many as leave their labels apart."""
+    formatter = ScalarFormatter(useOffset=False)
+    drawn.set_major_formatter(formatter)
+    for bins in range(most, 0, -1):
+        drawn.set_major_locator(MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], min_n_ticks=min(bins, 3)))
+        if not isinstance(drawn, XAxis):
+            return
+        places = list(drawn.get_majorticklocs())
+        apart = 72 * inches * (places[1] - places[0]) / np.ptp(drawn.get_view_interval())
+        if max(width_of(text, FONT) for text in formatter.format_ticks(places)) + GAP < apart:
+            return
 
 
 def _log_locator(drawn: DrawnAxis, most: int) -> Locator:
