@@ -80,7 +80,7 @@ def test_numbers_on_a_narrow_axis_do_not_collide():
 
 def test_a_large_matrix_writes_each_correlation_in_its_cell():
     data = dataset("mtcars").select_dtypes("number").iloc[:, :7]
-    texts = ab.pairs(data).plot().texts[1:]
+    texts = ab.pairs(data).plot().axes[-1].texts
     cells = np.array([text.get_transform().transform(text.get_position()) for text in texts])
     rows, columns = np.triu_indices(7, 1)
     assert [text.get_text() for text in texts] == [f"{r:.2f}" for r in data.corr().values[rows, columns]]
@@ -90,6 +90,13 @@ def test_a_large_matrix_writes_each_correlation_in_its_cell():
 def test_hexagons_have_one_colour_scale():
     panels = [c.Panel([c.Hexagons(np.tile(X, times), np.tile(Y, times))]) for times in (2, 7)]
     assert [ax.collections[0].get_clim() for ax in draw(c.Chart(panels)).axes[:2]] == [(0, 7)] * 2
+
+
+def test_a_copula_and_its_data_are_counted_in_the_same_hexagons():
+    cars = dataset("cars")
+    data, model = ab.copula(cars["speed"], cars["dist"]).plot("hexagons", scale="normal").axes[:2]
+    assert np.array_equal(data.collections[0].get_offsets(), model.collections[0].get_offsets())
+    assert data.collections[0].get_clim() == model.collections[0].get_clim()
 
 
 def test_chinese_is_written_in_an_installed_font():

@@ -8,14 +8,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox, BboxTransform
 
 from abline.present.fonts import families
 from abline.present.layout import GAP, Margins, arrange, height_of
-from abline.present.marks import name_points, share_colour_scale, write_labels
+from abline.present.marks import name_points, share_colour_scale
 from abline.present.output import write_whole
 from abline.present.panel import (
     MOST_TICKS,
@@ -26,6 +24,7 @@ from abline.present.panel import (
     legend_height,
     legend_options,
 )
+from abline.present.sheet import draw_plain, is_plain
 from abline.present.style import FONT, colour, literal
 from abline.results.chart import Chart, Grid, Hexagons, Labels, Panel
 from abline.results.errors import AblineError, require_choice
@@ -87,10 +86,9 @@ def new_figure(chart: Chart, final: bool) -> Figure:
         max(side - m, 0.7 * side) / whole
         for side, m, whole in zip((width, height), USUAL_MARGINS, size, strict=True)
     ]
-    # Axes are slow to make, and half the panels of a large matrix hold only words.
     axes: dict[int, Axes] = {}
     for place, panel in enumerate(chart.panels):
-        if not (final and count > MOST_ELASTIC_PANELS and _is_words(panel)):
+        if not (final and count > MOST_ELASTIC_PANELS and is_plain(panel)):
             axes[place] = figure.add_subplot(grid[place], **_shared(chart, place, axes))
             _move(axes[place], (0, 0, *inner))  # text is wrapped and ticks are chosen for about this size
     legends = {place: draw_marks(ax, chart.panels[place]) for place, ax in axes.items()}
@@ -114,26 +112,13 @@ def new_figure(chart: Chart, final: bool) -> Figure:
     for place, ax in axes.items():
         heading = chart.title if count == 1 else ""
         margins[place] = decorate(ax, chart.panels[place], heading, legends.get(place, {}), final)
-    for place, box in enumerate(arrange(figure, margins, columns, below, above)):
-        if place in axes:
-            _move(axes[place], box)
-            name_points(axes[place], chart.panels[place])
-        else:
-            _write_words(figure, chart.panels[place], box)
+    boxes = arrange(figure, margins, columns, below, above)
+    for place, ax in axes.items():
+        _move(ax, boxes[place])
+        name_points(ax, chart.panels[place])
+    if plain := [place for place in range(count) if place not in axes]:
+        draw_plain(figure, [chart.panels[place] for place in plain], boxes[plain])
     return figure
-
-
-def _is_words(panel: Panel) -> bool:
-    placed = panel.bare and panel.x.limits and panel.y.limits and not panel.title
-    return bool(placed) and all(isinstance(mark, Labels) for mark in panel.marks)
-
-
-def _write_words(figure: Figure, panel: Panel, box: np.ndarray) -> None:
-    limits = Bbox(np.column_stack([panel.x.limits or (0, 1), panel.y.limits or (0, 1)]))
-    to_figure = BboxTransform(limits, Bbox.from_bounds(*box)) + figure.transFigure
-    for mark in panel.marks:
-        assert isinstance(mark, Labels)
-        write_labels(mark, figure, to_figure)
 
 
 def _move(ax: Axes, box: Any) -> None:

@@ -8,8 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb, to_rgba
-from matplotlib.figure import Figure
-from matplotlib.transforms import Transform
 
 from abline.present.fonts import families, width_of
 from abline.present.layout import inches_of
@@ -45,7 +43,9 @@ def _points(mark: chart.Points, ax: Axes) -> Any:
     if count > DENSITY_ABOVE and mark.names:
         named = list(mark.names)
         ax.scatter(x[named], y[named], 3 * area * size[named], **style)
-    return ax.scatter(x[shown], y[shown], area * size[shown], alpha=alpha, rasterized=count > 2000, **style)
+    # Markers of one size are stamped, which is several times quicker than drawing each.
+    areas = area * (size[shown] if np.ndim(mark.size) else size[:1])
+    return ax.scatter(x[shown], y[shown], areas, alpha=alpha, rasterized=count > 2000, **style)
 
 
 def _density(ax: Axes, x: np.ndarray, y: np.ndarray, shade: str) -> np.ndarray:
@@ -173,15 +173,12 @@ def _rule(mark: chart.Rule, ax: Axes) -> Any:
 
 @draw_mark.register
 def _labels(mark: chart.Labels, ax: Axes) -> None:
-    write_labels(mark, ax, ax.transData)
-
-
-def write_labels(mark: chart.Labels, holder: Axes | Figure, transform: Transform) -> None:
-    style: dict[str, Any] = {"color": colour(mark.colour), "fontsize": FONT * mark.size, "ha": mark.align}
+    size = round(2 * FONT * mark.size) / 2  # Matplotlib searches its fonts anew for each size
+    style: dict[str, Any] = {"color": colour(mark.colour), "fontsize": size, "ha": mark.align}
     if mark.backed:
         style["bbox"] = {"facecolor": colour("paper"), "edgecolor": "none", "pad": 1, "alpha": 0.9}
     for x, y, text in zip(*_floats(mark.x, mark.y), mark.texts, strict=False):
-        holder.text(x, y, literal(text), va="center", transform=transform, family=families(text), **style)
+        ax.text(x, y, literal(text), va="center", family=families(text), **style)
 
 
 @draw_mark.register

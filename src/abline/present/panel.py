@@ -147,7 +147,7 @@ def _number_ticks(drawn: DrawnAxis, most: int, inches: float) -> None:
     formatter = ScalarFormatter(useOffset=False)
     drawn.set_major_formatter(formatter)
     for bins in range(most, 0, -1):
-        drawn.set_major_locator(MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], min_n_ticks=min(bins, 3)))
+        drawn.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=min(bins, 3)))
         if not isinstance(drawn, XAxis):
             return
         places = list(drawn.get_majorticklocs())
