@@ -136,3 +136,10 @@ def test_labelled_doses_are_a_curve(r):
     dose = np.repeat([0.5, 1, 2, 4, 8, 16], 15)
     data = {"y": 3 * np.log(dose) + r.normal(size=90), "dose": dose, "arm": [f"d{k}" for k in dose]}
     assert "log(dose)" in first(ab.lm("y ~ dose", data)).call
+
+
+def test_a_shared_trend_is_no_relation(r):
+    year = np.arange(1920, 2020)
+    y, x = 0.08 * (year - 1920) + r.normal(size=(2, 100))
+    assert first(ab.lm("y ~ x", {"y": y, "x": x, "year": year})).apply().formula == "y ~ x + year"
+    assert not ab.lm("y ~ x", {"y": x + r.normal(size=100), "x": x, "year": year}).check().concerns

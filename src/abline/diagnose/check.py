@@ -31,7 +31,7 @@ ROOTS = {
     "exposure": "the missing offset",
     "grouping": "the groups",
     "random_slope": "the slopes that vary",
-    "non_stationary": "the wandering",
+    "non_stationary": "the wandering or the trend",
     "autocorrelation": "the autocorrelation",
     "excess_zeros": "the excess of zeros",
     "link": "the wrong link",

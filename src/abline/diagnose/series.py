@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abline.data.columns import Column, Labels
+from abline.diagnose import common_trend
 from abline.diagnose.alike import (
     Likeness,
     Residuals,
@@ -68,6 +69,15 @@ class Run(NamedTuple):
 
 
 def findings(structure: Structure) -> list[Finding]:
+    wandering, carried_over = _in_time(structure)
+    if wandering.status == "clear":
+        clock = next(iter(_clocks(structure)), None)
+        if clock and clock.timely and len(np.unique(clock.values)) == len(clock.values):
+            wandering = common_trend.finding(structure, clock.name, wandering)
+    return [wandering, carried_over]
+
+
+def _in_time(structure: Structure) -> list[Finding]:
     fit = structure.fit
     if fit.sample.census.repeats:
         reason = "Rows with frequencies have no order in time."
