@@ -107,6 +107,7 @@ def test_percentages_get_a_logit_whose_effects_are_in_points(r):
     assert mended.options()["family"] == "quasibinomial"
     for column in ("estimate", "std_error"):
         assert_close(mended.slopes(original_scale=True)[column], 100 * mended.slopes()[column], rtol=1e-6)
+    assert_close(mended.predict(original_scale=True), 100 * mended.fitted)
 
 
 def test_a_short_table_of_proportions_loses_no_row():

@@ -151,6 +151,8 @@ class Fit(Nesting, Resampling):
             return self.joined_predictions(source, original_scale, population)
         fit = self._targeting(population, new_row=False)
         if original_scale and prediction.is_transformed(self.sample.design):
+            if inverse := prediction.change_of_unit(self):
+                return inverse(prediction.predict(fit, source))
             self.require(Member.ORIGINAL_SCALE)
             return fit.able(Response).on_original_scale(source)
         return prediction.predict(fit, source)
