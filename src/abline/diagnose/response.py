@@ -125,7 +125,7 @@ class _Reader:
         gains = {}
         spread = np.var(self.fit.residual(self.case.batch)) / max(y.mean(), 1e-9)
         small = np.mean(y <= 3) >= PILE if values[0] else values[1] <= 3 or values[-1] <= 100
-        wide = values[-1] > 4 * values[0]  # then a missing log link adds to the spread
+        wide = np.quantile(y, 0.95) > 4 * np.quantile(y, 0.05)  # then the missing log link adds spread
         if values[0] >= 0 and (
             small or (wide and 0.6 < spread < 30) or (values[0] <= 10 and 0.6 < spread < 3)
         ):
