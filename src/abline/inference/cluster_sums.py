@@ -156,9 +156,12 @@ def _summed(rows: _Rows, which: np.ndarray, local: bool) -> Iterator[Sums]:
     order = which[np.argsort(rows.codes[which])]
     starts = np.flatnonzero(np.diff(rows.codes[order], prepend=-1))
     sizes = np.diff(starts, append=len(order))
+    lefts = np.ascontiguousarray(rows.left)  # or `take` would copy it for each size
+    rights = lefts if rows.right is rows.left else np.ascontiguousarray(rows.right)
     for size in np.unique(sizes):
         index = order[starts[sizes == size, None] + np.arange(size)]
-        factors, scores, left, right = (part.take(index, axis=0) for part in rows[1:])
+        factors, scores, left = (part.take(index, axis=0) for part in (rows.factors, rows.scores, lefts))
+        right = left if rights is lefts else rights.take(index, axis=0)
         axes, outcomes = None, scores.shape[2]
         left, right = (part.reshape(len(index), size * outcomes, -1) for part in (left, right))
         if local:

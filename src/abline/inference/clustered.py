@@ -116,8 +116,8 @@ def _row_terms(batch: Batch, scores: ScoresOf, basis: Basis) -> np.ndarray:
     """Each row's score and, last, its leverage, times its frequency."""
     terms = scores(batch).terms(basis)
     values = np.empty((len(batch), basis.rank + 1), order="F")
-    values[:, :-1] = np.einsum("nk,nkr->nr", terms.scores, terms.left)
-    values[:, -1] = np.einsum("nkr,nkr->n", terms.left, terms.right)
+    np.einsum("nk,nkr->nr", terms.scores, terms.left, out=values[:, :-1])
+    np.einsum("nkr,nkr->n", terms.left, terms.right, out=values[:, -1])
     return values if batch.frequency is None else values * batch.frequency[:, None]
 
 

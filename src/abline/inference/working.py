@@ -118,7 +118,7 @@ class Working:
             yield rows, basis.whiten(self.matrix[rows]) * self.scores[rows, None]
 
     def terms(self, basis: Basis) -> Terms:
-        z, scores = np.ascontiguousarray(basis.whiten(self.matrix))[:, None], self.scores[:, None]
+        z, scores = basis.whiten(self.matrix)[:, None], self.scores[:, None]
         if self.solved is not None:
             return Terms(scores, z, self.solved[:, None])
         if self.weights is None:
