@@ -48,6 +48,14 @@ def test_the_report_on_a_phone_on_a_desktop_in_the_dark_and_on_paper(tmp_path):
         assert page.evaluate(SMALLEST_TYPE) > 8.9
 
 
+def test_a_wide_table_fits_the_printed_page(tmp_path):
+    columns = {f"column_{k}": [133.953367, -0.00123] for k in range(14)}
+    path = Table(columns | {"p_value": [1.2e-7, 0.5]}).report(tmp_path / "table.html")
+    with open_page(path, A4_WIDTH) as page:
+        page.emulate_media(media="print")
+        assert page.evaluate("document.querySelector('table').offsetWidth") <= A4_WIDTH
+
+
 def test_arabic_names_keep_their_places_in_a_formula():
     fit = ab.lm("وزن ~ طول", dataset("Davis").rename(columns={"weight": "وزن", "height": "طول"}))
     assert "<bdi>وزن</bdi> ~ <bdi>طول</bdi>" in fit.to_html()

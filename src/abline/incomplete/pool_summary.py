@@ -73,6 +73,10 @@ def kinds(fit: PooledFit) -> dict[str, Callable[..., Chart]]:
 
 def page(fit: PooledFit) -> Page:
     diagnosis = fit.check()
-    checks = Section("Checks", diagnosis.document().blocks, "bad" if diagnosis.concerns else "good")
-    words = Section("The model in plain words", [*map(Text, plain_words(fit))])
-    return Page(fit.title, [words, Section("Estimates", [*fit.document().blocks, fit.chart()]), checks])
+    sections = [
+        Section("Verdict", diagnosis.concern_blocks(), "bad" if diagnosis.concerns else "good"),
+        Section("The model in plain words", [*map(Text, plain_words(fit)), fit.chart()]),
+        Section("Tables", fit.document().blocks, folded=True),
+        Section("The other checks", diagnosis.other_blocks(), folded=True),
+    ]
+    return Page(fit.title, sections)

@@ -45,7 +45,8 @@ def copula_chart(
         )
         across = int(np.clip(np.sqrt(len(samples[0]) / 5), 6, 40))
         places = [sample.T if scale == "uniform" else special.ndtri(sample.T) for sample in samples]
-        extent = (float(np.min(places)), float(np.max(places))) * 2
+        ends = (0.0, 1.0) if scale == "uniform" else (float(np.min(places)), float(np.max(places)))
+        extent = (*ends, *ends)
         marks = [[Points(x, y) if kind == "points" else Hexagons(x, y, across, extent)] for x, y in places]
     label = "uniformised" if scale == "uniform" else "normal score"
     limits = (0.0, 1.0) if scale == "uniform" else (-REACH, REACH) if kind == "density" else None
@@ -54,7 +55,7 @@ def copula_chart(
     return Chart(
         [Panel(own, x, y, title, equal=True) for own, title in zip(marks, titles, strict=True)],
         reading=READING + " The two panels should look alike." * (data is not None),
-        panel_size=(5.0 if kind == "hexagons" else 4.4, 4.7),
+        panel_size=(5.4 if kind == "hexagons" else 4.4, 4.2),
         share_x=True,
         share_y=True,
     )
