@@ -174,11 +174,11 @@ def test_sound_models_raise_no_concern():
         assert not ab.glm(f"{response} ~ x + z", sample(), family, link).check().concerns
 
 
-@pytest.mark.parametrize("code", ["overdispersion", "nonlinearity", "outlier", "calibration"])
+@pytest.mark.parametrize("code", ["overdispersion", "nonlinearity", "outlier", "link"])
 def test_each_fault_is_named_first_and_its_call_mends_it(code):
-    data, family = sample(3000 if code == "calibration" else 400), "poisson"
+    data, family = sample(3000 if code == "link" else 400).drop(columns="size"), "poisson"
     random = np.random.default_rng(5)
-    if code == "calibration":
+    if code == "link":
         data["y"], family = random.random(3000) < -np.expm1(-np.exp(2 * data.x - 2 * data.z)), "binomial"
     else:
         curved = random.poisson(np.exp(2 + 0.5 * data.x - 0.4 * data.x**2))

@@ -22,7 +22,7 @@ from abline.results.finding import Finding
 from abline.results.wording import number
 
 LEVEL = 0.004
-DECISIVE, GAIN_A_ROW = 10.0, 0.01  # in deviance, over the dispersion
+DECISIVE, GAIN_A_ROW, LINK_GAIN_A_ROW = 10.0, 0.01, 0.005  # in deviance, over the dispersion
 NEAR_ONE, VAGUE = 0.15, 0.3
 CHARGE = 7.0  # in deviance, for a chance of zeros
 
@@ -31,9 +31,10 @@ def findings(case: Case, curve: Finding | None) -> list[Finding]:
     fit = case.fit
     if not isinstance(fit, GlmFit) or fit.is_linear or not fit.maximum.regular or fit.separation:
         return []
+    rival = cast(float, curve.values.get("gain", 0.0)) if curve and curve.status == "concern" else 0.0
     counted = isinstance(fit.distribution, Poisson)
     found = [_exposure(case, fit)] if counted and fit.distribution.link.name == "log" else []
-    return [*found, *([_excess_zeros(case, fit)] if counted else []), _link(case, fit, curve)]
+    return [*found, *([_excess_zeros(case, fit, rival)] if counted else []), _link(case, fit, rival)]
 
 
 def _exposure(case: Case, fit: GlmFit) -> Finding:
@@ -104,7 +105,8 @@ def _numbers_the_rows(values: np.ndarray) -> bool:
     return bool(one_each or (len(distinct) > 30 and np.isin(np.diff(values), (0, 1)).all()))
 
 
-def _excess_zeros(case: Case, fit: GlmFit) -> Finding:
+def _excess_zeros(case: Case, fit: GlmFit, rival: float) -> Finding:
+    """`rival` is the gain of the best curve, whose absence makes zeros where the mean is too high."""
     method = "zeros against their expected number, and the likelihood of a model that adds zeros"
     threshold = f"that model gains {CHARGE:g} in deviance over the negative binomial"
     message = "No more zeros were found than a Poisson or negative binomial model gives."
@@ -132,8 +134,10 @@ def _excess_zeros(case: Case, fit: GlmFit) -> Finding:
     }
     best = "negative_binomial" if inflated["negative_binomial"] < inflated["poisson"] - 2 else "poisson"
     varying = deviance("zero_inflated", family=best) + np.log(len(y)) * (fit.estimates.basis.rank - 1)
-    if plain - min(inflated[best], varying) < max(CHARGE, GAIN_A_ROW * len(y)):
+    if (gain := plain - min(inflated[best], varying)) < max(CHARGE, GAIN_A_ROW * len(y)):
         return clear
+    if gain < rival:
+        return clear.put_off("the missing curve")
     message = (
         f"{zeros / len(y):.0%} of the counts are 0, where the fit expects {expected / len(y):.0%}, and more "
         "spread alone does not account for them."
@@ -147,8 +151,8 @@ def _excess_zeros(case: Case, fit: GlmFit) -> Finding:
     return replace(clear, status="concern", message=message, remedy=remedy, mend=mend or "")
 
 
-def _link(case: Case, fit: GlmFit, curve: Finding | None) -> Finding:
-    """Another link competes with the best curve under this one, whose `gain` is net of its parameters."""
+def _link(case: Case, fit: GlmFit, rival: float) -> Finding:
+    """Another link competes with the best curve under this one, whose net gain is `rival`."""
     own, base = fit.distribution.link.name, cast(GlmFit | None, case.small)
     threshold = f"another gains {DECISIVE:g}, and more than a curve would"
     clear = Finding(
@@ -163,8 +167,7 @@ def _link(case: Case, fit: GlmFit, curve: Finding | None) -> Finding:
         if isinstance(other, GlmFit) and other.maximum.regular:
             gains[name] = (base.estimation.deviance - other.estimation.deviance) / deviance_scale(other)
     best = max(gains, key=lambda name: gains[name] + (name in ("log", "logit")) * 4, default="")
-    rival = cast(float, curve.values.get("gain", 0.0)) if curve and curve.status == "concern" else 0.0
-    if not best or gains[best] < max(DECISIVE, GAIN_A_ROW * len(case.batch), rival):
+    if not best or gains[best] < max(DECISIVE, LINK_GAIN_A_ROW * len(case.batch), rival):
         return replace(clear, statistic=gains.get(best, np.nan))
     return replace(
         clear,
