@@ -71,7 +71,7 @@ def test_it_is_a_fit(tmp_path):
     fit = pickle.loads(pickle.dumps(pooled()))
     assert "pooled over 6 imputations" in str(fit) and "fmi" in str(fit)
     assert_close(fit.with_vcov("HC3").se, pooled(vcov="HC3").se)
-    assert fit.without([0]).glance()["nobs"] == 31 and len(fit.check()) == 8 and len(fit.vif()) == 3
+    assert fit.without([0]).glance()["nobs"] == 31 and len(fit.check()) == 14 and len(fit.vif()) == 3
     assert "fmi" in fit.report(tmp_path / "r.html").read_text(encoding="utf-8")
     for member in (fit.augment, fit.bootstrap, fit.sensitivity):
         with pytest.raises(ab.AblineError, match="has no"):
