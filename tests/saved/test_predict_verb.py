@@ -94,3 +94,7 @@ def test_a_late_error_names_its_row_and_leaves_no_file(folder, streamed):
 
 def test_the_input_is_not_replaced():
     assert "left alone" in run("predict", "m.json", "new.csv", "-o", "new.csv", status=2).stderr
+
+
+def test_a_level_needs_an_interval():
+    assert "--interval" in run("predict", "m.json", "new.csv", "--level", "0.9", status=2).stderr

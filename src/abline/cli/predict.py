@@ -11,6 +11,7 @@ from typing import Any
 import click
 import numpy as np
 import polars as pl
+from click.core import ParameterSource
 
 from abline.cli.options import Several, options_of
 from abline.data.columns import Chunk, Column, Numbers
@@ -115,6 +116,9 @@ def run(model: Path, file: str, output: Path | None, **options: Any) -> None:
         raise AblineError(f"--output must end in .csv or .parquet, and {str(output)!r} does not.")
     if options["weights"] and options["interval"] != "prediction":
         raise AblineError("--weights is for --interval prediction.")
+    given_level = click.get_current_context().get_parameter_source("level") is ParameterSource.COMMANDLINE
+    if given_level and not options["interval"]:
+        raise AblineError("--level is for --interval. Add --interval confidence or --interval prediction.")
     with gathered_warnings() as doubts:
         scoring = Scoring(load(model), **options)
         remember(model)
@@ -129,7 +133,9 @@ def run(model: Path, file: str, output: Path | None, **options: Any) -> None:
     if more := scoring.notes[MOST_NOTES:]:
         notes.append(f"{count(len(more), 'further warning is', 'further warnings are')} not shown.")
     if scoring.blank:
-        notes.append(f"{count(scoring.blank, 'row has', 'rows have')} empty cells: missing or not estimable.")
+        notes.append(
+            f"{count(scoring.blank, 'row has', 'rows have')} empty cells: missing, withheld or not estimable."
+        )
     for note in dict.fromkeys(notes):
         click.echo(f"Note: {printable(note)}", err=True)
 

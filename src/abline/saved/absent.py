@@ -11,6 +11,10 @@ from abline.results.errors import AblineError
 from abline.results.remark import Remark
 
 WITH_DATA = "a saved model holds no rows. Load it with the table that was fitted: ab.load(path, data=table)"
+SMALL_GROUPS = (
+    "Rows in a group that had only one or two fitted rows have no interval. It would give away those rows, "
+    f"and {WITH_DATA}."
+)
 MOST_NUMBERS = 2_000_000  # of a part that only intervals and tests need; a larger one is left out
 
 
@@ -36,7 +40,7 @@ class NoSample(Sample):
 
 
 class LeftOut:
-    """A part that was too large to save. Any use of it says what it was needed for."""
+    """A part that was too large or too revealing to save. Any use of it says what it was needed for."""
 
     def __init__(self, purpose: str) -> None:
         self.purpose = purpose

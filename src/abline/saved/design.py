@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from abline.formula import stateful
 from abline.formula.absorbed import Absorbed, Effect, Within
@@ -20,7 +22,8 @@ from abline.formula.values import Unit
 from abline.numerics import splines
 from abline.numerics.dummies import Dummies, Schur
 from abline.numerics.linkage import Structure
-from abline.saved.absent import MOST_NUMBERS, NeedsRows
+from abline.results.errors import warn
+from abline.saved.absent import MOST_NUMBERS, SMALL_GROUPS, NeedsRows
 from abline.saved.codec import (
     ARRAY,
     INTEGERS,
@@ -137,6 +140,14 @@ class _KeptDummies(Dummies):
     """Without the rows' codes, from which alone the Schur complement could be found again."""
 
     kept: Schur | None = None
+    withheld: np.ndarray | None = None
+
+    def variances(self, codes: Sequence[np.ndarray]) -> np.ndarray:
+        found = super().variances(codes)
+        if self.withheld is not None and (unknown := np.isin(codes, self.withheld).any(axis=0)).any():
+            warn(SMALL_GROUPS)
+            found[unknown] = np.nan
+        return found
 
     @property
     def schur(self) -> Schur:
@@ -169,6 +180,7 @@ ABSORBED = record(
     values=(lambda absorbed: absorbed.within.effects, ARRAY),
     weights=(lambda absorbed: absorbed.within.dummies.totals, ARRAY),
     projections=(lambda absorbed: absorbed.within.projections, map_of(ARRAY)),
+    withheld=(lambda absorbed: None, optional(INTEGERS)),  # write_model adds it, as it needs the rows
     null_direction=(lambda absorbed: absorbed.structure.null, optional(ARRAY)),
     schur=(_schur, optional(record(Schur, levels=INTEGERS, shares=SPARSE, root=ARRAY))),
 )
@@ -183,6 +195,7 @@ def _absorbed(found: Mapping[str, Any], kinds: Mapping[str, Any]) -> Absorbed:
     )
     dummies, projections = _KeptDummies(absorbed.spans, found["weights"]), found["projections"]
     object.__setattr__(dummies, "kept", found["schur"])
+    object.__setattr__(dummies, "withheld", found["withheld"])
     monomials = {part: [()] * len(table) for part, table in projections.items()}
     return replace(
         absorbed,

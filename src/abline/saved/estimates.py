@@ -119,6 +119,10 @@ def _write_cr2(freedom: Freedom) -> Any:
 
 
 def _read_cr2(found: Any) -> Any:
+    if found == "withheld":
+        return LeftOut(
+            "new tests and intervals, as CR2's moments would give away a cluster of one or two rows"
+        )
     purpose = "the clustered degrees of freedom of a new contrast in so wide a model"
     return LeftOut(purpose) if found == "left out" else _CR2.read(found)
 

@@ -186,7 +186,8 @@ def _over_all_groups(predictor: Predictor) -> bool:
 
 def _unknown_sd(effects: RandomEffects, batch: Batch) -> np.ndarray:
     """Of what the data leave unknown of each row's effects."""
-    return effects.sigma * np.sqrt(effects.uncertainty(batch)[0] + sum(effects.of_new_groups(batch)))
+    of_known = np.maximum(effects.posterior.variances(effects.known(batch)), 0.0)
+    return effects.sigma * np.sqrt(of_known + sum(effects.of_new_groups(batch)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

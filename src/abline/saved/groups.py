@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from abline.data.columns import Labels
+from abline.formula.design import Batch
 from abline.models.correlated.groups import Groups
 from abline.models.mixed.effects import RandomEffects
 from abline.models.mixed.factors import Correlated, RandomFactor
@@ -17,7 +18,8 @@ from abline.models.mixed.strata import Strata
 from abline.models.mixed.terms import MixedFormula, RandomTerm
 from abline.models.nls.random import MOST_RANDOM, GroupEffects, RandomPart
 from abline.numerics.covariance.effects import Grouping
-from abline.saved.absent import MOST_NUMBERS, LeftOut
+from abline.results.errors import warn
+from abline.saved.absent import MOST_NUMBERS, SMALL_GROUPS, LeftOut
 from abline.saved.codec import (
     ARRAY,
     INTEGERS,
@@ -110,13 +112,28 @@ class _Conditional:
         return total
 
 
+class _KeptEffects(RandomEffects):
+    """Its slopes are NaN in the groups for which they were withheld."""
+
+    def uncertainty(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        known = self.known(batch)
+        pairs = list(zip(known, self.slopes, strict=True))
+        slopes = np.sum([z.times(np.nan_to_num(own)) for z, own in pairs], axis=0)
+        variances = np.maximum(self.posterior.variances(known), 0.0)
+        for z, own in pairs:
+            if (unknown := np.isnan(own).any(axis=(0, 1))[z.codes] & z.columns.any(axis=0)).any():
+                warn(SMALL_GROUPS)
+                variances[unknown] = np.nan
+        return variances, slopes.T
+
+
 def _random_effects(conditional_covariance: Any, **given: Any) -> RandomEffects:
     posterior: Any = LeftOut(
         "intervals within so many crossed or nested groups (but not with population=True)"
     )
     if conditional_covariance is not None:
         posterior = _Conditional(conditional_covariance, _numbers(given["modes"]))
-    return RandomEffects(posterior=posterior, **given)
+    return _KeptEffects(posterior=posterior, **given)
 
 
 RANDOM_EFFECTS = record(

@@ -13,10 +13,11 @@ from abline.models.fit import Fit
 from abline.models.nls.fit import CurvePredictor
 from abline.present.output import write_whole
 from abline.results.errors import AblineError, gathered_warnings, warn
-from abline.saved.absent import NeedsRows
+from abline.saved.absent import SMALL_GROUPS, NeedsRows
 from abline.saved.codec import ARRAY, Unwritable
 from abline.saved.envelope import sealed
 from abline.saved.fit import SavedFit, members
+from abline.saved.privacy import disclosure
 from abline.saved.schema import read_model, write_model
 from abline.saved.trial import CELLS, agree, invented_rows, table_of
 
@@ -47,7 +48,7 @@ def _content(fit: Fit) -> dict[str, Any]:
             raise AblineError(
                 f"This fit from {fit.verb} cannot be saved: the format has no {part}."
             ) from None
-        content = {"functions": list(functions), "model": model}
+        content = {"reveals": disclosure(model), "functions": list(functions), "model": model}
         if cells := invented_rows(fit):
             rows = table_of(cells, fit)
             _require_same_answers(fit, read_model(model, functions), rows)
@@ -74,12 +75,16 @@ def _require_same_answers(fit: Fit, saved: SavedFit, rows: Source) -> None:
 
     for kind in (None, "confidence", "prediction"):
         try:
-            found = answer(saved, kind)
+            with gathered_warnings() as doubts:
+                found = answer(saved, kind)
         except AblineError as error:
             if kind is None or (not isinstance(error, NeedsRows) and _gives(fit, rows, kind)):
                 raise
             continue
-        if not agree(found, answer(fit, kind)):
+        wanted = answer(fit, kind)
+        if SMALL_GROUPS in doubts:
+            wanted = np.where(np.isnan(found), np.nan, wanted)
+        if not agree(found, wanted):
             what = "predictions" if kind is None else f"{kind} intervals"
             raise AblineError(
                 f"This fit was not saved, as its file would give other {what}. That is a fault in abline."

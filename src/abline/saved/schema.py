@@ -44,6 +44,12 @@ from abline.saved.estimates import ESTIMATES, estimates_of
 from abline.saved.fit import SavedCategories, SavedCovariance, SavedFit, SavedModel, SavedPool, SavedSystem
 from abline.saved.predictors import PREDICTOR
 from abline.saved.printed import BLOCK, REMARK, TABLE
+from abline.saved.privacy import (
+    moments_reveal_rows,
+    require_enough_imputed,
+    without_small_groups,
+    without_small_levels,
+)
 from abline.saved.smearing import SMEARING, summarised
 
 LACKS = {
@@ -132,14 +138,20 @@ def needs_of(fit: Fit) -> Design:
 
 def write_model(fit: Fit, with_summary: bool = True) -> dict[str, Any]:
     content = RESULTS.write(fit)
+    if "cr2" in content["estimates"] and moments_reveal_rows(fit):
+        content["estimates"]["cr2"] = "withheld"
     content["summary"] = SUMMARY.write(fit.summary_blocks() if with_summary else ())
     if isinstance(fit, SystemFit):
         return content | {"equations": [write_model(own, False) for own in fit.equations.values()]}
     if isinstance(fit, PooledFit):
+        require_enough_imputed(fit)
         return content | {"imputations": [write_model(own, False) for own in fit.fits]}
     predictor = predictor_of(fit)
-    content["design"] = DESIGN.write(pruned(predictor.design, needs_of(fit).variables))
-    content["prediction"] = PREDICTOR.write(predictor)
+    design, withheld = without_small_levels(fit, predictor.design)
+    content["design"] = DESIGN.write(pruned(design, needs_of(fit).variables))
+    if len(withheld):
+        content["design"]["absorbed"]["withheld"] = withheld.tolist()
+    content["prediction"] = PREDICTOR.write(without_small_groups(fit, predictor))
     targets = {"own": fit}
     if (over_all := predictor.targeting(True, False)) is not predictor:  # its residuals are other ones
         targets["population"] = replace(fit, predictor=over_all)
