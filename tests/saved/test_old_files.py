@@ -29,3 +29,9 @@ def test_it_gives_the_answers_of_the_saved_fit(name):
     np.testing.assert_allclose(fit.predict(NEW), wanted["predict"], rtol=1e-7)
     for kind in wanted.keys() & {"confidence", "prediction"}:
         np.testing.assert_allclose(fit.interval(NEW, kind)["upper"], wanted[kind], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["lm_absorbed_withheld", "mixed_withheld"])
+def test_a_withheld_group_has_no_interval(name):
+    upper = ab.load(HERE / "version_1" / f"{name}.json").interval(NEW)["upper"]
+    assert np.isnan(upper).tolist() == [True, False]
