@@ -258,3 +258,16 @@ def test_a_badly_connected_panel():
     for name in ("worker", "firm"):
         assert_close(np.bincount(data[name], fit.residuals), np.zeros(data[name].max() + 1), atol=1e-7)
     assert abs(fit.residuals @ x + fit.residuals @ firm / 50) < 1e-5
+
+
+@pytest.mark.filterwarnings("ignore::abline.AblineWarning")
+@pytest.mark.parametrize("effects", ["person", "person + year"])
+def test_means_are_compared_beside_a_predictor_that_the_effects_determine(effects):
+    random, (person, year) = np.random.default_rng(0), np.divmod(np.arange(120), 4)
+    data = {"person": person, "year": year, "school": person % 7, "y": random.normal(size=120)}
+    data["union"] = random.choice(["no", "yes"], 120)
+    fit = ab.lm("y ~ school + union", data, absorb=effects, cluster="person")
+    pairs = fit.means("union").pairs()
+    assert pairs["estimate"][0] == pytest.approx(-fit.coef["unionyes"])
+    assert pairs["std_error"][0] == pytest.approx(fit.se["unionyes"])
+    assert np.isnan(fit.means("school", at={"school": [1, 2]}).pairs()["estimate"]).all()

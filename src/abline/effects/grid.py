@@ -66,7 +66,7 @@ class Grid:
 
         sums, gaps = [], []
         for surface in self.surfaces:
-            linear = surface.on_link and surface.fit.estimates.basis.aliases and not surface.needs.absorbed
+            linear = surface.on_link and surface.fit.estimates.basis.aliases
             total = surface.total_and_gaps if linear else surface.total_at
             each = np.vstack([np.sum([total(own.having(cell)) for own in blocks], axis=0) for cell in cells])
             sums.append(each[:, : surface.shape[1]])

@@ -192,7 +192,10 @@ class Surface:
         for alias in basis.aliases:
             each = matrix.times(alias.direction, basis.origin)
             gaps.append(rows.weights @ each / max(alias.slack, np.finfo(float).eps))
-        return np.hstack([self.total(batch, rows.weights), [gaps]])
+        found, absorbed = np.hstack([self.total(batch, rows.weights), [gaps]]), batch.design.absorbed
+        if absorbed and not absorbed.estimable(batch.effect_codes).all():
+            return np.full_like(found, np.nan)
+        return found
 
     def total(self, batch: Batch, weights: np.ndarray) -> np.ndarray:
         """For each outcome, Σ weights × prediction, and then its gradient in the basis's coordinates."""
