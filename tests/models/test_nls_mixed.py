@@ -43,16 +43,35 @@ def test_a_line_is_the_linear_mixed_model():
     want = ab.mixed("Reaction ~ Days + (Days | Subject)", data, reml=False, weights="w")
     new = {"Days": [2, 7], "Subject": [308, 1]}
     for member in (
-        lambda own: [*own.coef.values(), *own.se.values(), *own.tidy()["df"], own.glance()["bic"]],
+        lambda own: [*own.coef.values(), *own.se.values(), own.glance()["bic"]],
         lambda own: [own.variance_components()[name] for name in ("sd", "corr")],
         lambda own: own.fitted,
         lambda own: own.augment().to_pandas()[["leverage", "cooks_d"]],
         lambda own: own.with_vcov("HC0", cluster="Subject").se,
         lambda own: own.with_vcov(cluster="Subject").tidy().to_pandas()[["std_error", "df"]],
         lambda own: own.interval(new, "prediction", weights=1).to_pandas(),
-        lambda own: own.interval(new, population=True).to_pandas(),
+        lambda own: own.variance_intervals().to_pandas()[["estimate", "conf_low", "conf_high"]],
     ):
         assert_close(member(fit), member(want), rtol=1e-3, atol=1e-7)
+
+
+@pytest.mark.parametrize("groups", [5, 18])
+def test_intervals_of_balanced_lines_are_those_of_the_groups_own_slopes(groups):
+    data = dataset("sleepstudy").head(10 * groups)
+    fit = ab.nls("Reaction ~ a + b*Days", data, {"a": 1, "b": 1}, random="a + b | Subject")
+    slopes = [np.polyfit(own.Days, own.Reaction, 1)[0] for _, own in data.groupby("Subject")]
+    got, want = fit.tidy(), ab.lm("b ~ 1", {"b": slopes}).tidy()
+    assert_close(*(own["conf_high"][-1] - own["conf_low"][-1] for own in (got, want)), rtol=2e-3)
+
+
+def test_variance_intervals_of_uncorrelated_effects():
+    data = dataset("sleepstudy")
+    got = ab.nls(
+        "Reaction ~ a + b*Days", data, {"a": 1, "b": 1}, random="a + b || Subject"
+    ).variance_intervals()
+    want = ab.mixed("Reaction ~ Days + (Days || Subject)", data, reml=False).variance_intervals()
+    assert list(got["term"]) == ["sd of a", "sd of b", "sd"]
+    assert_close(*([own["conf_low"], own["conf_high"]] for own in (got, want)), rtol=1e-3)
 
 
 def test_the_gradient_is_that_of_the_deviance():

@@ -1,4 +1,4 @@
-"""Degrees of freedom for a generalised mixed model's tests, from its working linear model.
+"""Degrees of freedom for the tests of a generalised or nonlinear mixed model, from its working linear model.
 
 With few groups, maximum likelihood's variances are both uncertain and too small. Satterthwaite's method
 allows for the first, one scoring step towards REML measures the second, and Kenward and Roger's (1997) term
@@ -46,10 +46,14 @@ class GlmmEstimates(Estimates):
         return cls(**given, derivatives=derivatives, shortfall=shortfall)
 
     def df_of(self, coordinates: np.ndarray) -> np.ndarray | float:
+        if self.covariance:
+            return super().df_of(coordinates)
         return _single(coordinates, self.derivatives, self.shortfall)
 
     def denominator_df(self, contrasts: np.ndarray) -> float:
         """Those of the F whose 95% point is that of the corrected test."""
+        if self.covariance:
+            return super().denominator_df(contrasts)
         if not len(contrasts):
             return np.nan
         axes = np.linalg.qr((contrasts @ self.basis.root).T).Q.T

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,11 +32,31 @@ class Profiled:
     others: Sequence[tuple[str, Value, float]]
 
 
+class Varying(NamedTuple):
+    """Effects that may be correlated, and their covariance's root at a point of the landscape."""
+
+    group: str
+    names: Sequence[str]
+    correlations: np.ndarray
+    root: Callable[[np.ndarray], np.ndarray]
+
+
 def table(effects: RandomEffects, profiled: Profiled, level: float, method: str) -> Table:
+    def root(place: int, point: np.ndarray) -> np.ndarray:
+        return list(replace(effects, roots=profiled.roots(point), sigma=1.0).components())[place].root
+
+    parts = [
+        Varying(own.factor.groups.name, own.block.names, own.correlations, partial(root, place))
+        for place, own in enumerate(effects.components())
+    ]
+    return table_of(parts, profiled, level, method)
+
+
+def table_of(parts: Sequence[Varying], profiled: Profiled, level: float, method: str) -> Table:
     region, centre, rows = Region(profiled.landscape, level), profiled.landscape.centre, []
 
     def covariance(point: np.ndarray, place: int) -> np.ndarray:
-        root = list(replace(effects, roots=profiled.roots(point), sigma=1.0).components())[place].root
+        root = parts[place].root(point)
         return root @ root.T
 
     def variance(place: int, k: int, point: np.ndarray) -> float:
@@ -49,8 +70,7 @@ def table(effects: RandomEffects, profiled: Profiled, level: float, method: str)
         low, high = region.extreme(square, -1), region.extreme(square, 1)
         return np.array([square(centre), 0.0 if low < NONE**2 * high else low, high])
 
-    for place, component in enumerate(effects.components()):
-        group, names = component.factor.groups.name, component.block.names
+    for place, (group, names, correlations, _) in enumerate(parts):
         sds = [np.sqrt(squares(partial(variance, place, k))) for k in range(len(names))]
         rows += [(group, f"sd of {name}", *own) for name, own in zip(names, sds, strict=True)]
         for a, b in combinations(range(len(names)), 2):
@@ -58,7 +78,7 @@ def table(effects: RandomEffects, profiled: Profiled, level: float, method: str)
             if sds[a][1] and sds[b][1]:
                 ends = [region.extreme(partial(correlation, place, a, b), sign) for sign in (-1, 1)]
                 ends = [np.sign(end) if abs(end) > 1 - 1e-6 else end for end in ends]
-            rows.append((group, f"corr of {names[a]} and {names[b]}", component.correlations[a, b], *ends))
+            rows.append((group, f"corr of {names[a]} and {names[b]}", correlations[a, b], *ends))
     for term, square, power in profiled.others:
         with np.errstate(divide="ignore"):
             estimate, *ends = squares(square) ** power

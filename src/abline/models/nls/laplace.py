@@ -68,8 +68,13 @@ class Grouped:
     def _roots(self) -> np.ndarray:
         return np.ones(len(self.batch)) if self.batch.weights is None else np.sqrt(self.batch.weights)
 
-    def at(self, beta: np.ndarray, root: np.ndarray, u: np.ndarray | None = None) -> Modes | None:
-        """By Newton's method from `u`. None if the curve is undefined, or some mode is not found."""
+    def at(
+        self, beta: np.ndarray, root: np.ndarray, u: np.ndarray | None = None, held: float | None = None
+    ) -> Modes | None:
+        """By Newton's method from `u`. None if the curve is undefined, or some mode is not found.
+
+        σ² is `held`, or else at its best.
+        """
         own, identity = self.random, np.eye(len(root))
         u = np.zeros((len(self._firsts), len(root))) if u is None else u
         residuals, squares = self._residuals(beta, root, u)
@@ -89,7 +94,7 @@ class Grouped:
             convex = np.linalg.eigvalsh(newton - 0.05 * gauss)[:, :1, None] > 0
             curvature, score = np.where(convex, newton, gauss), pull[:, own] @ root - u
             step = np.linalg.solve(curvature, score[..., None])[..., 0]
-            variance = squares.sum() / len(residuals)
+            variance = held or squares.sum() / len(residuals)
             if (step * score).sum(axis=1).max() <= SETTLED**2 * variance + self._rounding:
                 break
             u, residuals, squares = self._descended(beta, root, u, step, squares, variance)
@@ -104,7 +109,7 @@ class Grouped:
         of_root = 2 * (products[:, own][:, :, own] @ root @ inverse).sum(axis=0)
         of_root += through[:, own].T @ u + pull[:, own].T @ adjoint
         deviance = np.linalg.slogdet(gauss)[1].sum() - 2 * np.log(self._roots).sum()
-        deviance += len(residuals) * (1 + math.log(2 * math.pi * variance))
+        deviance += total / variance + len(residuals) * math.log(2 * math.pi * variance)
         return Modes(beta, root, u, total, float(deviance), products, (through.sum(axis=0), of_root))
 
     @cached_property

@@ -15,6 +15,7 @@ from abline.formula.sample import Sample, new_rows
 from abline.inference.working import Working
 from abline.models.correlated.fit import CorrelatedFit
 from abline.models.correlated.groups import Groups, copies_apart, same_groups
+from abline.models.nls import variances
 from abline.models.nls.fit import require_curve_within, require_no_worse
 from abline.models.nls.mixed_predictor import GroupCurvePredictor
 from abline.models.nls.profile import Search
@@ -22,7 +23,7 @@ from abline.models.nls.random import GroupEffects
 from abline.models.record import Record, Statistics
 from abline.models.testing import likelihood_ratio
 from abline.numerics.matrix import Matrix
-from abline.results.errors import AblineError, require_choice
+from abline.results.errors import AblineError, require_choice, require_fraction
 from abline.results.hypothesis_test import Test
 from abline.results.table import Table
 
@@ -47,6 +48,11 @@ class NonlinearMixedFit(CorrelatedFit):
         `corr` is the correlation with the first random parameter, `corr2` with the second, and so on.
         """
         return self.effects.table()
+
+    def variance_intervals(self, level: float = 0.95) -> Table:
+        """Profile likelihood intervals: `group term estimate conf_low conf_high`."""
+        require_fraction("level", level)
+        return variances.variance_intervals(self, level)
 
     def random_effects(self, group: str | None = None, *, se: bool = False) -> Table:
         """Each level's departure from the parameters: `level`, and a column for each random one.

@@ -6,10 +6,10 @@ import numpy as np
 
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
-from abline.inference.estimates import Estimates, square_root
+from abline.inference.estimates import Estimates
 from abline.models.correlated.groups import Groups
 from abline.models.estimation import Estimation, Likelihood
-from abline.models.mixed.satterthwaite import SatterthwaiteEstimates
+from abline.models.glmm.freedom import GlmmEstimates
 from abline.models.model import Model
 from abline.models.nls.laplace import Grouped, Modes, conditional, maximum
 from abline.models.nls.mixed_fit import NonlinearMixedFit
@@ -72,7 +72,7 @@ def fit_mixed(
         np.linalg.inv(np.linalg.cholesky(information / np.outer(scales, scales))).T / scales[:, None]
     )
     plain = Estimates(names, modes.beta, modes.beta, basis, effects.sigma, math.inf)
-    estimates = SatterthwaiteEstimates.of(plain, _derivatives(modes, effects, basis, units, rows))
+    estimates = GlmmEstimates.of(plain, *_corrections(modes, effects, basis, units, rows))
     parameters = int(part.free.sum()) + 1
     estimation = Estimation(
         estimates,
@@ -126,10 +126,10 @@ def _is_regular(information: np.ndarray | float) -> bool:
     return bool(scales.all() and np.linalg.eigvalsh(information / np.outer(scales, scales))[0] > 1e-13)
 
 
-def _derivatives(
+def _corrections(
     modes: Modes, effects: GroupEffects, basis: Basis, units: np.ndarray, rows: int
-) -> np.ndarray:
-    """How each independent error in the variances moves the covariance of β, by their expected information.
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `derivatives` and `shortfall` of β's covariance, by REML's expected information.
 
     V is taken as linear in the entries of the effects' covariance, and in a common scale.
     """
@@ -145,8 +145,19 @@ def _derivatives(
     information = (
         np.block([[np.einsum("agkl,bglk->ab", moved, moved), traces], [traces.T, np.array([[rows]])]]) / 2
     )
-    changes = [*np.einsum("gkp,akl,glr->apr", whitened, entries, whitened, optimize=True), np.eye(basis.rank)]
-    return np.tensordot(square_root(np.linalg.pinv(information, hermitian=True)).T, changes, 1)
+    pushed = np.einsum("akl,glp->agkp", entries, whitened)
+    changes = np.array([*np.einsum("gkp,agkr->apr", whitened, pushed), np.eye(basis.rank)])
+    twice = np.empty((len(changes), *changes.shape))  # X'V⁻¹ V_a V⁻¹ V_b V⁻¹X
+    twice[:-1, :-1] = np.einsum("agkp,bgkr->abpr", pushed, inner @ pushed, optimize=True)
+    twice[-1] = twice[:, -1] = changes
+    products = changes[:, None] @ changes
+    information -= np.einsum("abpp->ab", twice - products / 2)
+    values, axes = np.linalg.eigh(information)
+    known = values > 1e-12 * values[-1]  # nothing depends on a flat direction
+    errors = (axes[:, known] / np.sqrt(values[known])).T
+    derivatives = np.tensordot(errors, changes, 1)
+    shortfall = np.tensordot(np.trace(derivatives, axis1=1, axis2=2) / 2, derivatives, 1)
+    return derivatives, shortfall + 2 * np.tensordot(errors.T @ errors, twice - products, 2)
 
 
 def _singular_remarks(effects: GroupEffects) -> list[Remark]:

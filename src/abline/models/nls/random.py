@@ -120,11 +120,14 @@ class GroupEffects:
         grid = np.array(list(product(range(len(points)), repeat=self.rank)), dtype=int)
         return shares[grid].prod(axis=1), points[grid] @ root.T
 
+    @property
+    def correlations(self) -> np.ndarray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.clip(self.root @ self.root.T / np.outer(self.sd, self.sd), -1, 1)
+
     def table(self) -> Table:
         size, sd = len(self.places), self.sd
-        with np.errstate(divide="ignore", invalid="ignore"):
-            correlations = np.clip(self.root @ self.root.T / np.outer(sd, sd), -1, 1)
-        shown = np.where(np.tril(self.part.free, -1), correlations, np.nan)
+        shown = np.where(np.tril(self.part.free, -1), self.correlations, np.nan)
         columns = {
             "group": [*[self.groups.name] * size, "Residual"],
             "term": [*self.part.names, ""],

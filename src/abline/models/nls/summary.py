@@ -32,7 +32,7 @@ def _mixed_blocks(fit: NonlinearMixedFit) -> list[Block]:
         "term": "Name",
         "sd": "Std.Dev.",
     }
-    how = "" if fit.covariance.robust else ", with Satterthwaite’s degrees of freedom"
+    how = "" if fit.covariance.robust else ", with degrees of freedom corrected for few groups"
     return [
         Table(columns, title="Random effects", headers=headers, blank=""),
         Text(f"{count(fit.sample.census.used, 'row')}; {count(len(groups), 'level')} of {groups.name}."),
