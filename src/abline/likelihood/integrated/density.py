@@ -43,17 +43,17 @@ class Density:
         return self.outcome.prior / self.dispersion
 
     @cached_property
-    def saturated(self) -> float:
-        """The log-likelihood where every mean is its response, smooth in the spread however small that is."""
+    def saturated(self) -> np.ndarray:
+        """Each row's log-likelihood where its mean is its response, smooth in the spread however small."""
         family, (y, _, trials), prior = self.family, self.outcome, self.outcome.prior
         if isinstance(family, Gamma):
             shape = np.atleast_1d(self.precision)
-            return float(np.sum(np.log(shape / (2 * math.pi)) / 2 - _stirling(shape) - np.log(y)))
+            return np.log(shape / (2 * math.pi)) / 2 - _stirling(shape) - np.log(y)
         if isinstance(family, NegativeBinomial) and math.isfinite(theta := family.theta):
             poisson = special.xlogy(y, y) - y - special.gammaln(y + 1)
             excess = _stirling(y + theta) - _stirling(np.array([theta])) - np.log1p(y / theta) / 2
-            return float(np.sum(prior * (poisson + excess)))
-        return float(family.saturated(y, prior, 1.0, trials).sum())
+            return prior * (poisson + excess)
+        return family.saturated(y, prior, 1.0, trials)
 
     def loss(self, eta: np.ndarray) -> np.ndarray:
         return self.family.deviance(self.outcome.y, eta) * (self.precision / 2)

@@ -36,12 +36,15 @@ class Mode:
 
 @dataclass(frozen=True)
 class Integral:
-    """The negative log-likelihood, and its derivatives in each row's η, in each root, and along a change."""
+    """The negative log-likelihood, and its derivatives in each row's η, in its ZΛ, and along a change.
+
+    All are by row. Summed over rows that share no group with any others, they are those of these rows' part.
+    """
 
     value: float
     of_eta: np.ndarray
-    of_roots: Sequence[np.ndarray]
-    of_change: float
+    of_z: Sequence[np.ndarray]
+    of_change: np.ndarray | float
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class _Average:
     value: float
     score: np.ndarray
     moments: Sequence[np.ndarray]
-    of_change: float
+    of_change: np.ndarray | float
     of_mode: np.ndarray | float = 0.0
     share: np.ndarray | float = 1.0
 
@@ -118,14 +121,13 @@ def integrate(
     adjoint = mode.penalised.solve([total + average.of_mode for total in sums(z, tilt)])
     shift = times(z, adjoint)
     indirect = tilt - curvature * shift
-    of_roots = [
-        plain.columns
-        @ (
+    of_z = [
+        (
             indirect * effects.take(plain.codes, axis=1)
             + mode.score * own.take(plain.codes, axis=1)
             + curvature * pull
             - moment
-        ).T
+        )
         for plain, effects, own, pull, moment in zip(
             groupings, mode.effects, adjoint, pulled, average.moments, strict=True
         )
@@ -133,14 +135,14 @@ def integrate(
     of_change = average.of_change
     if change:
         scores, curvatures = np.subtract(change[1].newton(mode.eta), change[0].newton(mode.eta))
-        of_change += curvatures @ variances / 2 + scores @ shift - (change[1].saturated - change[0].saturated)
-    return Integral(average.value - density.saturated, indirect - average.score, of_roots, of_change)
+        of_change += curvatures * variances / 2 + scores * shift - (change[1].saturated - change[0].saturated)
+    return Integral(average.value - density.saturated.sum(), indirect - average.score, of_z, of_change)
 
 
 def _laplace(density: Density, mode: Mode, change: tuple[Density, Density] | None) -> _Average:
     value = density.loss(mode.eta).sum() + (_squares(mode.effects) + mode.penalised.log_determinant) / 2
     moments = [mode.score * own.take(z.codes, axis=1) for own, z in zip(mode.effects, mode.z, strict=True)]
-    of_change = (change[1].loss(mode.eta) - change[0].loss(mode.eta)).sum() if change else 0.0
+    of_change = change[1].loss(mode.eta) - change[0].loss(mode.eta) if change else 0.0
     return _Average(float(value), mode.score, moments, of_change)
 
 
@@ -179,7 +181,7 @@ def _quadrature(
         float((peak - np.log(mass * sd)).sum()),
         score,
         [(score * centre[z.codes] + tilted * sd[z.codes])[None]],
-        float((changes / mass).sum()),
+        (changes / mass)[z.codes] / np.bincount(z.codes)[z.codes] if change else 0.0,
         of_mode,
         (1 - sd * of_sd)[z.codes],
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from abline.likelihood.families import Gamma
 from abline.likelihood.integrated.density import Density
-from abline.likelihood.integrated.integral import Mode, find_mode, integrate
+from abline.likelihood.integrated.integral import Integral, Mode, find_mode, integrate
 from abline.numerics.covariance.charts import ZERO, Block, Charts
 from abline.numerics.covariance.descent import Effort, Minimum, Objective, approach, minimise
 from abline.numerics.covariance.effects import Grouping, sums, times
@@ -183,19 +183,33 @@ class Search:
         pulls = [total - own for total, own in zip(sums(z, score), last.effects, strict=True)]
         return [own + step for own, step in zip(last.effects, last.penalised.solve(pulls), strict=True)]
 
-    def objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+    def _integral(self, point: np.ndarray) -> Integral:
         (density, mode), change = self._mode(self.parameters(point)), None
         if self.free:
             below, above = (
                 density.with_spread(self._spread(point[-1] + h)) for h in (-DIFFERENCE, DIFFERENCE)
             )
             change = below, above
-        found = integrate(density, mode, self.problem.groupings, self.points, change)
-        p = len(self.problem.columns)
+        return integrate(density, mode, self.problem.groupings, self.points, change)
+
+    def row_scores(self, point: np.ndarray) -> np.ndarray:
+        """Each row's term in the log-likelihood's gradient: rows × parameters."""
+        found, p = self._integral(point), len(self.problem.columns)
+        pairs = zip(self.problem.groupings, found.of_z, strict=True)
+        of_roots = [np.einsum("ai,bi->iab", z.columns, own) for z, own in pairs]
+        terms = [
+            (self.problem.columns * found.of_eta).T,
+            self.charts.pull(point[p : p + len(self.charts.centre)], of_roots),
+        ]
+        return -np.column_stack([*terms, found.of_change / (2 * DIFFERENCE)] if self.free else terms)
+
+    def objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        found, p = self._integral(point), len(self.problem.columns)
+        of_roots = [z.columns @ own.T for z, own in zip(self.problem.groupings, found.of_z, strict=True)]
         gradient = [
             self.problem.columns @ found.of_eta,
-            self.charts.pull(point[p : p + len(self.charts.centre)], found.of_roots),
-            [found.of_change / (2 * DIFFERENCE)] if self.free else [],
+            self.charts.pull(point[p : p + len(self.charts.centre)], of_roots),
+            [np.sum(found.of_change) / (2 * DIFFERENCE)] if self.free else [],
         ]
         return 2 * found.value, 2 * np.concatenate(gradient)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Self, cast
 
 import numpy as np
 
 from abline.formula.design import Batch
 from abline.inference.anova import TITLES, comparisons
+from abline.inference.covariance import Covariance
 from abline.inference.working import Working
 from abline.likelihood.families import Binomial, Distribution, Gamma, NegativeBinomial, Poisson
 from abline.likelihood.integrated.density import Density
@@ -20,6 +21,7 @@ from abline.likelihood.separation import Separation
 from abline.models.glm.model import GlmModel
 from abline.models.glm.response import outcome
 from abline.models.glmm.predictor import GlmmPredictor
+from abline.models.glmm.scores import IntegratedScores
 from abline.models.glmm.start import prepare
 from abline.models.maximum_likelihood import ratio_table
 from abline.models.mixed import comparing
@@ -101,6 +103,37 @@ class GlmmFit(GroupedFit):
         room = np.maximum(1 - working.weights * variance, 1e-3)
         matrix = Matrix.of((self.estimates.basis.whiten(batch.x) - slopes) / room[:, None])
         return Working(matrix, working.weights * room, working.scores)
+
+    def sandwich_scores(self, batch: Batch) -> IntegratedScores:
+        serials, exact, turn = self._scores
+        working, rows = self.working(batch), np.searchsorted(serials, batch.serials)
+        return IntegratedScores(
+            working.matrix,
+            working.weights,
+            working.scores,
+            solved=self._solved(batch),
+            exact=exact[rows],
+            turn=turn,
+        )
+
+    def _solved(self, batch: Batch) -> np.ndarray:
+        given = self.given_others(batch)
+        return (given.matrix.to_array().T * given.weights).T
+
+    @cached_property
+    def _scores(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows' serials in order, and their `exact` and the `turn` of IntegratedScores."""
+        from abline.models.glmm.fitting import row_scores
+
+        batch, basis = self.sample.collect("Clustering"), self.estimates.basis
+        exact, order = np.zeros((len(batch), basis.rank)), np.argsort(batch.serials)
+        exact[~self.separated(batch)] = row_scores(self.model, self.sample)
+        values, axes = np.linalg.eigh(basis.whiten(batch.x).T @ self._solved(batch))
+        return batch.serials[order], exact[order], axes / np.sqrt(values) @ axes.T
+
+    def sandwiches(self) -> dict[str, Covariance]:
+        """None for the checks to try, since one takes a second search."""
+        return {}
 
     def drawn_mean(self, batch: Batch) -> np.ndarray:
         return self.distribution.link.inverse(self.predictor.linear(batch) + self.effects.drawn_error(batch))

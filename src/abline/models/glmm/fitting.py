@@ -73,6 +73,15 @@ def profiled(model: MixedModel, sample: Sample) -> Profiled:
     return Profiled(Landscape(search.objective, search.point), roots, others)
 
 
+def row_scores(model: MixedModel, sample: Sample) -> np.ndarray:
+    """For the rows that are not separated, in the fit's coordinates. Like `profiled`, it searches again."""
+    start = prepare(model, sample)
+    search, peak = _searched(start)
+    p = len(start.problem.columns)
+    with np.errstate(all="ignore"):
+        return search.row_scores(search.point) @ _errors(peak, p)[:, :p]
+
+
 def fit_generalised(model: MixedModel, sample: Sample) -> GlmmFit:
     start = prepare(model, sample)
     problem, peak = start.problem, _searched(start)[1]

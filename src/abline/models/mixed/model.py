@@ -131,10 +131,7 @@ class MixedModel(CorrelatedModel[GroupedFit]):
     def lacks(self) -> Mapping[Member, str]:
         if not self.generalised:
             return {}
-        lacks = {
-            Member.ORIGINAL_SCALE: "smearing needs additive errors. Use a link instead",
-            Member.SCORES: "its likelihood is not a sum over rows. Use bootstrap(), or glm with cluster=",
-        }
+        lacks = {Member.ORIGINAL_SCALE: "smearing needs additive errors. Use a link instead"}
         if isinstance(self.distribution, Binomial):
             lacks[Member.PREDICTION_INTERVALS] = (
                 "the response is binomial. Use kind='confidence' for its probability"
