@@ -52,3 +52,8 @@ def test_frequencies_are_repeated_rows():
 def test_clusters_must_hold_whole_groups():
     with pytest.raises(ab.AblineError, match="split groups of herd"):
         ab.mixed(HERDS, dataset("cbpp"), family="binomial", cluster="period")
+
+
+def test_nested_fits_are_compared_under_the_clusters():
+    fit = ab.mixed(HERDS, dataset("cbpp"), family="binomial", cluster="herd")
+    assert_close(ab.anova(fit.update(". ~ . - period"), fit)["p_value"][-1], fit.anova()["p_value"][0])

@@ -121,7 +121,11 @@ def _overdispersion(fit: GlmmFit, batch: Batch) -> Finding:
     clear = Finding(code, "clear", method, f"{message}.", threshold, ratio, p_value)
     if p_value >= LEVEL or ratio < DISPERSION:
         return clear
-    concern = replace(clear, status="concern", message=f"{message}, so the standard errors are too small.")
+    if fit.covariance.robust:
+        message += ". The clustered standard errors allow for that, but the variances and predictions do not."
+    else:
+        message += ", so the standard errors are too small."
+    concern = replace(clear, status="concern", message=message)
     if binomial:
         remedy = "Add a column that numbers the rows, and give it a random effect: (1 | row)."
         return replace(concern, remedy=remedy)

@@ -105,8 +105,8 @@ class GlmmFit(GroupedFit):
         return Working(matrix, working.weights * room, working.scores)
 
     def sandwich_scores(self, batch: Batch) -> IntegratedScores:
-        serials, exact, turn = self._scores
-        working, rows = self.working(batch), np.searchsorted(serials, batch.serials)
+        positions, exact, turn = self._scores
+        working, rows = self.working(batch), np.searchsorted(positions, batch.positions)
         return IntegratedScores(
             working.matrix,
             working.weights,
@@ -122,14 +122,14 @@ class GlmmFit(GroupedFit):
 
     @cached_property
     def _scores(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows' serials in order, and their `exact` and the `turn` of IntegratedScores."""
+        """The rows' positions in order, and their `exact` and the `turn` of IntegratedScores."""
         from abline.models.glmm.fitting import row_scores
 
         batch, basis = self.sample.collect("Clustering"), self.estimates.basis
-        exact, order = np.zeros((len(batch), basis.rank)), np.argsort(batch.serials)
+        exact, order = np.zeros((len(batch), basis.rank)), np.argsort(batch.positions)
         exact[~self.separated(batch)] = row_scores(self.model, self.sample)
         values, axes = np.linalg.eigh(basis.whiten(batch.x).T @ self._solved(batch))
-        return batch.serials[order], exact[order], axes / np.sqrt(values) @ axes.T
+        return batch.positions[order], exact[order], axes / np.sqrt(values) @ axes.T
 
     def sandwiches(self) -> dict[str, Covariance]:
         """None for the checks to try, since one takes a second search."""
@@ -210,7 +210,14 @@ class GlmmFit(GroupedFit):
         gains, df = np.maximum(np.reshape(changes, (-1, 2)), 0).T
         columns = {"term": [term.label for term in layout.terms], "df": df.astype(int), "statistic": gains}
         title = f"Likelihood ratio tests ({TITLES[type or 1]})"
-        return Table(columns | {"p_value": tails.chi_squared_tail(gains, df)}, title=title, stars=True)
+        notes = (
+            ["These tests take the model as true, and do not use the clusters."]
+            if self.covariance.robust
+            else []
+        )
+        return Table(
+            columns | {"p_value": tails.chi_squared_tail(gains, df)}, title=title, notes=notes, stars=True
+        )
 
     def like_its_reductions(self) -> Self:
         return replace(self, model=replace(self.model, quadrature=self.points))
@@ -228,6 +235,8 @@ class GlmmFit(GroupedFit):
 
     def test_against(self, smaller: Self, largest: Self) -> Test:
         """Both likelihoods must be found one way, or Laplace's error would count as evidence."""
+        if self.covariance.robust and self.covariance_parameters == smaller.covariance_parameters:
+            return super().test_against(smaller, largest)
         larger, notes = self, []
         if (self.points == 1) != (smaller.points == 1):
             larger, smaller = self.by_laplace(), smaller.by_laplace()
