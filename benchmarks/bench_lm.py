@@ -55,10 +55,13 @@ def factor():
 
 def small():
     data, formula = regression_data(200, 3), "y ~ x1 + x2 + x3"
-    ours, theirs = alternating(
-        lambda: [ab.lm(formula, data).se for _ in range(100)],
-        lambda: [smf.ols(formula, data).fit().bse for _ in range(100)],
-    ) / 100
+    ours, theirs = (
+        alternating(
+            lambda: [ab.lm(formula, data).se for _ in range(100)],
+            lambda: [smf.ols(formula, data).fit().bse for _ in range(100)],
+        )
+        / 100
+    )
     report("200 x 3", ours, "statsmodels", theirs, 10)
 
 
@@ -83,7 +86,9 @@ def checked():
         codes = random.integers(50, size=len(data))
         data[f"number{k}"], data[f"whole{k}"] = random.normal(size=len(data)), random.permutation(codes)
         data[f"text{k}"] = np.char.add("s", codes.astype(str))
-        data[f"factor{k}"] = data[f"text{k}"].sample(frac=1, random_state=k, ignore_index=True).astype("category")
+        data[f"factor{k}"] = (
+            data[f"text{k}"].sample(frac=1, random_state=k, ignore_index=True).astype("category")
+        )
     ours, theirs = alternating(lambda: ab.lm(formula, data).check(), lambda: sm.OLS(data.y, x).fit().bse)
     report("Fit and check 1,000,000 x 10, with 20 unused columns", ours, "statsmodels' fit alone", theirs, 1)
 

@@ -19,6 +19,7 @@ def best_time(work, runs=3):
         times.append(time.perf_counter() - start)
     return min(times)
 
+
 def alternating(ours, theirs, runs=5):
     """The median time of each. They take turns, so that a slow spell of the machine falls on both."""
     times = np.empty((runs + 1, 2))

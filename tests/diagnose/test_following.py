@@ -5,15 +5,13 @@ import shlex
 
 import numpy as np
 import pytest
-from support import assert_close, data_path, dataset
-
 from click.testing import CliRunner
+from diagnose.worlds import FAULTY, SOUND, begin
+from support import assert_close, data_path, dataset
 
 import abline as ab
 from abline.cli.main import cli
 from abline.results.finding import Mend, calls_for_the_shell
-
-from diagnose.worlds import FAULTY, SOUND, begin
 
 pytestmark = pytest.mark.filterwarnings("ignore::abline.AblineWarning")
 
@@ -116,7 +114,7 @@ def test_groups_are_found_in_any_order(table):
 
 
 def test_a_reversal_shows_both_and_leaves_the_choice():
-    _, data, fit = begin(FAULTY[2], 0)
+    fit = begin(FAULTY[2], 0)[2]
     found = fit.check()["grouping"]
     assert_close([found.values["overall"], found.values["within"]], [fit.coef["x"], found.apply().coef["x"]])
     assert "Only you know which is cause" in found.advice

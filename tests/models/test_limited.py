@@ -83,7 +83,9 @@ def test_effects_allow_for_the_error_in_sigma():
 LOSSES = [kind(KERNELS[name]) for kind in (Hurdle, ZeroInflated) for name in ("poisson", NB)]
 
 
-@pytest.mark.parametrize("loss", [*LOSSES, Hurdle(KERNELS["gamma"]), Censored(0.0, 3.0)], ids=lambda loss: type(loss).__name__)
+@pytest.mark.parametrize(
+    "loss", [*LOSSES, Hurdle(KERNELS["gamma"]), Censored(0.0, 3.0)], ids=lambda loss: type(loss).__name__
+)
 def test_a_loss_has_the_derivatives_of_its_deviance_and_its_mean(loss):
     y, m, h = np.arange(12.0) % 4, len(loss.parts), 1e-5
     eta = np.random.default_rng(0).normal(size=(m, 12))

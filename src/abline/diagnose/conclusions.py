@@ -24,8 +24,10 @@ def quiet_refit(fit: F, without: Sequence[int]) -> F | None:
 
 def change(before: dict, after: dict) -> str:
     """How the verdict on one coefficient differs between two rows of `tidy`, if it does."""
+    if np.isnan(before["p_value"]):
+        return ""
     if np.isnan(after["estimate"]) or np.isnan(after["p_value"]):
-        return "" if np.isnan(before["p_value"]) else "cannot be tested"
+        return "cannot be tested"
     was, now = before["p_value"] < SIGNIFICANCE, after["p_value"] < SIGNIFICANCE
     if was and now:
         return "changes sign" if before["estimate"] * after["estimate"] < 0 else ""
@@ -48,6 +50,8 @@ def paired(fit: Fit, other: Fit) -> list[tuple[dict, dict]]:
 
 
 def verdicts(pairs: list[tuple[dict, dict]]) -> str:
+    if all(np.isnan(a["p_value"]) for a, _ in pairs):
+        return ""
     changes = [f"{a['term']} {verdict}" for a, b in pairs if (verdict := change(a, b))]
     return (
         f"At the 5% level, {listing(changes, most=5)}."
@@ -78,7 +82,7 @@ def effect_of(fit: Fit, other: Fit) -> str:
     if before and after is not None and np.isfinite(after):
         parts.append(f"the residual standard error goes from {number(before, 3)} to {number(after, 3)}")
     changes = f"{listing(parts) or 'the fit changes'}."
-    return f"{changes} {verdicts(pairs)}" if slopes else changes
+    return f"{changes} {verdicts(pairs)}".strip() if slopes else changes
 
 
 def barely_differ(fit: Fit, other: Fit) -> bool:

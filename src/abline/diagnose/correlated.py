@@ -76,5 +76,5 @@ def allowed_for(finding: Finding, fit: CorrelatedFit) -> Finding:
     """Clustered standard errors hold whatever the covariance within the clusters."""
     if finding.status != "concern" or not isinstance(fit.covariance, Cluster):
         return finding
-    message = f"It is there, but the {fit.estimates.covariance} allow for it."
+    message = f"It is there, but the {fit.covariance.name} standard errors allow for it."
     return finding.cleared(message)

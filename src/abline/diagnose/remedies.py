@@ -16,6 +16,7 @@ from abline.diagnose.trial import trial_of
 from abline.inference.covariance import HC, Covariance
 from abline.models.fit import ResponseFit
 from abline.models.linear import LinearFit
+from abline.models.model import Member
 from abline.results.errors import AblineError
 from abline.results.finding import Finding, Mend
 from abline.results.wording import listing, number
@@ -104,13 +105,21 @@ class Writer:
                 if pattern.matters
                 else clear
             )
+        if (
+            code != "nonlinearity"
+            and code not in self.cured
+            and Member.STANDARD_ERRORS in self.fit.model.lacks
+        ):
+            return replace(clear, message="It is there, but the fit has no tests for it to harm.")
         if code == "heteroscedasticity" and self.fit.covariance.robust:
             return replace(
-                clear, message=f"The spread is uneven, but the {self.fit.estimates.covariance} allow for it."
+                clear,
+                message=f"The spread is uneven, but the {self.fit.covariance.name} standard errors allow for it.",
             )
         if code == "non_normality" and self.fit.covariance.robust and code not in self.cured:
             message = (
-                f"The residuals are {pattern.shape}. The {self.fit.estimates.covariance} do not assume "
+                f"The residuals are {pattern.shape}. The {self.fit.covariance.name} standard errors do not "
+                "assume "
                 "otherwise, but prediction intervals do."
             )
             return replace(clear, message=message)

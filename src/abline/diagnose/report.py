@@ -85,7 +85,7 @@ def _tables(fit: Fit) -> list[Block]:
 
 def _sensitivity(fit: Fit, diagnosis: Diagnosis) -> list[Block | Chart]:
     try:
-        fit.require(Member.COEFFICIENTS)
+        fit.require(Member.COEFFICIENTS, Member.SENSITIVITY)
         table = sensitivity(fit, diagnosis)
     except AblineError as error:
         return [Text(str(error), "note")]

@@ -109,6 +109,8 @@ def _columns(fits: dict[str, Fit]) -> dict[str, list[Any]]:
         given = tables[AS_GIVEN][term]
         for name, table in tables.items():
             row = table.get(term, dict.fromkeys(COLUMNS, np.nan))
+            if np.isnan(given["std_error"]):  # what kept this fit from having one holds for the others
+                row = row | dict.fromkeys(COLUMNS[1:], np.nan)
             if term in thresholds:
                 row = row | {"p_value": np.nan}
             rows.append(

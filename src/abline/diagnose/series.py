@@ -277,7 +277,9 @@ def _in_a_series(structure: Structure, run: Run, clear: Finding) -> Finding:
     message = f"{_along(clock)}, neighbouring residuals have a correlation of {found.correlation:.2f}"
     time = None if clock.as_they_stand else clock.name
     if isinstance(fit.covariance, HAC) and time in (None, fit.covariance.arguments().get("time")):
-        return replace(clear, message=f"{message}, but the {fit.estimates.covariance} allow for it.")
+        return replace(
+            clear, message=f"{message}, but the {fit.covariance.name} standard errors allow for it."
+        )
     condition = "Allow for it:" if clock.timely else "If that is an order in time or in space, allow for it:"
     mends: list[Mend] = [WithCovariance(Covariance.of("HAC", time=time))]
     if fit.verb in ("lm", "gls", "line"):

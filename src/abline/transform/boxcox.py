@@ -81,7 +81,12 @@ def simple_power_for(fit: LinearFit, batch: Batch) -> tuple[Fraction, str] | Non
     if profile.top - profile.loglik(1.0) <= drop or profile.runs_off:
         return None
     power = simplest(*profile.interval(drop), profile.best)
-    return power, profile.powers.written(response_of(fit.sample), power)
+    if power.denominator > 4:  # nobody can read y^(2/17)
+        power = min(
+            (Fraction(k, n) for n in (1, 2, 3, 4) for k in range(-3 * n, 3 * n)),
+            key=lambda one: abs(one - power),
+        )
+    return None if power == 1 else (power, profile.powers.written(response_of(fit.sample), power))
 
 
 def response_of(sample: Sample) -> Node:

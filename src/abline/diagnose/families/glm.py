@@ -128,7 +128,8 @@ def _for_family(fit: GlmFit, finding: Finding) -> Finding:
     shape = f"The quantile residuals are {finding.values['shape']}"
     if fit.covariance.robust:
         return replace(finding, method=method).cleared(
-            f"{shape}. The {fit.estimates.covariance} allow for that, but prediction intervals do not."
+            f"{shape}. The {fit.covariance.name} standard errors allow for that, but prediction intervals "
+            "do not."
         )
     return replace(
         finding,

@@ -143,7 +143,9 @@ def _excess_zeros(case: Case, fit: GlmFit, rival: float) -> Finding:
         "spread alone does not account for them."
     )
     if fit.covariance.robust:
-        return replace(clear, message=f"{message} The {fit.estimates.covariance} hold all the same.")
+        return replace(
+            clear, message=f"{message} The {fit.covariance.name} standard errors hold all the same."
+        )
     mend = case.first_sound(
         *(refit(fit, spelt(fit), "zero_inflated", family=best, **zero) for zero in ({}, {"zero": "~ 1"}))
     )

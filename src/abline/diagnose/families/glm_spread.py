@@ -113,7 +113,7 @@ def overdispersion(fit: GlmFit, cleaned: GlmFit) -> Finding:
         return found
     found = replace(found, values={"overdispersed": True})
     if fit.covariance.robust:
-        message = f"{found.message}, but the {fit.estimates.covariance} allow for it."
+        message = f"{found.message}, but the {fit.covariance.name} standard errors allow for it."
         return replace(found, status="clear", message=message)
     call: Mend
     if isinstance(distribution, NegativeBinomial):

@@ -67,7 +67,8 @@ def _leftover_correlation(fit: GlsFit) -> Finding:
     if fit.walks:
         if fit.covariance.dependent_rows:
             return replace(
-                clear, message=f"The changes are correlated, but the {fit.estimates.covariance} allow for it."
+                clear,
+                message=f"They are correlated, but the {fit.covariance.name} standard errors allow for it.",
             )
         time = fit.options().get("time")
 
