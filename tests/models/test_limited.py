@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 from support import assert_close, dataset, reference
 
 import abline as ab
@@ -217,3 +217,17 @@ def test_checks(verb, formula, options, codes):
 def test_bad_input(verb, formula, options, message):
     with pytest.raises(ab.AblineError, match=message):
         getattr(ab, verb)(formula, world(), **options)
+
+
+def test_the_higher_of_two_peaks_of_zero_inflation_is_found():
+    random = np.random.default_rng(4)
+    x = random.exponential(size=400)
+    y = random.negative_binomial(0.3, 1 / 3, 400) * (random.random(400) > special.expit(2 - 15 * x))
+
+    def loss(at):
+        excess, theta = special.expit(at[2] + at[3] * x), np.exp(at[4])
+        counts = stats.nbinom.pmf(y, theta, theta / (theta + np.exp(at[0] + at[1] * x)))
+        return -np.log(excess * (y == 0) + (1 - excess) * counts).sum()
+
+    want = optimize.minimize(loss, [np.log(0.6), 0, 2, -15, np.log(0.3)])
+    assert_close(ab.zero_inflated("y ~ x", {"y": y, "x": x}, NB).glance()["loglik"], -want.fun, rtol=1e-6)

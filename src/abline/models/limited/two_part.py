@@ -16,13 +16,14 @@ from abline.formula.specification import Specification
 from abline.formula.syntax import Chain, Formula
 from abline.formula.terms import expand
 from abline.inference.covariance import Vcov
-from abline.likelihood.boundary import Supremum
+from abline.likelihood.boundary import Supremum, supremum
 from abline.likelihood.kernels import KERNELS
 from abline.likelihood.limited import ZERO, Hurdle, Limited, TwoPart, ZeroInflated
+from abline.likelihood.newton import Point
 from abline.models.limited.fit import LimitedFit
 from abline.models.limited.model import LimitedModel, Tally, separation_remarks
 from abline.models.limited.predictor import LimitedPredictor
-from abline.models.limited.rows import ZERO_OFFSET, Columns, Guess
+from abline.models.limited.rows import ZERO_OFFSET, Columns, Guess, PartsProblem, point_of
 from abline.models.model import Functions
 from abline.numerics.solution import Basis
 from abline.results.errors import AblineError, require_choice
@@ -31,6 +32,8 @@ from abline.results.wording import listing
 
 NO_EXCESS = 1e-4  # expected rows
 LARGEST_SHAPE = 1e12
+SLIGHT_EXCESS = -3.0  # a logit
+SECOND_START_ROWS = 20_000
 
 
 def hurdle(
@@ -263,6 +266,20 @@ class ZeroInflatedModel(TwoPartModel):
         "the probability of an excess zero goes to 0 or 1 in some rows",
     )
 
+    def search(
+        self, rows: Sample, loss: Limited, tally: Tally, columns: Columns, start: Point | None = None
+    ) -> Supremum:
+        """There may be one peak with many excess zeros and one with few, so start near each."""
+        found = super().search(rows, loss, tally, columns, start)
+        if start or rows.census.used > SECOND_START_ROWS:
+            return found
+        guesses, positive = self.guesses(rows, loss, tally, columns), tally.inner_weight / tally.weight
+        guesses[1] = Guess.by_least_squares(rows, ZERO, columns, partial(_slight_logits, positive))
+        problem = PartsProblem(sample=rows, loss=loss, within=columns, max_iterations=self.max_iterations)
+        other = supremum(problem, point_of(guesses))
+        higher = other.point.deviance < found.point.deviance - 1e-4
+        return other if higher and other.point.converged and not (other.lost & ~found.lost).any() else found
+
 
 def _sizes(typical: float, zero_weight: float, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.log(np.where(y > 0, y, typical)), np.where(y > 0, 1.0, zero_weight)
@@ -271,6 +288,10 @@ def _sizes(typical: float, zero_weight: float, y: np.ndarray) -> tuple[np.ndarra
 def _logits(positive: float, zero_sign: float, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Near the logit of the share of zeros, and a little towards each row's own outcome."""
     return zero_sign * (math.log((1 - positive) / positive) + 2 * (positive - (y > 0))), np.ones(len(y))
+
+
+def _slight_logits(positive: float, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return SLIGHT_EXCESS + 2 * (positive - (y > 0)), np.ones(len(y))
 
 
 def _has_no_excess(predictor: LimitedPredictor, rows: Sample) -> bool:
