@@ -167,7 +167,8 @@ def a_category_as_numbers(r):
 
 
 FAULTY = [
-    numbered_villages, twins, three_species, classes_in_schools, counts_in_wards, drifting_walks, related_walks,
+    numbered_villages, twins, three_species, classes_in_schools, counts_in_wards, drifting_walks,
+    related_walks,
     shuffled_series, yes_or_no_by_least_squares, a_ceiling, shares, zeros_among_spread_counts, populations,
     a_code_in_the_response, a_part_entered_twice, the_last_pair_of_many, a_category_as_numbers,
 ]  # fmt: skip

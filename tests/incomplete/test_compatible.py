@@ -9,7 +9,7 @@ from support import assert_close
 
 import abline as ab
 from abline.data.open import open_new
-from abline.formula.sample import new_rows
+from abline.formula.rows import new_rows
 
 
 def world(size=1000):

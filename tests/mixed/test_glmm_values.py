@@ -7,7 +7,7 @@ from scipy import special, stats
 from support import assert_close, dataset, reference
 
 import abline as ab
-from abline.formula.sample import new_rows
+from abline.formula.rows import new_rows
 from abline.likelihood.integrated.search import Search
 from abline.models.glmm.start import prepare
 from abline.numerics.covariance import cholesky

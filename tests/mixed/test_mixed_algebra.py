@@ -6,7 +6,7 @@ import pytest
 from support import assert_close, dataset
 
 import abline as ab
-from abline.formula.sample import new_rows
+from abline.formula.rows import new_rows
 from abline.numerics.covariance import cholesky, several_factors
 from abline.numerics.covariance.descent import minimise
 

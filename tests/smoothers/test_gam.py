@@ -174,6 +174,7 @@ def test_smooths_leave_the_rest_of_the_formula_alone(formula, names):
     assert list(ab.gam(formula, wave()).coef.keys()) == [*names, *(f"s(x).{k}" for k in range(1, 10))]
 
 
+@pytest.mark.filterwarnings("ignore:.*far outside the fitted rows")
 def test_a_line_beside_its_curve_is_aliased():
     data = wave()
     with pytest.warns(ab.AblineWarning, match=r"s\(x\).9 is a"):

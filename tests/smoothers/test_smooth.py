@@ -68,6 +68,7 @@ def test_lowess_says_when_a_far_x_coarsens_the_curve():
 
 
 @pytest.mark.parametrize("bandwidth", [1e-4, 0.02, 1, 1e3])
+@pytest.mark.filterwarnings("ignore:.*far outside the fitted rows")
 def test_the_kernel_mean_is_exact_by_series_and_far_from_the_data(bandwidth):
     random = np.random.default_rng(2)
     x = np.append(random.standard_cauchy(1500), np.zeros(40)) + 1e6

@@ -37,9 +37,10 @@ class MemorySource(source.Source):
         labels: Any = None,
         notes: Sequence[str] = (),
         watched: bool = False,
+        pick: Callable[[str, np.ndarray], Any] | None = None,
     ) -> None:
         self.names, self.size, self.labels, self.notes = list(names), size, labels, notes
-        self._fetch, self._watched = fetch, watched
+        self._fetch, self._watched, self._pick = fetch, watched, pick
         self._columns: dict[str, Column] = {}
         self._digests: dict[tuple[str, int, int], bytes] = {}
         self._repeated: set[str] = set()
@@ -92,14 +93,19 @@ class MemorySource(source.Source):
                 return Numbers(column.stored.copy(), column.absent, column.unit, column.zone, column.duration)
             return column
 
-        return cls(names, len(index), fetch, index, (), not small)
+        return cls(
+            names, len(index), fetch, index, (), not small, lambda name, rows: kept[key_of[name]].iloc[rows]
+        )
 
     @classmethod
     def of_polars(cls, frame: Any, labels: Any = None, notes: Sequence[str] = ()) -> MemorySource:
         # Watched too: polars may share its buffers with NumPy arrays that the user can still write to.
         names = [name for name in frame.columns if name != source.ROW_NAMES]
         labels = frame.get_column(source.ROW_NAMES, default=None) if labels is None else labels
-        return cls(names, frame.height, frame.clone().get_column, labels, notes, watched=True)
+        column = frame.clone().get_column
+        return cls(
+            names, frame.height, column, labels, notes, True, lambda name, rows: column(name).gather(rows)
+        )
 
     @classmethod
     def of_arrow(cls, table: Any) -> MemorySource:
@@ -117,6 +123,16 @@ class MemorySource(source.Source):
                 raise AblineError(f"The data has several columns named {name!r}. Rename all but one.")
             self._columns[name] = to_column(self._fetch(name), name)
         return self._columns[name]
+
+    def take(self, positions: Sequence[int] | np.ndarray, names: Sequence[str]) -> dict[str, Column]:
+        """Of a long column that nothing has read yet, only these rows are converted."""
+        self.require(names)
+        pick, rows = self._pick, np.asarray(positions, dtype=np.intp)
+        if pick is None or self.size <= source.CHUNK_ROWS or not len(rows):
+            return super().take(positions, names)
+        read = [name for name in names if name in self._columns or name in self._repeated]
+        taken = super().take(positions, read) if read else {}
+        return {name: taken[name] if name in taken else to_column(pick(name, rows), name) for name in names}
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         whole = Chunk({name: self.column(name) for name in names}, 0, self.size)

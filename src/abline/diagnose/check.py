@@ -93,7 +93,7 @@ def _shared(case: Case, own: Sequence[Finding]) -> list[Finding]:
         return found + [skipped(code, reason) for code in codes]
     in_time = [] if dependent else series.findings(structure)
     serial = any(finding.status == "concern" for finding in in_time)
-    found.append(groups.grouping(structure, "overdispersion" in concerns, serial))
+    found.append(groups.grouping(structure, serial))
     if "overdispersion" in concerns:
         found.append(groups.with_units(structure, concerns["overdispersion"]))
     if fit.verb == "mixed":

@@ -13,7 +13,7 @@ from abline.data.memory import MemorySource
 from abline.data.source import Source
 from abline.formula.design import Batch
 from abline.formula.frequency import times_drawn, written_out
-from abline.formula.sample import joined
+from abline.formula.rows import joined
 from abline.models.abilities import Deletion
 from abline.models.fit import Fit, ResponseFit
 from abline.numerics.scatter import scatter

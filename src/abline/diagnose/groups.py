@@ -34,8 +34,7 @@ from abline.results.wording import count
 
 LEVEL = 0.004
 LEVEL_OF_PAIRS = 0.01  # there are pairs to test only in balanced designs
-LEVEL_IF_OVERDISPERSED = 0.1  # the excess is known, and only its source is in question
-SHARE, INFLATION = 0.1, 1.3
+SHARE, INFLATION, ROUGH = 0.1, 1.3, 0.15
 MANY, FEW, ENOUGH_TO_CLUSTER, LEAST = 8, 15, 20, 4  # levels
 MOST_SLOPES, MOST_PAIRS, MOST_DUMMIES, MOST_MIXED_ROWS = 6, 20, 200, 200_000
 
@@ -48,7 +47,7 @@ class Suspect(NamedTuple):
     found: Likeness
 
 
-def grouping(structure: Structure, overdispersed: bool, serial: bool) -> Finding:
+def grouping(structure: Structure, serial: bool) -> Finding:
     """`serial` says that residuals carry over in time, which would pass for slopes that vary."""
     method = (
         "analysis of variance of the residuals by each column that could name groups, Bonferroni-adjusted"
@@ -61,9 +60,8 @@ def grouping(structure: Structure, overdispersed: bool, serial: bool) -> Finding
     clear = Finding("grouping", "clear", method, message, threshold)
     suspect = None
     if not structure.fit.sample.census.repeats:
-        level = LEVEL_IF_OVERDISPERSED if overdispersed else LEVEL
         suspect = _strongest(
-            structure, [own for own in _singles(structure) if not (serial and own[1])], level
+            structure, [own for own in _singles(structure) if not (serial and own[1])], LEVEL
         )
         suspect = suspect or _strongest(structure, [(own, "") for own in _pairs(structure)], LEVEL_OF_PAIRS)
     if confounded := within.finding(structure, suspect.groups if suspect else None):
@@ -252,9 +250,12 @@ def _test(structure: Structure, residuals: Residuals, groups: Grouping, slope: s
             codes, values = codes[first], None if values is None else values[first]
             break
         residuals = _within(residuals, own)
-    if values is not None:  # a measurement acts smoothly, and a code does not
-        residuals = residuals.given(trend(values, min(groups.levels // 4, 4)))
-    return likeness(residuals, codes)
+    whole = likeness(residuals, codes)
+    if values is None or whole is None:
+        return whole
+    # A measurement acts smoothly, and a code does not.
+    rough = likeness(residuals.given(trend(values, min(groups.levels // 4, 4))), codes)
+    return rough if rough and rough.gain >= ROUGH * whole.gain else None
 
 
 def _within(residuals: Residuals, groups: Grouping) -> Residuals:

@@ -112,10 +112,8 @@ class Writer:
         ):
             return replace(clear, message="It is there, but the fit has no tests for it to harm.")
         if code == "heteroscedasticity" and self.fit.covariance.robust:
-            return replace(
-                clear,
-                message=f"The spread is uneven, but the {self.fit.covariance.name} standard errors allow for it.",
-            )
+            errors = f"{self.fit.covariance.name} standard errors"
+            return replace(clear, message=f"The spread is uneven, but the {errors} allow for it.")
         if code == "non_normality" and self.fit.covariance.robust and code not in self.cured:
             message = (
                 f"The residuals are {pattern.shape}. The {self.fit.covariance.name} standard errors do not "
@@ -177,7 +175,7 @@ class Writer:
         parts: Wording = {
             "message": f"The residuals are {pattern.shape}. Prediction intervals will be wrong; {harm}."
         }
-        if self.fit.verb in ("mixed", "gls", "system"):
+        if self.fit.verb in ("mixed", "gls", "system", "nls"):
             return parts | {
                 "remedy": "Look at the shape, and consider transforming the response:",
                 "mend": Plot("diagnostics"),

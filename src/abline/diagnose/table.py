@@ -131,7 +131,9 @@ def _beyond_chance(case: Case, pattern: np.ndarray, y: np.ndarray, whole: np.nda
     tie = float(shares @ shares) - (0 if discrete else 1 / len(first))
     across = len(whole) ** 2 - sizes @ sizes  # rows of other patterns show how far the values are heaped
     tie = max(tie, (np.square(np.bincount(y)).sum() - np.square(np.bincount(whole)).sum()) / max(across, 1))
-    if isinstance(case.fit, ResponseFit):  # replicates tie more often than any two rows
+    if (
+        isinstance(case.fit, ResponseFit) and not case.fit.predictor.outcomes
+    ):  # replicates tie more often than any two rows
         batch = case.batch.take(first)
         observed, order = case.fit.observed(batch), np.argsort(case.fit.mean(batch))
         step = np.diff(np.unique(observed)).min(initial=np.ptp(observed))
@@ -179,7 +181,7 @@ def _repeats(fit: Fit) -> list[int]:
 
 def leak(case: Case) -> Finding:
     fit, code = case.fit, "leak"
-    if not isinstance(fit, ResponseFit):
+    if not isinstance(fit, ResponseFit) or fit.predictor.outcomes:
         return skipped(code, "The model has no single response in numbers.")
     method = "each predictor's correlation with the response"
     threshold = f"one alone gives {RESTATES:.0%} of it, and the others add nothing"

@@ -9,7 +9,8 @@ import numpy as np
 
 from abline.data.columns import Chunk, Column
 from abline.formula.design import RESPONSE, Batch
-from abline.formula.sample import BATCH_CELLS, Sample, naming_rows
+from abline.formula.rows import BATCH_CELLS, naming_rows
+from abline.formula.sample import Sample
 from abline.formula.values import Columns
 from abline.numerics.double_double import rounded
 

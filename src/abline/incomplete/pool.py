@@ -10,7 +10,8 @@ import numpy as np
 
 from abline.data.source import Source
 from abline.formula.design import Batch
-from abline.formula.sample import Sample, new_rows
+from abline.formula.rows import new_rows
+from abline.formula.sample import Sample
 from abline.incomplete import rubin
 from abline.inference.anova import TITLES
 from abline.inference.estimates import Estimates

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abline.formula.design import Batch
-from abline.formula.sample import joined
+from abline.formula.rows import joined
 from abline.inference.estimates import Estimates
 from abline.likelihood.families import Distribution
 from abline.likelihood.newton import Point, approach, deviance_at, newton

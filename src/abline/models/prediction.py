@@ -14,7 +14,8 @@ from abline.formula.design import WEIGHTS, Batch, Design
 from abline.formula.layout import Numeric
 from abline.formula.learn import as_expressions
 from abline.formula.ranges import far_outside
-from abline.formula.sample import Rows, Sample, new_rows
+from abline.formula.rows import Rows, new_rows
+from abline.formula.sample import Sample
 from abline.formula.syntax import Name
 from abline.inference.retransform import Smearing, inverse_of, monotone_inverse_of, smeared, undone_end
 from abline.models.model import Member

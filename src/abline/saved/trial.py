@@ -15,7 +15,7 @@ from abline.data.source import Source
 from abline.formula.contrasts import Factor
 from abline.formula.design import Design
 from abline.formula.factors import is_number
-from abline.formula.sample import Rows
+from abline.formula.rows import Rows
 from abline.formula.syntax import Literal, Name
 from abline.models.fit import Fit
 from abline.results.errors import AblineError, gathered_warnings

@@ -121,7 +121,7 @@ def _excess_zeros(case: Case, fit: GlmFit, rival: float) -> Finding:
     clear = replace(clear, statistic=zeros / max(expected, 1e-300))
     if zeros < 5 or zeros - expected < (2 if np.isinf(theta) else 0) * np.sqrt(chances @ (1 - chances)):
         return clear
-    if fit.verb != "glm" or fit.sample.design.absorbed:
+    if getattr(fit, "curves", ()) or fit.sample.design.absorbed:
         return replace(clear, status="skipped", message="There is no such model with added zeros to compare.")
 
     def deviance(verb: str, **options: object) -> float:

@@ -11,7 +11,8 @@ import numpy as np
 
 from abline.data.source import Source
 from abline.formula.design import Batch
-from abline.formula.sample import Sample, joined
+from abline.formula.rows import joined
+from abline.formula.sample import Sample
 from abline.formula.specification import Specification
 from abline.inference.covariance import Vcov
 from abline.likelihood.families import Distribution, FamilyName, LinkName

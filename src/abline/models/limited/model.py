@@ -10,7 +10,8 @@ import numpy as np
 
 from abline.formula.design import MAIN, Batch
 from abline.formula.layout import INTERCEPT
-from abline.formula.sample import Sample, naming_rows
+from abline.formula.rows import naming_rows
+from abline.formula.sample import Sample
 from abline.inference.estimates import Estimates
 from abline.likelihood.boundary import Supremum, supremum
 from abline.likelihood.limited import Limited, TwoPart

@@ -11,7 +11,8 @@ import numpy as np
 
 from abline.data.open import open_new
 from abline.formula.design import Batch
-from abline.formula.sample import Sample, new_rows
+from abline.formula.rows import new_rows
+from abline.formula.sample import Sample
 from abline.inference.working import Working
 from abline.models.correlated.fit import CorrelatedFit
 from abline.models.correlated.groups import Groups, copies_apart, same_groups

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from abline.formula.design import Batch
-from abline.formula.sample import Sample, joined
+from abline.formula.rows import joined
+from abline.formula.sample import Sample
 from abline.inference.estimates import Estimates
 from abline.numerics.double_double import rounded
 from abline.numerics.matrix import Matrix

@@ -6,7 +6,7 @@ import numpy as np
 
 from abline.data.columns import Labels
 from abline.formula.design import Batch
-from abline.formula.sample import joined
+from abline.formula.rows import joined
 from abline.models.robust.rows import WhitenedRows, root_weights
 from abline.numerics.double_double import rounded
 from abline.numerics.fast_s import search

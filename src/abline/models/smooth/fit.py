@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from abline.data.open import open_source
-from abline.formula.sample import new_rows
+from abline.formula.rows import new_rows
 from abline.models.fit import ResponseFit
 from abline.models.record import Statistics
 from abline.models.smooth.smoothers import LinearSmoother, ModeSmoother, Smoother, predictor_of

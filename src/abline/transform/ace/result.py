@@ -12,7 +12,8 @@ import numpy as np
 from abline.data.columns import Labels
 from abline.formula.contrasts import Factor
 from abline.formula.design import RESPONSE, Batch, Design
-from abline.formula.sample import Sample, new_rows
+from abline.formula.rows import new_rows
+from abline.formula.sample import Sample
 from abline.formula.values import Columns
 from abline.models.fit import Fit
 from abline.numerics.double_double import rounded

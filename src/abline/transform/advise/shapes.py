@@ -17,7 +17,8 @@ from abline.data.columns import Column, Labels, Numbers
 from abline.data.memory import MemorySource
 from abline.formula.design import Batch
 from abline.formula.parser import parse_formula
-from abline.formula.sample import Sample, joined
+from abline.formula.rows import joined
+from abline.formula.sample import Sample
 from abline.formula.specification import Specification
 from abline.formula.syntax import quoted
 from abline.formula.values import Columns

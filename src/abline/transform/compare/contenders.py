@@ -15,7 +15,8 @@ from abline.data.identity import same_rows
 from abline.data.subsets import Subsets
 from abline.formula.design import RESPONSE, Design
 from abline.formula.parser import parse_formula
-from abline.formula.sample import Sample, new_rows
+from abline.formula.rows import new_rows
+from abline.formula.sample import Sample
 from abline.formula.specification import Specification
 from abline.formula.syntax import Name, quoted
 from abline.inference.retransform import inverse_of

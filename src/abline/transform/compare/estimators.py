@@ -9,7 +9,8 @@ import numpy as np
 
 from abline.data.columns import Labels
 from abline.formula.design import Batch
-from abline.formula.sample import Sample, new_rows
+from abline.formula.rows import new_rows
+from abline.formula.sample import Sample
 from abline.formula.specification import Specification
 from abline.inference.retransform import inverse_of, smeared
 from abline.results.errors import AblineError, require_package
