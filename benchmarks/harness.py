@@ -24,6 +24,7 @@ def alternating(ours, theirs, runs=5):
     """The median time of each. They take turns, so that a slow spell of the machine falls on both."""
     times = np.empty((runs + 1, 2))
     for run, side in np.ndindex(times.shape):
+        time.sleep(0.3)  # BLAS threads spin for a while after their work, and would slow the other side
         start = time.perf_counter()
         (ours, theirs)[side]()
         times[run, side] = time.perf_counter() - start
