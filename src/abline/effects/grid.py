@@ -52,7 +52,9 @@ class Grid:
         variable = self.variables[name].in_two(only_zero_and_one=False)
         if variable.levels is not None:
             return variable.levels
-        mean = variable.at([variable.spread.mean])
+        spread = variable.spread
+        centred = abs(spread.mean) < 1e-14 * (spread.high - spread.low)  # zero, but for rounding
+        mean = variable.at([0.0 if centred else spread.mean])
         return Levels([variable.short(mean)], mean.column)
 
     def averages(self, cells: Sequence[Mapping[str, Column]], at: Mapping[str, Values]) -> Quantities:

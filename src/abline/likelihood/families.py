@@ -383,3 +383,12 @@ def _times(factor: np.ndarray, logarithm: np.ndarray) -> np.ndarray:
 
 def _entropy(y: np.ndarray) -> Any:
     return special.entr(y) + special.entr(1 - y) if y @ (1 - y) else 0.0
+
+
+def ratio_name(family: Distribution) -> str:
+    """What a coefficient is the logarithm of a ratio of, if anything."""
+    if isinstance(family, Binomial):
+        return {"logit": "odds", "log": "risk", "cloglog": "hazard"}.get(family.link.name, "")
+    if family.link.name != "log":
+        return ""
+    return "rate" if isinstance(family, Poisson) else "mean"

@@ -14,7 +14,7 @@ from abline.inference.absorbed import with_effects
 from abline.inference.deletion import shrinkage
 from abline.inference.resamples import Solver, newton_solver
 from abline.inference.working import Working
-from abline.likelihood.families import Binomial, Distribution, NegativeBinomial, Poisson
+from abline.likelihood.families import Binomial, Distribution, NegativeBinomial, ratio_name
 from abline.likelihood.problem import Problem
 from abline.likelihood.quantiles import quantile_residuals
 from abline.models.absorbed.fit import AbsorbingFit
@@ -45,13 +45,7 @@ class GlmFit(AbsorbingFit, LikelihoodFit):
 
     @property
     def ratio_name(self) -> str:
-        """What a coefficient is the logarithm of a ratio of, if anything."""
-        family = self.distribution
-        if isinstance(family, Binomial):
-            return {"logit": "odds", "log": "risk", "cloglog": "hazard"}.get(family.link.name, "")
-        if family.link.name != "log":
-            return ""
-        return "rate" if isinstance(family, Poisson) else "mean"
+        return ratio_name(self.distribution)
 
     def ratios(self, level: float = 0.95) -> Table:
         """Odds, rate, risk or hazard ratios: each slope's estimate and interval, exponentiated."""

@@ -13,7 +13,7 @@ from abline.formula.design import Batch
 from abline.inference.anova import TITLES, comparisons
 from abline.inference.covariance import Covariance
 from abline.inference.working import Working
-from abline.likelihood.families import Binomial, Distribution, Gamma, NegativeBinomial, Poisson
+from abline.likelihood.families import Binomial, Distribution, Gamma, NegativeBinomial, ratio_name
 from abline.likelihood.integrated.density import Density
 from abline.likelihood.integrated.search import Search
 from abline.likelihood.quantiles import quantile_residuals
@@ -55,13 +55,7 @@ class GlmmFit(GroupedFit):
 
     @property
     def ratio_name(self) -> str:
-        """What a coefficient is the logarithm of a ratio of, if anything."""
-        family = self.distribution
-        if isinstance(family, Binomial):
-            return {"logit": "odds", "log": "risk", "cloglog": "hazard"}.get(family.link.name, "")
-        if family.link.name != "log":
-            return ""
-        return "rate" if isinstance(family, Poisson) else "mean"
+        return ratio_name(self.distribution)
 
     def ratios(self, level: float = 0.95) -> Table:
         """Odds, rate, risk or hazard ratios, between rows with the same random effects."""

@@ -133,6 +133,8 @@ class TwoPartModel(LimitedModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.family == "gamma" and self.family not in self.families:
+            raise AblineError("A gamma has no zeros to add to. For amounts with zeros, use hurdle.")
         require_choice("family", self.family, self.families)
         if isinstance(right := self.parsed.right, Chain) and right.operators == ("|",):
             raise AblineError(
