@@ -206,7 +206,7 @@ def test_checks(verb, formula, options, codes):
         ("hurdle", "count ~ x | g", {}, "zero='~ g'"),
         ("hurdle", "count ~ x", {"zero": "count ~ x"}, "no left side"),
         ("zero_inflated", "amount ~ x", {}, "whole numbers.*family='gamma'"),
-        ("zero_inflated", "count ~ x", {"family": "gamma"}, "family must be"),
+        ("zero_inflated", "count ~ x", {"family": "gamma"}, "use hurdle"),
         ("censored", "latent ~ x", {}, "Give a limit"),
         ("censored", "latent ~ x", {"left": 0}, r"below the left limit of 0, in row.*pmax\(latent, 0\)"),
         ("censored", "latent ~ x", {"left": 1, "right": 1}, "left must be below right"),
