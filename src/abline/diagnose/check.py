@@ -98,8 +98,11 @@ def _shared(case: Case, own: Sequence[Finding]) -> list[Finding]:
         found.append(groups.with_units(structure, concerns["overdispersion"]))
     if fit.verb == "mixed":
         found.append(groups.random_slope(structure))
-    if "outlier" in concerns:  # rows far out come before an order that may mean nothing
-        in_time = [own if own.values.get("timely", True) else own.put_off("the outliers") for own in in_time]
+    rival = "the outliers" if "outlier" in concerns else ""
+    if "nonlinearity" in concerns and series.is_sorted_by_a_predictor(structure):
+        rival = "the missing curve"
+    if rival:  # it comes before an order that may mean nothing
+        in_time = [own if own.values.get("timely", True) else own.put_off(rival) for own in in_time]
     return found + in_time
 
 

@@ -135,6 +135,12 @@ def is_part_of_time(structure: Structure, groups: Grouping, found: Likeness) -> 
     return False
 
 
+def is_sorted_by_a_predictor(structure: Structure) -> bool:
+    """Then neighbours are near each other on any curve that the model lacks."""
+    moves = (np.sign(np.diff(values)) for values in structure.trial.subject.numbers.values())
+    return any(own.any() and abs(own.sum()) == np.abs(own).sum() for own in moves)
+
+
 def _matters(run: Run, tests: int) -> bool:
     return run.found.p_value * tests < LEVEL and abs(run.found.correlation) >= CORRELATION
 
