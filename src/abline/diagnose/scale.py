@@ -10,6 +10,7 @@ from abline.diagnose.conclusions import quiet_refit
 from abline.diagnose.formulas import in_logarithms
 from abline.diagnose.mends import Plot, refit
 from abline.diagnose.remedies import ON_ANOTHER_SCALE
+from abline.diagnose.response import is_normal
 from abline.models.fit import Fit, ResponseFit
 from abline.results.finding import Finding
 
@@ -70,9 +71,7 @@ def _is_open(fit: Fit, finding: Finding) -> bool:
     """A linear model's own checks have tried every simple power already, but only without the outliers."""
     if fit.verb in ("lm", "robust"):
         return finding.code == "outlier"
-    normal = fit.verb == "gls" or (
-        fit.verb == "mixed" and fit.options().get("family", "gaussian") == "gaussian"
-    )
+    normal = fit.verb in ("gls", "mixed") and is_normal(fit)
     return normal and (finding.code != "nonlinearity" or isinstance(finding.mend, Plot))
 
 

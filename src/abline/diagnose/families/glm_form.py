@@ -51,9 +51,8 @@ def _exposure(case: Case, fit: GlmFit) -> Finding:
     }
     if not logs or len(fit.sample.design.layout.names) > MOST_COLUMNS:
         return clear
-    working, x, y = fit.working(case.batch), case.batch.x.to_array(), fit.observed(case.batch)
-    scale, residual = np.sqrt(cast(np.ndarray, working.weights)), np.nan_to_num(working.pearson())
-    basis = np.linalg.qr(fit.estimates.basis.whiten(working.matrix) * scale[:, None]).Q
+    x, y = case.batch.x.to_array(), fit.observed(case.batch)
+    residual, basis, scale = _last_step(case, fit)
     scores = {}
     for name, values in logs.items():
         left = values * scale - basis @ (values * scale @ basis)
@@ -184,9 +183,16 @@ def _link(case: Case, fit: GlmFit, rival: float) -> Finding:
 
 def _bends(case: Case, fit: GlmFit) -> bool:
     """Pregibon's test, at a lax level: it saves trying the links on a model that shows no need."""
-    working, eta = fit.working(case.batch), fit.predictor.linear(case.batch)
-    scale, residual = np.sqrt(cast(np.ndarray, working.weights)), np.nan_to_num(working.pearson())
-    basis = np.linalg.qr(fit.estimates.basis.whiten(working.matrix) * scale[:, None]).Q
+    eta = fit.predictor.linear(case.batch)
+    residual, basis, scale = _last_step(case, fit)
     bends = Residuals.of(residual, basis, scale)
     left = bends.given(standardised(eta)[:, None] ** [2, 3]).values
     return bool(bends.values @ bends.values - left @ left > 4 * np.mean(left * left))
+
+
+def _last_step(case: Case, fit: GlmFit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Scoring's weighted regression: Pearson residuals, an orthonormal basis, and the weights' roots."""
+    working = fit.working(case.batch)
+    scale = np.sqrt(cast(np.ndarray, working.weights))
+    basis = np.linalg.qr(fit.estimates.basis.whiten(working.matrix) * scale[:, None]).Q
+    return np.nan_to_num(working.pearson()), basis, scale
