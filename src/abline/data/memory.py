@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from abline.data import source
 from abline.data.columns import Chunk, Column, Numbers
 from abline.data.convert import library_of, to_column
+from abline.data.cores import sparing_cores
 from abline.data.identity import is_numbered, shared_index
+from abline.numerics.threads import map_threads
 from abline.results.errors import AblineError
+
+T = TypeVar("T")
 
 # A smaller table is copied, so its fits outlive any change to it. A larger one is read in place and watched.
 COPY_UP_TO_CELLS = 2_000_000
@@ -135,12 +139,14 @@ class MemorySource(source.Source):
         return {name: taken[name] if name in taken else to_column(pick(name, rows), name) for name in names}
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        whole = Chunk({name: self.column(name) for name in names}, 0, self.size)
-        for start in range(0, max(self.size, 1), source.CHUNK_ROWS):
-            chunk = whole if self.size <= source.CHUNK_ROWS else whole[start : start + source.CHUNK_ROWS]
-            if self._watched:
-                self._verify(chunk)
-            yield chunk
+        return map(self._verified, self._split(names))
+
+    def map_together(self, task: Callable[[Chunk], T], names: Sequence[str]) -> Iterable[T]:
+        if self.size <= source.CHUNK_ROWS:
+            return self.map(task, names)
+        with sparing_cores(len(names)):
+            chunks = list(self._split(names))
+            return map_threads(lambda chunk: task(self._verified(chunk)), chunks, source.CHUNK_ROWS)
 
     def head(self, names: Sequence[str]) -> Chunk:
         whole = Chunk({name: self.column(name) for name in names}, 0, self.size)
@@ -168,14 +174,20 @@ class MemorySource(source.Source):
     def _numbered(self) -> bool:
         return library_of(self.labels) == "pandas" and is_numbered(self.labels)
 
-    def _verify(self, chunk: Chunk) -> None:
-        for name, column in chunk.columns.items():
+    def _split(self, names: Sequence[str]) -> Iterator[Chunk]:
+        whole = Chunk({name: self.column(name) for name in names}, 0, self.size)
+        for start in range(0, max(self.size, 1), source.CHUNK_ROWS):
+            yield whole if self.size <= source.CHUNK_ROWS else whole[start : start + source.CHUNK_ROWS]
+
+    def _verified(self, chunk: Chunk) -> Chunk:
+        for name, column in chunk.columns.items() if self._watched else ():
             if isinstance(column, Numbers):
                 digest = _digest(column.stored)
                 if self._digests.setdefault((name, chunk.start, chunk.size), digest) != digest:
                     raise AblineError(
                         f"Column {name!r} was changed in place after the fit. Fit the model again."
                     )
+        return chunk
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Only the columns that were read are pickled, so a shared fit gives away no others."""

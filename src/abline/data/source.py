@@ -43,6 +43,10 @@ class Source(ABC):
         """`task` of each chunk, in row order. The task must have no side effects: it may run elsewhere."""
         return map(task, self.chunks(names))
 
+    def map_together(self, task: Callable[[Chunk], T], names: Sequence[str]) -> Iterable[T]:
+        """`map` for a task with a small result, which may then work on several chunks at once."""
+        return self.map(task, names)
+
     def reduce(self, task: Callable[[Chunk], T], merge: Callable[[T, T], T], names: Sequence[str]) -> T:
         """The merged results of `task`. `merge(earlier, later)` must be associative."""
         return reduce(merge, self.map(task, names))
@@ -152,6 +156,10 @@ class ExtendedSource(Source):
     def map(self, task: Callable[[Chunk], T], names: Sequence[str]) -> Iterable[T]:
         extend = self._extension(names)
         return self.base.map(lambda chunk: task(extend(chunk)), self._own(names))
+
+    def map_together(self, task: Callable[[Chunk], T], names: Sequence[str]) -> Iterable[T]:
+        extend = self._extension(names)
+        return self.base.map_together(lambda chunk: task(extend(chunk)), self._own(names))
 
     def reduce(self, task: Callable[[Chunk], T], merge: Callable[[T, T], T], names: Sequence[str]) -> T:
         extend = self._extension(names)

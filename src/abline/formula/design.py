@@ -130,6 +130,12 @@ class Batch:
         places = self.places[rows] if isinstance(rows, slice) else self.positions[rows]
         return Batch(self.design, {key: value[rows] for key, value in self.values.items()}, places)
 
+    def every(self, stride: int) -> Batch:
+        """The rows whose positions are multiples of `stride`, whatever the chunks."""
+        if isinstance(self.places, range) and self.places.step == 1:
+            return self.take(np.arange(-self.places.start % stride, len(self), stride))
+        return self.take(np.flatnonzero(self.positions % stride == 0))
+
     @cached_property
     def positions(self) -> np.ndarray:
         """Where these rows stand in the whole table, from 0."""

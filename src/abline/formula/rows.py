@@ -89,10 +89,9 @@ class Rows:
         if self.held is None:
             return self._survey(task, merge).result
         held = self._held_batches()
-        width = sum(len(layout.names) for layout in self.design.layouts.values()) + self.task_width
-        if len(held) == 1 or width > FEW_COLUMNS:
+        if len(held) == 1 or self._width > FEW_COLUMNS:
             return reduce(merge, map(task, held))
-        with sparing_cores(width):
+        with sparing_cores(self._width):
             return reduce(merge, map_threads(task, held, len(held[0])))
 
     def per_row(self, task: Callable[[Batch], np.ndarray], size: int | None = None) -> np.ndarray:
@@ -112,6 +111,10 @@ class Rows:
     def in_batches(self, task_width: int) -> Self:
         """In batches small enough for tasks that make so many numbers of each row."""
         return replace(self, task_width=task_width)
+
+    @property
+    def _width(self) -> int:
+        return sum(len(layout.names) for layout in self.design.layouts.values()) + self.task_width
 
     @cached_property
     def _step(self) -> int:
@@ -158,12 +161,14 @@ class Rows:
                 return Tally(census, None, ())
             return Tally(census, task(batch), (batch,) if hold else ())
 
+        def of_chunk(chunk: Chunk) -> Tally:
+            return reduce(merged, (one(*pair) for pair in _batches(design, chunk, step, ranged)))
+
         with naming_rows(self.source):
-            return self.source.reduce(
-                lambda chunk: reduce(merged, (one(*pair) for pair in _batches(design, chunk, step, ranged))),
-                merged,
-                design.columns,
-            )
+            # The user's own functions need not be safe on threads.
+            if self.source.in_memory and self._width <= FEW_COLUMNS and not design.scope.functions:
+                return reduce(merged, self.source.map_together(of_chunk, design.columns))
+            return self.source.reduce(of_chunk, merged, design.columns)
 
 
 def new_rows(design: Design, data: Any) -> Rows:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from abline.data.cores import sparing_cores
 from abline.formula.design import Batch
 from abline.formula.rows import joined
 from abline.inference.estimates import Estimates
@@ -165,10 +166,14 @@ def _from_pilot(problem: Problem, whole: Survey) -> Point | None:
     short = sample.census.used < max(PILOT_FROM, 50 * stride * width)
     if short or not width or sample.census.repeats or problem.penalty is not None:
         return None
-    few = joined(list(sample.map(lambda batch: batch.take(np.flatnonzero(batch.positions % stride == 0)))))
-    if not len(few):
-        return None
-    pilot = replace(problem, sample=sample.holding(few))
+    few = joined(list(sample.map(lambda batch: batch.every(stride))))
+    with sparing_cores(width):
+        return _from_few(problem, whole, few) if len(few) else None
+
+
+def _from_few(problem: Problem, whole: Survey, few: Batch) -> Point | None:
+    pilot = replace(problem, sample=problem.sample.holding(few))
+
     survey, separable = _survey(pilot), problem.loss.can_separate
     try:
         point = _started(pilot, survey, until_collapse=separable)

@@ -79,11 +79,11 @@ def quick_sweep(
 
     def of_block(rows: Rows, x: np.ndarray) -> tuple[Any, Any]:
         scores, weights = scoring(rows, centred.astype(precision) @ x)
-        gradient = (x @ scores).astype(float)
+        gradient = x.dot(scores).astype(float)
         if not informed:
             return gradient, 0.0
         x *= np.sqrt(weights)
-        return gradient, (x @ x.T).astype(float)
+        return gradient, x.dot(x.T).astype(float)
 
     def of_stack(rows: Rows, x: _DenseStack) -> tuple[Any, Any]:
         eta = x.times(centred.astype(precision))
@@ -143,9 +143,9 @@ def _terms(
 def _of_block(
     block: Any, origin: np.ndarray, scores: np.ndarray, weights: np.ndarray, curvature: Any
 ) -> tuple:
-    gradient, observed = block @ scores, 0.0 if curvature is None else (block * curvature) @ block.T
+    gradient, observed = block.dot(scores), 0.0 if curvature is None else (block * curvature).dot(block.T)
     block *= np.sqrt(weights)
-    return gradient, block @ block.T, observed
+    return gradient, block.dot(block.T), observed
 
 
 def _of_matrix(x: Any, origin: np.ndarray, scores: np.ndarray, weights: np.ndarray, curvature: Any) -> tuple:

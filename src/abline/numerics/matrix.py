@@ -10,9 +10,9 @@ import numpy as np
 
 from abline.numerics.double_double import DoubleDouble, Extended, extended, rounded
 
-BLOCK_ROWS = 16_384
-BLOCK_CELLS = 1 << 21
-ROW_PADDING = 8  # rows a power of two apart would compete for the same cache lines
+# Not powers of two, since columns so far apart would compete for the same cache lines.
+BLOCK_ROWS = 33_000
+BLOCK_CELLS = 2_000_000
 # Relative error of a stored number. It covers text files with 15 significant digits.
 INPUT_ROUNDING = 4e-15
 
@@ -94,7 +94,7 @@ class Matrix:
         origin = np.zeros(self.width)
         if self.intercept and self.rows and len(self.dense) > 1:
             some = slice(None, None, self.rows // 256 + 1)
-            shares = np.ones(self.rows)[some] if weights is None else weights[some]
+            shares = np.ones(len(range(self.rows)[some])) if weights is None else weights[some]
             if (total := shares.sum()) > 0:
                 sampled = np.array([rounded(column)[some] for column in self.dense[1:]])
                 origin[list(self.dense_at[1:])] = sampled @ (shares / total)
@@ -125,7 +125,7 @@ class Matrix:
     def transpose_times(self, vector: np.ndarray, origin: np.ndarray | None = None) -> np.ndarray:
         """(self − origin).T @ vector."""
         out = np.zeros(self.width)
-        out[list(self.dense_at)] = sum(block @ vector[rows] for rows, block in self.dense_blocks(origin))
+        out[list(self.dense_at)] = sum(block.dot(vector[rows]) for rows, block in self.dense_blocks(origin))
         for part in self.sparse:
             entries = vector if part.values is None else vector * rounded(part.values)
             out[part.columns] = np.bincount(part.index, entries, part.width + 1)[:-1]
@@ -145,7 +145,7 @@ class Matrix:
         for rows, block in self._extended_blocks(origin) if precise else self.dense_blocks(origin):
             if scales is not None:
                 block *= scales[rows]
-            among_dense += block.gram() if precise else block @ block.T
+            among_dense += block.gram() if precise else block.dot(block.T)
             for part, entry, total in zip(self.sparse, entries, with_dense, strict=True):
                 terms, index = block if entry is None else block * entry[rows], part.index[rows]
                 for k in range(len(dense_at)):
@@ -180,14 +180,18 @@ class Matrix:
     def dense_blocks(
         self, origin: np.ndarray | None, dtype: type = np.float64
     ) -> Iterator[tuple[slice, Any]]:
-        """Dense columns × rows, each block in the buffer of the last."""
+        """Dense columns × rows, each block in the buffer of the last.
+
+        Multiply them with `dot`: `@` keeps the GIL when its result is small, however long the sums are.
+        """
         columns = [rounded(column) for column in self.dense]
         shifts = [0.0] * len(columns) if origin is None else origin[list(self.dense_at)].tolist()
         buffer = None
         for rows in self.blocks(len(columns)):
             if buffer is None:
-                buffer = np.empty((len(columns), rows.stop + ROW_PADDING), dtype)
-            block = buffer[:, : rows.stop - rows.start]
+                buffer = np.empty(len(columns) * rows.stop, dtype)
+            size = rows.stop - rows.start
+            block = buffer[: len(columns) * size].reshape(len(columns), size)
             for line, column, shift in zip(block, columns, shifts, strict=True):
                 np.subtract(column[rows], shift, out=line)
             yield rows, block

@@ -18,6 +18,5 @@ def map_threads(task: Callable[[S], T], items: Sequence[S], size: int) -> list[T
     if workers < 2 or size < THREADS_FROM:
         return [task(item) for item in items]
     with ThreadPoolExecutor(workers) as pool:
-        # The context carries np.errstate.
-        running = [pool.submit(copy_context().run, task, item) for item in items]
-        return [each.result() for each in running]
+        context = copy_context()  # it carries np.errstate
+        return list(pool.map(lambda item: context.copy().run(task, item), items))
