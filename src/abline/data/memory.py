@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 # A smaller table is copied, so its fits outlive any change to it. A larger one is read in place and watched.
 COPY_UP_TO_CELLS = 2_000_000
-TAKE_UP_TO_COLUMNS = 8
+TAKE_UP_TO_COLUMNS, TAKE_UP_TO_CELLS = 8, 20_000
 HEAD_ROWS = 256
 # Short enough that BLAS sums it on one thread, and so always in the same order.
 PROBE = 1 + (np.arange(4096) ** 2 * 0.6180339887498949) % 1
@@ -87,7 +87,13 @@ class MemorySource(source.Source):
             frame = frame.set_index(source.ROW_NAMES)
             keys.remove(source.ROW_NAMES)
         index, names = frame.index, [str(key) for key in keys]
-        key_of, small = dict(zip(names, keys, strict=True)), len(index) * len(keys) <= COPY_UP_TO_CELLS
+        cells = len(index) * len(keys)
+        if cells <= TAKE_UP_TO_CELLS and all(dtype == np.float64 for dtype in frame.dtypes.values):
+            # pandas takes longer to give one column than to give all of them as an array.
+            arrays = dict(zip(names, frame.to_numpy().T.copy(), strict=True))
+            return cls(names, len(index), lambda name: Numbers(arrays[name]), index)
+        key_of, small = dict(zip(names, keys, strict=True)), cells <= COPY_UP_TO_CELLS
+        
         # Either keeps the columns as they are now. Of a few, taking all costs less than looking up some.
         kept = dict(frame.items()) if len(keys) <= TAKE_UP_TO_COLUMNS else frame.copy(deep=False)
 

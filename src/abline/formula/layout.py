@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -112,6 +112,10 @@ class Layout:
             return extended(a) * b if precise else a * b
 
         for term in self.terms:
+            if len(term.variables) == 1 and isinstance(kind := self.kinds[term.label], Numeric):
+                dense += _columns(kind, values[term.label], False)
+                dense_at += term.columns
+                continue
             pieces = [
                 (self.kinds[name], values[name], full)
                 for name, full in zip(term.variables, term.full, strict=True)
@@ -128,8 +132,10 @@ class Layout:
         return Matrix(rows, dense, dense_at, self.monomials, sparse, self.intercept)
 
 
-def _combinations(choices: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
+def _combinations(choices: Sequence[Sequence[Any]]) -> Iterable[tuple[Any, ...]]:
     """One from each, the first varying fastest, as in R."""
+    if len(choices) == 1:
+        return zip(choices[0])
     return [picked[::-1] for picked in itertools.product(*choices[::-1])]
 
 
@@ -153,6 +159,8 @@ def _cell(pieces: list[tuple[Factor | Numeric, Any, bool]], term: Term) -> np.nd
 
 def _full_codings(expanded: Terms, kinds: Mapping[str, Factor | Numeric]) -> list[tuple[bool, ...]]:
     """R's rule: a factor has contrasts if its term without it lies within an earlier term."""
+    if not any(isinstance(kind, Factor) for kind in kinds.values()):
+        return [(False,) * len(term) for term in expanded.terms]
     earlier: dict[str, set[int]] = defaultdict(set)
     stands_in = not expanded.intercept  # the first factor stands in for a missing intercept
     codings = []
@@ -170,6 +178,8 @@ def _full_codings(expanded: Terms, kinds: Mapping[str, Factor | Numeric]) -> lis
 
 def _unique(names: list[str]) -> tuple[str, ...]:
     """Level 1 of g and a column g1 would share a name; the later becomes g1.1."""
+    if len(set(names)) == len(names):
+        return tuple(names)
     taken: dict[str, None] = {}
     for name in names:
         spellings = itertools.chain([name], (f"{name}.{k}" for k in itertools.count(1)))

@@ -55,11 +55,11 @@ class Learner:
         self.offsets = {f"offset({node.text})": node for node in self.parts[MAIN].offsets}
         given = {WEIGHTS: specification.weights, FREQUENCY: specification.frequency}
         weights = {role: value for role, value in given.items() if value is not None}
-        self.source, roles = as_expressions(
+        self.source, self.roles = as_expressions(
             source, {**weights, **specification.extras, **specification.groups}
         )
         mentioned = {text: node for terms in self.parts.values() for text, node in terms.variables.items()}
-        self.variables = left | mentioned | self.offsets | roles
+        self.variables = left | mentioned | self.offsets | self.roles
         self.predictors = {text for terms in self.parts.values() for term in terms.terms for text in term}
         self.idle = mentioned.keys() - self.predictors
         self.scope = self._scope()

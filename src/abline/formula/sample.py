@@ -100,7 +100,8 @@ class Sample(Rows):
         design = replace(design, ranges=census.ranges)
         # Arrays now live in the source, where the user cannot change them.
         variables = design.variables
-        specification = replace(
+        if learner.roles:
+            specification = replace(
             specification,
             weights=variables.get(WEIGHTS),
             frequency=variables.get(FREQUENCY),

@@ -97,7 +97,8 @@ class Estimates:
     @cached_property
     def se(self) -> np.ndarray:
         se = np.hypot.reduce(self.spread, axis=1, initial=0.0)
-        return np.where(np.isnan(self.values), np.nan, se)
+        se[np.isnan(self.values)] = np.nan
+        return se
 
     @property
     def coefficients(self) -> np.ndarray:

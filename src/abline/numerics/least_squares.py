@@ -80,14 +80,14 @@ def _solution(sums: Accumulator, factor: np.ndarray, responses: int) -> Solution
     p = len(factor) - responses
     whitener = np.linalg.inv(factor[:p, :p])
     effects, remainder, origin = factor[:p, p:], factor[p:, p:], sums.origin[:p]
-    slopes = whitener @ effects
+    slopes = whitener.dot(effects)
     root, centred, coefficients = whitener.copy(), slopes.copy(), slopes
     if sums.intercept:
         centred[0] += sums.origin[p:]
         coefficients = centred.copy()
-        coefficients[0] -= origin @ centred
-        root[0] -= origin @ whitener
-    condition = float((np.sqrt(sums.products.diagonal()[:p]) @ np.abs(whitener)).max(initial=1))
+        coefficients[0] -= origin.dot(centred)
+        root[0] -= origin.dot(whitener)
+    condition = float(np.sqrt(sums.products.diagonal()[:p]).dot(np.abs(whitener)).max(initial=1))
     basis = Basis(root, whitener, origin, (), condition)
     return Solution(
         basis,
@@ -95,7 +95,7 @@ def _solution(sums: Accumulator, factor: np.ndarray, responses: int) -> Solution
         centred,
         slopes,
         effects,
-        remainder.T @ remainder,
+        remainder.T.dot(remainder),
         np.zeros(responses, bool),
         sums,
     )
@@ -103,18 +103,18 @@ def _solution(sums: Accumulator, factor: np.ndarray, responses: int) -> Solution
 
 def _relative_error(solution: Solution) -> float:
     """The first-order effect on the results of a relative error of one ulp in each cross-product."""
-    sums, basis, p = solution.sums, solution.basis, solution.basis.rank
-    whitener, squares = np.asarray(basis.whitener), sums.products.diagonal()
+    sums, root, p = solution.sums, solution.basis.root, solution.basis.rank
+    whitener, squares = np.asarray(solution.basis.whitener), sums.products.diagonal()
     slopes, rss = np.asarray(solution.slopes), solution.residual_products.diagonal()
     # If the input's own rounding could explain a pivot, only the precise solve can decide the rank.
     noise = rounding_of(sums.monomials) * sums.raw_norms()
-    if (noise[:p] @ np.abs(whitener) >= 0.1).any() or (
-        (noise[p:] + noise[:p] @ np.abs(slopes)) ** 2 >= rss
-    ).any():
+    of_pivots = noise[:p].dot(np.abs(whitener))
+    of_residuals = noise[p:] + noise[:p].dot(np.abs(slopes))
+    if np.count_nonzero(of_pivots >= 0.1) or np.count_nonzero(of_residuals * of_residuals >= rss):
         return np.inf
-    variances = np.einsum("ij,ij->i", basis.root, basis.root)
-    reach = np.square(basis.root @ (whitener.T * np.sqrt(squares[:p]))).sum(axis=1)
-    size = squares[:p] @ slopes**2 + squares[p:]
-    scale = np.maximum(solution.coefficients**2, NEGLIGIBLE**2 * np.outer(variances, rss))
-    of_coefficients = np.sqrt((np.outer(reach, size) / scale).max(initial=1))
-    return EPSILON * max((reach / variances).max(initial=1), (size / rss).max(initial=1), of_coefficients)
+    variances = np.vecdot(root, root)
+    reach = np.square(root.dot(whitener.T)).dot(squares[:p])
+    size = squares[:p].dot(slopes * slopes) + squares[p:]
+    scale = np.maximum(np.square(solution.coefficients), variances[:, None] * (NEGLIGIBLE**2 * rss))
+    of_coefficients = np.sqrt(reach[:, None] * size / scale)
+    return EPSILON * np.concatenate([reach / variances, size / rss, of_coefficients.ravel()]).max(initial=1)

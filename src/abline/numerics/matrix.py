@@ -94,10 +94,10 @@ class Matrix:
         origin = np.zeros(self.width)
         if self.intercept and self.rows and len(self.dense) > 1:
             some = slice(None, None, self.rows // 256 + 1)
-            shares = np.ones(len(range(self.rows)[some])) if weights is None else weights[some]
+            sampled = np.array([rounded(column)[some] for column in self.dense])
+            shares = sampled[0] if weights is None else weights[some]
             if (total := shares.sum()) > 0:
-                sampled = np.array([rounded(column)[some] for column in self.dense[1:]])
-                origin[list(self.dense_at[1:])] = sampled @ (shares / total)
+                origin.put(self.dense_at[1:], sampled[1:].dot(shares / total))
         return origin
 
     def times(self, right: Extended, origin: np.ndarray | None = None) -> np.ndarray:
@@ -185,7 +185,7 @@ class Matrix:
         Multiply them with `dot`: `@` keeps the GIL when its result is small, however long the sums are.
         """
         columns = [rounded(column) for column in self.dense]
-        shifts = [0.0] * len(columns) if origin is None else origin[list(self.dense_at)].tolist()
+        shifts = [0.0] * len(columns) if origin is None else origin.take(self.dense_at).tolist()
         buffer = None
         for rows in self.blocks(len(columns)):
             if buffer is None:
