@@ -33,3 +33,13 @@ def test_a_later_file_keeps_its_own_encoding(tmp_path):
 def test_a_total_in_a_later_file_is_refused(tmp_path):
     with pytest.raises(ab.AblineError, match=r"looks like a total.*part2"):
         ab.read(folder(tmp_path, ROWS + "12,17,Total\n"))
+
+
+def test_files_that_are_parsed_together_keep_their_own_lines(tmp_path):
+    with pytest.raises(ab.AblineError, match=r"'2\.5x' in line 3 of .*part2"):
+        ab.read(folder(tmp_path, ROWS.replace("2.5", "2.5x")))
+
+
+def test_a_last_row_of_sums_is_refused_without_a_label(tmp_path):
+    with pytest.raises(ab.AblineError, match=r"line 6 of .*part2.*the sum of the cells above"):
+        ab.read(folder(tmp_path, ROWS + "12,17,a\n"))

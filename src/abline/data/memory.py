@@ -93,7 +93,7 @@ class MemorySource(source.Source):
             arrays = dict(zip(names, frame.to_numpy().T.copy(), strict=True))
             return cls(names, len(index), lambda name: Numbers(arrays[name]), index)
         key_of, small = dict(zip(names, keys, strict=True)), cells <= COPY_UP_TO_CELLS
-        
+
         # Either keeps the columns as they are now. Of a few, taking all costs less than looking up some.
         kept = dict(frame.items()) if len(keys) <= TAKE_UP_TO_COLUMNS else frame.copy(deep=False)
 

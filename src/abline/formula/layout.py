@@ -147,14 +147,13 @@ def _columns(kind: Factor | Numeric, value: Any, full: bool) -> Sequence[Extende
 
 def _cell(pieces: list[tuple[Factor | Numeric, Any, bool]], term: Term) -> np.ndarray:
     """Each row's column within a sparse term. A reference level adds enough to land beyond them all."""
-    width, stride = len(term.columns), 1
-    index: Any = 0
+    width, stride, places = len(term.columns), 1, []
     for kind, value, full in pieces:
         if isinstance(kind, Factor):
             steps = stride * np.arange(len(kind.levels) - (not full))
-            index = index + (steps if full else np.append(width, steps))[value.codes]
+            places.append((steps if full else np.append(width, steps))[value.codes])
             stride *= len(steps)
-    return np.minimum(index, width, out=index)
+    return np.minimum(sum(places), width) if places[1:] else places[0]
 
 
 def _full_codings(expanded: Terms, kinds: Mapping[str, Factor | Numeric]) -> list[tuple[bool, ...]]:

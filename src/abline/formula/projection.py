@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from abline.data.cores import sparing_cores
 from abline.formula.absorbed import Absorbed, Within, less_effects
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
@@ -128,7 +129,8 @@ def within_effects(
         return [*(rounded(c) for part in layouts for c in batch.plain_matrix(part).dense), y], weights
 
     ends = np.cumsum([0, *(len(layout.names) for layout in layouts.values())]).tolist()
-    projection = project(sample, columns, ends[-1] + 1)
+    with sparing_cores(ends[-1]):
+        projection = project(sample, columns, ends[-1] + 1)
     tables, monomials = projection.tables, projection.monomials()
     places = {part: slice(ends[k], ends[k + 1]) for k, part in enumerate(layouts)}
     within = Within(

@@ -102,12 +102,12 @@ class Sample(Rows):
         variables = design.variables
         if learner.roles:
             specification = replace(
-            specification,
-            weights=variables.get(WEIGHTS),
-            frequency=variables.get(FREQUENCY),
-            extras={role: variables[role] for role in specification.extras},
-            groups={role: variables[role] for role in specification.groups},
-        )
+                specification,
+                weights=variables.get(WEIGHTS),
+                frequency=variables.get(FREQUENCY),
+                extras={role: variables[role] for role in specification.extras},
+                groups={role: variables[role] for role in specification.groups},
+            )
         return cls(
             design, source, specification, census, held=batches or None, is_cache=bool(batches)
         ), result

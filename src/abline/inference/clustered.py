@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from abline.data.columns import Labels
+from abline.data.cores import sparing_cores
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference.absorbed import Crossing, counted_effects, informed_alone
@@ -129,8 +130,10 @@ def _totals(sample: Sample, role: str, scores: ScoresOf, basis: Basis) -> tuple[
         return _summed(batch[role].codes, _row_terms(batch, scores, basis))
 
     held = sample.held
-    for present, part in map_threads(task, held, len(held[0])) if held else sample.map(task, repeated=False):
-        totals[present] += part
+    with sparing_cores(basis.rank):
+        parts = map_threads(task, held, len(held[0])) if held else sample.map(task, repeated=False)
+        for present, part in parts:
+            totals[present] += part
     return totals[:, :-1], totals[:, -1]
 
 

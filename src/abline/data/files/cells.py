@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,10 @@ from abline.data.files.options import Reading, leaving_out, option, shown
 from abline.results.errors import AblineError
 
 SUMS = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|insgesamt|totaal|totale|totaux|somme|合计|合計|итого"
-TOTAL = rf"(?i)^\s*(?:{SUMS}|average|mean|overall|all)\s*:?\s*$"
+WORDS = re.compile(rf"{SUMS}|average|mean|overall|all")
+TOTAL = rf"(?i)^\s*(?:{WORDS.pattern})\s*:?\s*$"
 SUBTOTAL = rf"(?i)(?:^|\s)(?:{SUMS})(?:$|[\s:])"
+SHORT = 1000
 LAST_ROWS = 3
 SUMMED_COLUMNS = 50
 
@@ -66,10 +70,10 @@ def require_no_totals(
     numeric = [place for place, cell in enumerate(lasts) if VALUE.fullmatch(cell)][-SUMMED_COLUMNS:]
     worded = [place for place, cell in enumerate(lasts) if place == 0 or not VALUE.fullmatch(cell)]
 
-    def summed_by(row: int) -> list[bool]:
+    def summed_by(row: int) -> Iterator[bool]:
         """For each column, whether this row is the sum of those above it, or of all the others."""
         amounts = (_amounts(cells.columns[place], row, reading, habits) for place in numeric)
-        return [_is_sum(values[: row + 1], row) or _is_sum(values, row) for values in amounts]
+        return (_is_sum(values[: row + 1], row) or _is_sum(values, row) for values in amounts)
 
     def total(rows: Sequence[int], place: int, what: str = "") -> AblineError:
         return AblineError(
@@ -81,14 +85,23 @@ def require_no_totals(
 
     for place in worded[:SUMMED_COLUMNS]:
         column = cells.columns[place]
-        if rows := column.str.contains(f"{TOTAL}|{SUBTOTAL}").arg_true().to_list():
+        if rows := _rows_like_totals(column):
             labels = column.gather(rows)
             last = at_end and rows[0] >= len(cells) - LAST_ROWS and labels.str.contains(TOTAL).all()
             if (last and labels.is_unique().all()) or any(summed_by(rows[0])):
                 raise total(rows, place)
-    sums = summed_by(len(cells) - 1) if at_end else []
-    if any(sums) and (not all(lasts) or (len(sums) > 1 and all(sums))):
-        raise total([len(cells) - 1], numeric[sums.index(True)], ", the sum of the cells above it")
+    # A last row that has every cell must be the sum in every column.
+    end = len(cells) - 1
+    if at_end and (not all(lasts) or (len(numeric) > 1 and all(summed_by(end)))):
+        for place in compress(numeric, summed_by(end)):
+            raise total([end], place, ", the sum of the cells above it")
+
+
+def _rows_like_totals(column: pl.Series) -> list[int]:
+    # Among many small files, the calls of polars would take longer than reading them.
+    if len(column) <= SHORT and not WORDS.search(" ".join(filter(None, column.to_list())).lower()):
+        return []
+    return column.str.contains(f"{TOTAL}|{SUBTOTAL}").arg_true().to_list()
 
 
 def _amounts(column: pl.Series, row: int, reading: Reading, habits: Habits) -> np.ndarray:

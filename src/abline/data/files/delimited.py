@@ -32,6 +32,8 @@ TAIL_BYTES = 1 << 14  # footnotes are looked for in so many
 LINES_IN_A_CELL = 1000  # past so many, an odd quote is taken for a stray one, as in 5" nails
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference, since almost any bytes are cp1252
 
+Types = Mapping[int, Any]  # of the columns at some places
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -72,11 +74,11 @@ class Delimited:
         self._below: list[str] = []
         self._top = start[: start.find(b"\n") + 1]
 
-    def like(self, file: File) -> Delimited | None:
+    def like(self, file: File, sample_bytes: int = -1) -> Delimited | None:
         """For a file that starts with the same plain row of names, which spares searching it."""
         if self._above != 1 or self.header.notes or not (self._as_is and self._top):
             return None
-        content = file.start()
+        content = file.start(sample_bytes)
         if not (content.startswith(self._top) and content.isascii()):
             return None
         other = copy(self)
@@ -107,22 +109,26 @@ class Delimited:
             yield Piece(data, line, lines + line if isinstance(lines, np.ndarray) else lines, done, is_last)
             line += length
 
-    def cells(
-        self, piece: Piece, types: Mapping[int, Any] | None = None, marks: Collection[str] = ()
-    ) -> Cells:
+    def cells(self, piece: Piece, types: Types | None = None, marks: Collection[str] = ()) -> Cells:
         """The columns at the places in `types`, or all. They are text, unless the cells allow those types."""
+        if piece.lines is not None and (columns := self.parsed(piece.data, types, marks)) is not None:
+            return Cells(columns, piece.lines, self.file.name)
+        rows, places = self._rows(piece), range(len(self.header.names)) if types is None else types
+        columns = [pl.Series([row.cells[place] for row in rows], dtype=pl.String) for place in places]
+        return Cells(columns, [row.line for row in rows], self.file.name)
+
+    def parsed(
+        self, data: bytes, types: Types | None = None, marks: Collection[str] = ()
+    ) -> list[pl.Series] | None:
+        """The same of regular lines, by polars. None if it fails."""
         texts = dict.fromkeys(range(len(self.header.names)), pl.String)
         types = texts if types is None else types
-        if piece.lines is not None:
-            parse = partial(pl.scan_csv, piece.data, has_header=False, separator=self.separator)
-            for wanted, missing in ((texts | dict(types), list(marks) or None), (texts, None)):
-                with suppress(pl.exceptions.PolarsError):
-                    scan = parse(schema={str(place): wanted[place] for place in texts}, null_values=missing)
-                    columns = scan.select(map(str, types)).collect().get_columns()
-                    return Cells(columns, piece.lines, self.file.name)
-        rows = self._rows(piece)
-        columns = [pl.Series([row.cells[place] for row in rows], dtype=pl.String) for place in types]
-        return Cells(columns, [row.line for row in rows], self.file.name)
+        parse = partial(pl.scan_csv, data, has_header=False, separator=self.separator)
+        for wanted, missing in ((texts | dict(types), list(marks) or None), (texts, None)):
+            with suppress(pl.exceptions.PolarsError):
+                scan = parse(schema={str(place): wanted[place] for place in texts}, null_values=missing)
+                return scan.select(map(str, types)).collect().get_columns()
+        return None
 
     def _rows(self, piece: Piece) -> list[Record]:
         width, rows, ragged, skipped = len(self.header.names), [], [], Counter[str]()
@@ -223,14 +229,40 @@ def _encoding_of(sample: bytes, file: str) -> str:
 
 
 def read_texts(files: Sequence[File], reading: Reading) -> Iterator[tuple[Header, Cells]]:
-    text = None
+    text, run = None, list[tuple[Delimited, Piece]]()
     for file in files:
-        text = (text and text.like(file)) or Delimited(file, reading)
-        parts = [text.cells(piece) for piece in text.pieces()]
-        cells = parts[0]
-        if parts[1:]:
-            columns = [pl.concat(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
-            cells = Cells(
-                columns, np.concatenate([np.asarray(part.lines, np.int64) for part in parts]), file.name
-            )
-        yield text.header._replace(notes=text.notes), cells
+        alike = text and text.like(file)
+        text = alike or Delimited(file, reading)
+        first, *later = text.pieces()
+        is_short = not later and first.lines is not None
+        if not (alike and is_short):
+            yield from _read_together(run)
+            run = []
+        if is_short:
+            run.append((text, first))
+        else:
+            yield _read(text, [first, *later])
+    yield from _read_together(run)
+
+
+def _read(text: Delimited, pieces: Sequence[Piece]) -> tuple[Header, Cells]:
+    parts = [text.cells(piece) for piece in pieces]
+    cells = parts[0]
+    if parts[1:]:
+        columns = [pl.concat(each) for each in zip(*(part.columns for part in parts), strict=True)]
+        lines = np.concatenate([np.asarray(part.lines, np.int64) for part in parts])
+        cells = Cells(columns, lines, text.file.name)
+    return text.header._replace(notes=text.notes), cells
+
+
+def _read_together(run: Sequence[tuple[Delimited, Piece]]) -> Iterator[tuple[Header, Cells]]:
+    """Short files of one form, in one call of the parser: it takes longer to start than to read one."""
+    columns = run[0][0].parsed(b"".join(piece.data for _, piece in run)) if run[1:] else None
+    start = 0
+    for text, piece in run:
+        if columns is None or piece.lines is None:
+            yield _read(text, [piece])
+            continue
+        own = [column.slice(start, len(piece.lines)) for column in columns]
+        yield text.header._replace(notes=text.notes), Cells(own, piece.lines, text.file.name)
+        start += len(piece.lines)

@@ -27,6 +27,7 @@ def _written_with(decimal: str, group: str) -> str:
 
 WRITTEN = {".": _written_with(".", ","), ",": _written_with(",", ".")}
 EITHER = "|".join(WRITTEN.values())
+SURELY_A_POINT = r"^-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})$"
 INFINITE = r"(?i)^[-+]?inf(?:inity)?$"
 
 
@@ -83,5 +84,8 @@ def plain_numbers(cells: pl.Series) -> pl.Series:
 
 def decimal_marks(cells: pl.Series) -> frozenset[str]:
     """The decimal marks that some cells show beyond doubt."""
-    numerals = Numerals.of(cells.filter(cells.str.contains("[.,][0-9]")).str.strip_chars())
-    return frozenset(mark for mark in WRITTEN if (numerals.needing(mark) & (numerals.units == "")).any())
+    usual = cells.str.contains(SURELY_A_POINT)
+    rest = cells.filter(~usual)
+    numerals = Numerals.of(rest.filter(rest.str.contains("[.,][0-9]")).str.strip_chars())
+    marks = frozenset(mark for mark in WRITTEN if (numerals.needing(mark) & (numerals.units == "")).any())
+    return marks | {"."} if usual.any() else marks

@@ -26,6 +26,7 @@ from abline.results.errors import AblineError, suggestion
 from abline.results.wording import listing
 
 HABIT_CELLS, FEW_ROWS = 50_000, 1000
+SAMPLE_BYTES = 1 << 20  # of a streamed file, so many show its encoding
 
 
 class Typed(Stored):
@@ -156,7 +157,10 @@ class Streamed(Typed):
 
     def __init__(self, files: Sequence[File], reading: Reading) -> None:
         super().__init__(files, reading)
-        self._texts = [Delimited(file, reading, sample_bytes=1 << 20) for file in files]
+        self._texts: list[Delimited] = []
+        for file in files:
+            alike = self._texts[-1].like(file, SAMPLE_BYTES) if self._texts else None
+            self._texts.append(alike or Delimited(file, reading, SAMPLE_BYTES))
         self._studied: set[str] = set()
         self._read_through: set[str] = set()
         self._ends_checked: set[int] = set()
