@@ -84,6 +84,7 @@ CASES = {
     "glm_absorbed": ("glm", "count ~ x | g", {"family": "poisson", "cluster": "g"}),
     "gam": ("gam", "amount ~ f + s(x, k = 5, by = f) + s(z, k = 4)", {"family": "gamma", "link": "log"}),
     "iv": ("iv", "y ~ w | x + z", {}),
+    "iv_weak": ("iv", "y ~ x | weight", {}),
     "quantile": ("quantile", "log(amount) ~ x + z", {"tau": 0.4}),
     "quantile_tail": ("quantile", "y ~ x + z", {"tau": 0.95}),
     "robust": ("robust", "log10(amount) ~ x + z", {"method": "huber"}),

@@ -35,3 +35,8 @@ def test_it_gives_the_answers_of_the_saved_fit(name):
 def test_a_withheld_group_has_no_interval(name):
     upper = ab.load(HERE / "version_1" / f"{name}.json").interval(NEW)["upper"]
     assert np.isnan(upper).tolist() == [True, False]
+
+
+def test_weak_instruments_keep_their_unbounded_interval():
+    tidy = ab.load(HERE / "version_1" / "iv_weak.json").tidy()
+    assert (tidy["conf_low"][1], tidy["conf_high"][1]) == (-np.inf, np.inf)
