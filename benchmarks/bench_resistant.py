@@ -6,6 +6,12 @@ from harness import best_time, r_time, regression_data, report
 import abline as ab
 
 
+def grouped_data():
+    data = regression_data(20_000, 1)
+    levels = np.random.default_rng(0).integers(200, size=len(data))
+    return data.assign(g=np.char.add("g", levels.astype(str)), y=data.y + np.sin(levels))
+
+
 def main():
     data = regression_data(200_000, 10)
     ours = best_time(lambda: ab.quantile("y ~ .", data))
@@ -18,9 +24,7 @@ def main():
     ours = best_time(lambda: ab.robust("y ~ .", data))
     report("MM, 200,000 x 10", ours, "lmrob", r_time("lmrob(y ~ ., d)", data, "library(robustbase)", runs=1))
 
-    grouped = regression_data(20_000, 1)
-    levels = np.random.default_rng(0).integers(200, size=len(grouped))
-    grouped = grouped.assign(g=np.char.add("g", levels.astype(str)), y=grouped.y + np.sin(levels))
+    grouped = grouped_data()
     ours = best_time(lambda: ab.quantile("y ~ .", grouped))
     theirs = r_time('rq(y ~ ., data = d, method = "fn")', grouped, "library(quantreg)", runs=1)
     report("Median regression, 20,000 rows and 200 levels", ours, "rq(fn)", theirs)

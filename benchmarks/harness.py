@@ -1,9 +1,14 @@
 """Timing abline beside its peers. Each time is from several runs, after one to warm up."""
 
+import argparse
+import importlib.util
 import os
 import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +55,59 @@ def report(work, ours, peer, theirs, target=None):
     ratio = theirs / ours
     verdict = "" if target is None else f" (target {target:g}x: {'met' if ratio >= target else 'MISSED'})"
     print(f"{work}: abline {ours:.3g} s, {peer} {theirs:.3g} s, {ratio:.3g}x{verdict}", flush=True)
+
+
+@dataclass(frozen=True)
+class Case:
+    """Work to time in two versions of abline.
+
+    Attributes:
+        prepare: Makes the data and warms up, untimed, and returns the function to time.
+        other_once: Whether the other version is so slow that it is timed only once.
+    """
+
+    title: str
+    prepare: Callable[[], Callable[[], object]]
+    target: float
+    other_once: bool = False
+
+
+def beside_version(cases):
+    """The command line of a script that times its named cases, alone or beside another version's source."""
+    parser = argparse.ArgumentParser(description="Median times of alternating runs, in a process each.")
+    parser.add_argument("source", nargs="?", type=Path, help="the src folder of another version")
+    parser.add_argument("--only", nargs="+", choices=list(cases), default=list(cases))
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for when the cores are busy")
+    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.source and not (options.source / "abline").is_dir():
+        parser.error(f"{options.source} has no folder abline")
+    own_source = Path(importlib.util.find_spec("abline").origin).parents[1]
+
+    def seconds(name, source):
+        command = [sys.executable, sys.argv[0], "--child", "--only", name]
+        printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(source)})
+        wall, cpu = map(float, printed.split()[-2:])
+        return cpu if options.cpu else wall
+
+    for name in options.only:
+        case, ours, theirs = cases[name], [], []
+        if options.child:
+            work = case.prepare()
+            wall, cpu = time.perf_counter(), time.process_time()
+            work()
+            print(time.perf_counter() - wall, time.process_time() - cpu)
+            continue
+        for _ in range(options.runs):
+            ours.append(seconds(name, own_source))
+            if options.source and not (case.other_once and theirs):
+                theirs.append(seconds(name, options.source))
+        if theirs:
+            peer = "the other version (timed once)" if case.other_once else "the other version"
+            report(case.title, np.median(ours), peer, np.median(theirs), case.target)
+        else:
+            print(f"{case.title}: abline {np.median(ours):.3g} s", flush=True)
 
 
 def regression_data(rows, columns, seed=0):
