@@ -72,25 +72,31 @@ def save(figure: Figure, path: str | PathLike[str]) -> Path:
     return write_whole(path, picture(figure, ending[1:]))
 
 
-def new_figure(chart: Chart, final: bool) -> Figure:
-    """A figure that is not `final` lays itself out again when its user edits or resizes it."""
+def new_figure(chart: Chart, final: bool, blank: Figure | None = None) -> Figure:
+    """A figure that is not `final` lays itself out again when its user edits or resizes it.
+
+    A chart of one panel can go on a `blank` figure, which has its empty axes already.
+    """
     count = len(chart.panels)
     columns = min(chart.columns or (count if count <= 3 else math.ceil(math.sqrt(count))), count)
     rows, (width, height) = math.ceil(count / columns), _panel_size(chart)
-    final = final and not any(map(_overhangs, chart.panels))
+    final = final and not any(map(overhangs, chart.panels))
     size = (width * columns, height * rows)
-    figure = DisplayedFigure(figsize=size, facecolor="white")
+    figure = blank or DisplayedFigure(facecolor="white")
+    figure.set_size_inches(size)
     figure.set_layout_engine("none" if final else "constrained")
     grid = figure.add_gridspec(rows, columns)
     inner = [
         max(side - m, 0.7 * side) / whole
         for side, m, whole in zip((width, height), USUAL_MARGINS, size, strict=True)
     ]
-    axes: dict[int, Axes] = {}
+    axes = dict(enumerate(figure.axes))
     for place, panel in enumerate(chart.panels):
-        if not (final and count > MOST_ELASTIC_PANELS and is_plain(panel)):
+        if final and count > MOST_ELASTIC_PANELS and is_plain(panel):
+            continue
+        if place not in axes:
             axes[place] = figure.add_subplot(grid[place], **_shared(chart, place, axes))
-            _move(axes[place], (0, 0, *inner))  # text is wrapped and ticks are chosen for about this size
+        _move(axes[place], (0, 0, *inner))  # text is wrapped and ticks are chosen for about this size
     legends = {place: draw_marks(ax, chart.panels[place]) for place, ax in axes.items()}
     share_colour_scale(list(axes.values()))
     below = above = 0.0
@@ -137,7 +143,7 @@ def _panel_size(chart: Chart) -> tuple[float, float]:
     return width, height
 
 
-def _overhangs(panel: Panel) -> bool:
+def overhangs(panel: Panel) -> bool:
     """Whether it may have a colour bar or text beyond its edge, for which `arrange` leaves no room."""
     return any(
         isinstance(mark, Grid | Hexagons) or (isinstance(mark, Labels) and mark.align != "center")

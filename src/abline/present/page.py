@@ -1,18 +1,17 @@
 """Pages as one HTML file each, with pictures inside and nothing fetched."""
 
 import base64
-import io
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from abline.present.direction import in_order
-from abline.present.figure import new_figure
+from abline.present.easel import Easel
 from abline.present.html import block_html, escape
 from abline.present.output import write_whole
 from abline.results.chart import Chart, Grid, Labels, Panel, Shape
@@ -23,7 +22,6 @@ TEMPLATES.filters |= {"text": lambda text: Markup(escape(text)), "in_order": in_
 HTML = (".html", ".htm")
 MOST_SEPARATE_PANELS = 16
 PHONE_PANEL = (4.4, 3.3)  # inches; at a phone's width, its type is still 9 px
-DPI = 150
 
 
 class Picture(NamedTuple):
@@ -33,11 +31,11 @@ class Picture(NamedTuple):
 
 
 def write_page(page: Page, path: str | PathLike[str]) -> Path:
-    html = TEMPLATES.get_template("page.html").render(page=page, render=_content)
+    html = TEMPLATES.get_template("page.html").render(page=page, render=partial(_content, easel=Easel()))
     return write_whole(path, html.encode(), HTML)
 
 
-def _content(item: Block | Chart) -> Markup:
+def _content(item: Block | Chart, easel: Easel) -> Markup:
     if not isinstance(item, Chart):
         return Markup(block_html(item))
     # Separate panels flow into one column on a phone; those laid out together stay together.
@@ -46,7 +44,7 @@ def _content(item: Block | Chart) -> Markup:
         parts = [replace(item, title="")]
     else:
         parts = [Chart([panel], panel_size=_size(panel, item.panel_size)) for panel in item.panels]
-    pictures = [_picture(part) for part in parts]
+    pictures = [_picture(part, easel) for part in parts]
     return Markup(TEMPLATES.get_template("figure.html").render(chart=item, pictures=pictures))
 
 
@@ -61,8 +59,6 @@ def _size(panel: Panel, asked: tuple[float, float] | None) -> tuple[float, float
     return asked if worded or long_names else (min(asked[0], PHONE_PANEL[0]), asked[1])
 
 
-def _picture(chart: Chart) -> Picture:
-    figure, png = new_figure(chart, final=True), io.BytesIO()
-    figure.set_dpi(DPI)
-    FigureCanvasAgg(figure).print_png(png, pil_kwargs={"compress_level": 3})
-    return Picture(base64.b64encode(png.getvalue()).decode(), figure.get_figwidth(), chart.panels[0].title)
+def _picture(chart: Chart, easel: Easel) -> Picture:
+    png, inches = easel.png(chart)
+    return Picture(base64.b64encode(png).decode(), inches, chart.panels[0].title)

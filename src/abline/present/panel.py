@@ -119,10 +119,12 @@ def _shift(ax: Axes, right: float, up: float) -> ScaledTranslation:
 
 def _draw_axis(drawn: DrawnAxis, axis: Axis, inches: float, final: bool) -> float:
     """Returns how far it reaches from the panel, in points."""
-    if axis.ticks == [] and not axis.label:
-        drawn.set_visible(False)
+    drawn.set_visible(axis.ticks != [] or bool(axis.label))
+    if not drawn.get_visible():
         return 0.0
-    drawn.set_tick_params(which="both", labelsize=FONT, color=colour("muted"), labelcolor=colour("ink"))
+    look: dict[str, Any] = {"labelsize": FONT, "color": colour("muted"), "labelcolor": colour("ink")}
+    if not look.items() <= drawn.get_tick_params().items():  # restyling visits every tick
+        drawn.set_tick_params(**look)
     drawn.get_offset_text().set_fontsize(FONT)
     slant, most = 0.0, max(3, min(7, int(1.8 * inches)))
     if axis.ticks is not None:
@@ -176,10 +178,12 @@ def _name_ticks(drawn: DrawnAxis, axis: Axis, inches: float) -> float:
     texts = [literal(text if len(text) <= 40 else f"{text[:19]}…{text[-20:]}") for _, text in ticks]
     widest = max((width_of(text, FONT) for text in texts), default=0.0)
     crowded = isinstance(drawn, XAxis) and len(texts) * (widest + GAP) > 72 * inches
-    style: dict[str, Any] = {"family": families(*texts)}
+    style: dict[str, Any] = {"family": families(*texts), "fontsize": FONT, "rotation": 0}
+    if isinstance(drawn, XAxis):  # in full, since the ticks may have served another panel
+        style |= {"ha": "center", "rotation_mode": "default"}
     if crowded and len(texts) > SLANTED_TICKS_PER_INCH * inches:
         style |= {"rotation": 90, "fontsize": FONT - 1}
     elif crowded:
         style |= {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     drawn.set_ticks([place for place, _ in ticks], texts, **style)
-    return float(style.get("rotation", 0))
+    return float(style["rotation"])
