@@ -9,16 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from abline.incomplete import draws
+from abline.incomplete.convergence import FIRST_ITERATIONS, MOST_ITERATIONS, unsettled
 from abline.incomplete.donors import draw_levels, nearest_donors
 from abline.incomplete.leaves import leaf_donors
 from abline.incomplete.plan import Plan, Step
 from abline.incomplete.variables import Variable
 
-FIRST_ITERATIONS, MOST_ITERATIONS = 10, 160
 STATISTICS = ("Mean", "Standard deviation", "Share explained")
-DRIFT_Z, DRIFT_SIZE = 4.0, 0.5  # in standard errors, and in standard deviations between chains
 ROWS_A_COEFFICIENT = 10
-MEMORY = 0.02  # the share of its starting error that a chain may keep
+CURVATURE_LIFE = 5  # the most iterations that one information matrix of a logit serves
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ def run_chains(plan: Plan, m: int, iterations: int | None, donors: int, seed: in
             chain.advance(matrix, goal - done)
         traces = {v: np.array([chain.traces[v] for chain in chains]) for v in chains[0].traces}
         last = bool(iterations) or goal >= MOST_ITERATIONS
-        drifting = [v for v, trace in traces.items() if feedback and _unsettled(trace, surely=last)]
+        drifting = [v for v, trace in traces.items() if feedback and unsettled(trace, surely=last)]
         if last or not drifting:
             break
         done, goal = goal, 2 * goal
@@ -61,34 +60,6 @@ def run_chains(plan: Plan, m: int, iterations: int | None, donors: int, seed: in
         v: np.array([chain.transformations[v] for chain in chains[:5]]) for v in chains[0].transformations
     }
     return Chains(found, traces, shapes, drifting, goal, int(parent.integers(1 << 62)))
-
-
-def _unsettled(trace: np.ndarray, surely: bool) -> bool:
-    """A doubt is reason enough to go on, but a warning needs the fault to be shown `surely`."""
-    return _drifts(trace, trace.shape[1] // (4 if surely else 2)) or _remembers(trace, 2.0 * surely)
-
-
-def _remembers(trace: np.ndarray, margin: float) -> bool:
-    """Whether the chains' autocorrelation, less `margin` standard errors, leaves a trace of their start."""
-    m, iterations, _ = trace.shape
-    apart = (trace - trace.mean(axis=0))[:, iterations // 3 :]
-    before, after, pairs = apart[:, :-1], apart[:, 1:], (m - 1) * (apart.shape[1] - 1)
-    if pairs < 6:
-        return False
-    sizes = np.sqrt(np.square(before).sum(axis=(0, 1)) * np.square(after).sum(axis=(0, 1)))
-    varies = sizes > 1e-18 * np.square(trace).sum(axis=(0, 1))
-    rho = np.max((before * after).sum(axis=(0, 1))[varies] / sizes[varies], initial=0.0)
-    return math.tanh(math.atanh(min(rho, 0.9999)) - margin / math.sqrt(pairs)) > MEMORY ** (1 / iterations)
-
-
-def _drifts(trace: np.ndarray, lag: int) -> bool:
-    """All chains start alike, from the margins, so one that has not arrived moves with the others."""
-    if len(trace) < 2 or not lag:
-        return False
-    drift = np.abs(np.mean(trace[:, -1] - trace[:, -1 - lag], axis=0))
-    spread = np.sqrt(trace[:, -1 - lag :].var(axis=0, ddof=1).mean(axis=0))
-    limit = max(DRIFT_Z * math.sqrt(2 / len(trace)), DRIFT_SIZE) * spread
-    return bool((drift > limit + 1e-9 * np.abs(trace).max(axis=(0, 1))).any())
 
 
 class _Chain:
@@ -100,13 +71,15 @@ class _Chain:
         self.donors = {v: random.choice(v.present, len(v.absent)) for v in self.own}
         self.traces: dict[Variable, list[tuple[float, float, float]]] = {v: [] for v in self.own}
         self.transformations: dict[Variable, np.ndarray] = {}
-        self.modes: dict[Step, np.ndarray] = {}
+        self.modes: dict[Step, draws.Mode] = {}
 
     def advance(self, matrix: np.ndarray, iterations: int) -> None:
         for variable, own in self.own.items():
             matrix[variable.absent[:, None], own] = matrix[self.donors[variable][:, None], own]
         gram = matrix.T @ matrix
-        for _ in range(iterations):
+        for left in reversed(range(iterations)):
+            if left % CURVATURE_LIFE == 0:  # so the draws that are kept have their own
+                self.modes = {step: draws.Mode(mode.coefficients) for step, mode in self.modes.items()}
             explained = {step.variable: self._update(step, matrix, gram) for step in self.steps}
             for variable, share in explained.items():
                 filled = variable.values[self.donors[variable]]
@@ -180,12 +153,11 @@ class _Chain:
         self, step: Step, matrix: np.ndarray, gram: np.ndarray, wanting: np.ndarray
     ) -> tuple[np.ndarray, float]:
         present = step.variable.present
-        x = matrix.take(present, axis=0)[:, step.columns]
+        x = matrix.T[step.columns].take(present, axis=1).T
         levels, examples = step.variable.by_frequency
         if step.model == "discriminant":
             drawn, share = draws.draw_discriminant(x, levels, self.random)
         else:
-            start = self.modes.get(step, np.zeros((len(step.columns), len(examples) - 1)))
-            self.modes[step], drawn, share = draws.draw_logistic(x, levels, start, self.random)
+            self.modes[step], drawn, share = draws.draw_logistic(x, levels, self.random, self.modes.get(step))
             drawn = np.column_stack([np.zeros(len(drawn)), drawn])
         return examples[draw_levels(wanting[:, step.columns] @ drawn, self.random)], share

@@ -17,20 +17,21 @@ from abline.data.columns import Chunk, Column
 from abline.formula.contrasts import Factor
 from abline.formula.design import RESPONSE, Design, RowError
 from abline.formula.syntax import Name
-from abline.incomplete.chained import FIRST_ITERATIONS
 from abline.incomplete.collinear import derived_variables
+from abline.incomplete.convergence import FIRST_ITERATIONS, MOST_ITERATIONS, unsettled
 from abline.incomplete.donors import draw_levels, nearest_donors
 from abline.incomplete.filling import Filling, Settings
 from abline.incomplete.outcome import Draw, Outcome
 from abline.incomplete.proposals import Support
-from abline.incomplete.variables import Variable, Variables, strongest
+from abline.incomplete.variables import Variable, Variables, names_of, strongest
 from abline.models.fit import Fit
 from abline.models.gam.fit import GamFit
 from abline.models.predictor import Predictor
 from abline.numerics.matrix import Matrix
+from abline.results.wording import count
 
 PROPOSALS, LEAST_PROPOSALS, MOST_PROPOSALS = 4000, 5, 30  # for all of a variable's gaps, and for each
-MOST_ITERATIONS = 50
+MOST_AT_FIRST = 40  # iterations
 ROWS_A_COLUMN = 4
 
 
@@ -42,7 +43,7 @@ def refilled(variables: Variables, settings: Settings, filling: Filling, fit: Fi
     # The start is forgotten about as fast as a power of the share of rows that lack something.
     lacking = np.any([v.gaps for v in filling.fills if v.name in fit.sample.design.columns], axis=0).mean()
     needed = math.ceil(math.log(0.01) / math.log(np.clip(lacking, 0.1, 0.99)))
-    iterations = settings.iterations or min(max(needed, FIRST_ITERATIONS), MOST_ITERATIONS)
+    first = settings.iterations or min(max(needed, FIRST_ITERATIONS), MOST_AT_FIRST)
     starts, entropy = (
         {variable: filling.values(variable) for variable in filling.fills},
         filling.chains.entropy,
@@ -50,13 +51,13 @@ def refilled(variables: Variables, settings: Settings, filling: Filling, fit: Fi
 
     def drawn(model: _Model) -> Filling:
         chains = [
-            _Chain(model, {v: values[k] for v, values in starts.items()}, settings.donors, random).run(
-                iterations
-            )
+            _Chain(model, {v: values[k] for v, values in starts.items()}, settings.donors, random)
             for k, random in enumerate(np.random.default_rng(entropy).spawn(settings.m))
         ]
-        fills = {v: [model.supports[v].fill(chain[v]) for chain in chains] for v in chains[0]}
-        return replace(filling, fills={**filling.fills, **fills})
+        doubts = _run(chains, first, settings.iterations or MOST_ITERATIONS) if model.predictors else []
+        ends = [chain.finished() for chain in chains]
+        fills = {v: [model.supports[v].fill(end[v]) for end in ends] for v in ends[0]}
+        return replace(filling, fills={**filling.fills, **fills}, warnings=[*filling.warnings, *doubts])
 
     try:
         return drawn(model)
@@ -66,6 +67,26 @@ def refilled(variables: Variables, settings: Settings, filling: Filling, fit: Fi
         return drawn(replace(model, supports=supports))
     except RowError:  # nor for every combination of them
         return None
+
+
+def _run(chains: Sequence[_Chain], first: int, most: int) -> list[str]:
+    """Doubles the iterations until the chains settle, and returns a warning if they have not.
+
+    Where the gaps hold the extreme values, the chains start with none, and reach them only by small steps.
+    """
+    done, goal = 0, first
+    while True:
+        for chain in chains:
+            chain.advance(goal - done)
+        if not unsettled(np.array([chain.trace for chain in chains]), surely=goal == most):
+            return []
+        if goal == most:
+            return [
+                f"The imputations of {names_of(list(chains[0].model.predictors))} that agree with the model had "
+                f"not converged after {count(goal, 'iteration')}, so estimates may be biased, and intervals may "
+                "not cover. Raise iterations= in impute until the estimates stop moving."
+            ]
+        done, goal = goal, min(2 * goal, most)
 
 
 @dataclass(frozen=True)
@@ -145,7 +166,10 @@ def _undetermined(variable: Variable, sets: Sequence[Sequence[Variable]]) -> np.
 
 
 class _Chain:
-    """`values` are whole columns of the variables that it draws, and `blocks` the same as predictors."""
+    """`values` are whole columns of the variables that it draws, and `blocks` the same as predictors.
+
+    `trace` has the response's coefficients at each iteration.
+    """
 
     def __init__(
         self,
@@ -159,16 +183,21 @@ class _Chain:
         for variable, values in self.values.items():
             values[variable.absent] = start[variable]
         self.blocks = {variable: variable.block_of(values) for variable, values in self.values.items()}
+        self.trace: list[np.ndarray] = []
 
-    def run(self, iterations: int) -> dict[Variable, np.ndarray]:
-        """The values in each variable's gaps. A missing response tells nothing, so it is drawn only last."""
+    def advance(self, iterations: int) -> None:
         model = self.model
-        for _ in range(iterations if model.predictors else 0):
+        for _ in range(iterations):
             draw = model.outcome.draw(*self._features(), self.random)
             for variable in model.predictors:
                 if len(rows := model.gaps[variable]):
                     self.values[variable][rows] = chosen = self._chosen(variable, rows, draw)
                     self.blocks[variable][rows] = variable.block_of(chosen)
+            self.trace.append(draw.estimate.ravel())
+
+    def finished(self) -> dict[Variable, np.ndarray]:
+        """The values in each variable's gaps. A missing response tells nothing, so it is drawn only last."""
+        model = self.model
         if model.response and len(rows := model.gaps[model.response]):
             self.values[model.response][rows] = self._responses(model.response, rows)
         return {variable: values[variable.absent] for variable, values in self.values.items()}
@@ -204,10 +233,10 @@ class _Chain:
     def _chosen(self, variable: Variable, rows: np.ndarray, draw: Draw) -> np.ndarray:
         model, values = self.model, self.values[variable]
         x = np.column_stack([np.ones(len(values)), *map(self._block, model.predictors[variable])])
-        count = int(np.clip(PROPOSALS // len(rows), LEAST_PROPOSALS, MOST_PROPOSALS))
+        size = int(np.clip(PROPOSALS // len(rows), LEAST_PROPOSALS, MOST_PROPOSALS))
         # With the present value among them, the choice is exact however few are proposed.
         candidates = np.column_stack(
-            [values[rows], model.supports[variable].proposed(values, x, rows, count, self.random)]
+            [values[rows], model.supports[variable].proposed(values, x, rows, size, self.random)]
         )
         loglik, used = np.zeros(candidates.shape), model.used[rows]
         if used.any():

@@ -18,7 +18,7 @@ def nearest_donors(
     wanted = wanted[asking]  # searching in order stays in the cache
     # The nearest scores are a run, which moves on by one wherever a score passes the midpoint of its ends.
     first = np.searchsorted(scores[:-donors] + scores[donors:], 2 * wanted)
-    mass = np.r_[0.0, np.cumsum(random.standard_exponential(len(pool)))]
+    mass = np.append(0.0, random.standard_exponential(len(pool)).cumsum())
     chosen = _between(first, first + donors, mass, random)
     distinct = np.diff(scores) > TIED
     if not distinct.all():
@@ -39,4 +39,5 @@ def _between(
 
 def draw_levels(scores: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """A level for each row, with probabilities in proportion to the exponentials of its scores."""
-    return np.argmax(scores + random.gumbel(size=scores.shape), axis=1)
+    mass = np.exp(scores - scores.max(axis=1, keepdims=True)).cumsum(axis=1)
+    return np.argmax(mass > random.random((len(mass), 1)) * mass[:, -1:], axis=1)

@@ -5,6 +5,7 @@ explain, which the trace plots follow.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
@@ -13,6 +14,7 @@ NULL = 1e-10  # a direction with less of the largest eigenvalue is aliased
 PRIOR_SD = 3.0  # of a log odds ratio, for a standard deviation of a number or for a level of a factor
 SETTLED = 1e-2  # the squared length of Newton's step for each coefficient, in posterior standard deviations
 NEAR = 1.0  # the same, within which the curvature need not be found again
+CACHED_CELLS = 60_000
 
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:
@@ -43,37 +45,54 @@ def best_transformation(gram: np.ndarray, predictors: np.ndarray, own: np.ndarra
     return ours @ np.linalg.eigh(explained.T @ explained)[1][:, -1]
 
 
+@dataclass(frozen=True)
+class Mode:
+    """Coefficients, predictors × (levels − 1), and the Cholesky factor of the information near them."""
+
+    coefficients: np.ndarray
+    factor: np.ndarray | None = None
+
+
 def draw_logistic(
-    x: np.ndarray, levels: np.ndarray, start: np.ndarray, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, float]:
+    x: np.ndarray, levels: np.ndarray, random: np.random.Generator, start: Mode | None = None
+) -> tuple[Mode, np.ndarray, float]:
     """The posterior mode of a multinomial logistic model and a draw about it: predictors × (levels − 1).
 
-    Level 0 is the baseline. A weak normal prior keeps the coefficients finite under separation.
+    Level 0 is the baseline. A weak normal prior keeps the coefficients finite under separation. The factor of
+    `start` serves again if the mode is near it.
     """
-    (width, others), x = start.shape, np.ascontiguousarray(x.T)
+    start = start or Mode(np.zeros((x.shape[1], levels.max())))
+    (width, others), x = start.coefficients.shape, np.ascontiguousarray(x.T)
     penalty, every = np.r_[1e-4, np.full(width - 1, PRIOR_SD**-2)], np.arange(others)
     observed = np.array([np.bincount(levels, column, others + 1)[1:] for column in x]).T
 
     def posterior(beta: np.ndarray) -> tuple[float, np.ndarray]:
         """Its logarithm, and the probabilities of the levels but the first."""
-        eta = beta @ x
-        top = np.maximum(eta.max(axis=0), 0)
-        odds = np.exp(eta - top)
-        total = odds.sum(axis=0) + np.exp(-top)
-        return np.vdot(beta, observed - penalty * beta / 2) - top.sum() - np.log(total).sum(), odds / total
+        p = beta @ x  # worked in place, since new memory costs more than the arithmetic
+        top = np.maximum(p.max(axis=0), 0)
+        p -= top
+        total = np.exp(p, out=p).sum(axis=0) + np.exp(-top)
+        p *= 1 / total
+        return np.vdot(beta, observed - penalty * beta / 2) - top.sum() - np.log(total).sum(), p
 
     def information(p: np.ndarray) -> np.ndarray:
         """Σ (diag p − p p') ⊗ x x', of which the second part is one product. No row's Hessian is formed."""
-        both = (p[:, None] * x).reshape(others * width, -1)
-        blocks = -(both @ both.T).reshape(others, width, others, width)
-        blocks[every, :, every] += (both @ x.T).reshape(others, width, width) + np.diag(penalty)
-        return blocks.reshape(others * width, -1)
+        size = others * width
+        crossed, own, step = np.zeros((size, size)), np.zeros((size, width)), max(CACHED_CELLS // size, 256)
+        for first in range(0, len(levels), step):
+            part = x[:, first : first + step]
+            both = np.einsum("an,in->ain", p[:, first : first + step], part).reshape(size, -1)
+            crossed -= both @ both.T
+            own += both @ part.T
+        blocks = crossed.reshape(others, width, others, width)
+        blocks[every, :, every] += own.reshape(others, width, width) + np.diag(penalty)
+        return crossed
 
-    beta, decrement = start.T, math.inf
+    beta, factor, decrement = start.coefficients.T, start.factor, math.inf
     height, p = posterior(beta)
     for _ in range(100):
         gradient = observed - p @ x.T - penalty * beta
-        if decrement > NEAR * beta.size:
+        if factor is None:
             factor = cholesky(information(p), check_finite=False)
         step = cho_solve((factor, False), gradient.ravel(), check_finite=False).reshape(beta.shape)
         before, decrement = decrement, float(np.vdot(step, gradient))
@@ -84,12 +103,14 @@ def draw_logistic(
             if (found := posterior(beta + length * step))[0] >= height:
                 break
         beta, (height, p) = beta + length * step, found
-        if length < 1 or decrement > before / 4:
-            decrement = math.inf
+        if length < 1 or decrement > min(before / 4, NEAR * beta.size):
+            factor = None
+    if factor is None:
+        factor = cholesky(information(p), check_finite=False)
     noise = solve_triangular(factor, random.standard_normal(beta.size), check_finite=False)
     counts = np.bincount(levels)
     return (
-        beta.T,
+        Mode(beta.T, factor),
         (beta + noise.reshape(beta.shape)).T,
         1 - height / float(counts @ np.log(counts / len(levels))),
     )

@@ -154,7 +154,7 @@ def _is_curve(node: Node) -> bool:
 
 def _described(fit: Fit, imputation: Imputation, used: Imputation, agreed: Sequence[str]) -> Fit:
     """With what the imputation has to say of it."""
-    fit = replace(fit, context=tuple(_remarks(imputation, fit, agreed)))
+    fit = replace(fit, context=tuple(_remarks(used, fit, agreed)))
     if not isinstance(fit, PooledFit):
         return fit
     given: dict[str, Any] = {field.name: getattr(fit, field.name) for field in fields(PooledFit)}

@@ -87,8 +87,8 @@ class Outcome:
             dispersion = np.square(y - z @ drawn).sum() / random.chisquare(len(y))
             estimate[0], drawn[0] = estimate[0] + centre, drawn[0] + centre
         elif isinstance(self.loss, Multinomial):
-            start = np.zeros((z.shape[1], self.loss.outcomes - 1))
-            estimate, drawn, _ = draws.draw_logistic(z, y.astype(np.intp), start, random)
+            mode, drawn, _ = draws.draw_logistic(z, y.astype(np.intp), random)
+            estimate = mode.coefficients
         else:
             assert self.start is not None
             rows, penalty = (

@@ -63,7 +63,7 @@ class Support:
             if others > 1 and others * x.shape[1] > MOST_LOGISTIC_COEFFICIENTS:
                 drawn = draws.draw_discriminant(x, levels, random)[0]
             else:
-                drawn = draws.draw_logistic(x, levels, np.zeros((x.shape[1], others)), random)[1]
+                drawn = draws.draw_logistic(x, levels, random)[1]
                 drawn = np.column_stack([np.zeros(len(drawn)), drawn])
             return self.distinct[draw_levels(np.repeat(x[rows] @ drawn, count, axis=0), random)].reshape(
                 -1, count
