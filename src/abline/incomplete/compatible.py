@@ -81,10 +81,11 @@ def _run(chains: Sequence[_Chain], first: int, most: int) -> list[str]:
         if not unsettled(np.array([chain.trace for chain in chains]), surely=goal == most):
             return []
         if goal == most:
+            names = names_of(list(chains[0].model.predictors))
             return [
-                f"The imputations of {names_of(list(chains[0].model.predictors))} that agree with the model had "
-                f"not converged after {count(goal, 'iteration')}, so estimates may be biased, and intervals may "
-                "not cover. Raise iterations= in impute until the estimates stop moving."
+                f"The imputations of {names} that agree with the model had not converged after "
+                f"{count(goal, 'iteration')}, so estimates may be biased, and intervals may not cover. "
+                "Raise iterations= in impute until the estimates stop moving."
             ]
         done, goal = goal, min(2 * goal, most)
 
