@@ -41,6 +41,15 @@ def test_means_and_their_comparisons(name):
         ).all()
 
 
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith("pairs")])
+def test_comparisons_are_on_the_scale_of_the_link(name):
+    case = CASES[name]
+    pairs = fit_of(case).means(case["variables"], case.get("by")).pairs()
+    assert pairs.title.startswith("Differences" if "probit" in name else "Ratios")
+    for column in ("estimate", "std_error"):
+        assert_close(pairs[column], case[column], rtol=2e-3)
+
+
 def test_an_expression_of_coefficients():
     fit = ab.lm("mpg ~ wt + I(wt^2) + hp", dataset("mtcars"))
     for square, intercept in (("`I(wt^2)`", "`(Intercept)`"), ("I(wt ^ 2)", "(Intercept)")):

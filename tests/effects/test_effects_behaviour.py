@@ -308,3 +308,33 @@ def test_a_table_has_the_rows_of_effects_and_the_spread_of_groups():
     with pytest.raises(ab.AblineError, match="no standard error"):
         ab.table(fit.test("woolB = 0"))
     assert "rank" in " ".join(ab.table(ab.quantile("inc ~ age", MROZ)).notes)
+
+
+def test_a_response_made_a_factor_is_on_its_original_scale():
+    fit = ab.multinomial("factor(gear) ~ mpg", dataset("mtcars"))
+    assert_close(fit.slopes(original_scale=True)["estimate"], fit.slopes()["estimate"])
+    assert_close(fit.predict(original_scale=True), fit.predict())
+    assert_close(fit.interval(original_scale=True)["lower"], fit.interval()["lower"])
+
+
+@pytest.mark.filterwarnings("ignore::abline.AblineWarning")
+def test_an_empty_cell_spoils_the_same_comparisons_with_absorbed_effects():
+    data = dataset("quine").assign(school=lambda d: np.arange(len(d)) % 5)
+    absorbed = ab.lm("Days ~ Age * Lrn + Sex", data, absorb="school")
+    full = ab.lm("Days ~ Age * Lrn + Sex + factor(school)", data)
+    for name in ("Sex", "Age"):
+        for column in ("estimate", "std_error"):
+            assert_close(absorbed.means(name).pairs()[column], full.means(name).pairs()[column])
+    assert np.isfinite(absorbed.means("Sex").pairs()["estimate"]).all()
+    assert any("empty cell" in note for note in absorbed.means("Age").pairs().notes)
+
+
+def test_degrees_of_freedom_without_bound_are_infinite():
+    random = np.random.default_rng(0)
+    data = {"x": np.tile([0, 1], 200), "id": np.repeat(np.arange(20), 20)}
+    data["y"] = np.repeat(random.poisson(np.exp(1 + random.normal(size=20))[data["id"][::2]]), 2)
+    fit = ab.mixed("y ~ x + (1 | id)", data, family="poisson")
+    assert np.isinf(fit.tidy()["df"][1]) and "1000000" not in str(fit)
+    assert_close(fit.test("x = 0").p_value, 1, atol=1e-4)
+    assert np.isfinite(fit.means("x").pairs()["conf_low"]).all()
+    assert np.isfinite(fit.interval()["lower"]).all() and np.isfinite(fit.anova()["p_value"]).all()

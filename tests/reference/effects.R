@@ -55,6 +55,29 @@ means("ordinal", case("wine", "ordinal", "rating ~ temp + contact"), "temp", "ra
 means("multinomial", case("Womenlf", "multinomial", "partic ~ hincome + children + region"), "children", "partic", rtol = 1e-3, compare = FALSE)
 values[["means: ordinal"]]$by <- values[["means: multinomial"]]$by <- NULL
 
+# Comparisons on the scale of the link, where a mean is not the inverse link of one linear predictor.
+compared <- function(name, case, spec, grid, by = NULL, back = identity) {
+  s <- summary(pairs(grid, adjust = "none"), type = "response")
+  estimate <- back(s[[attr(s, "estName")]])
+  values[[paste("pairs:", name)]] <<- c(case, list(variables = spec, by = by, estimate = I(estimate),
+                                                   std_error = I(s$SE * if (identical(back, exp)) estimate else 1)))
+}
+for (link in c("logit", "probit")) {
+  herds <- case("cbpp", "mixed", "cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)",
+                list(family = "binomial", link = link))
+  fit <- glmer(as.formula(herds$formula), dataset("cbpp"), binomial(link), nAGQ = 15)
+  compared(paste("mixed", link), herds, "period", emmeans(fit, "period"))
+  wine <- case("wine", "ordinal", "rating ~ temp * contact", list(link = link))
+  fit <- ordinal::clm(factor(rating) ~ temp * contact, data = dataset("wine"), link = link)
+  compared(paste("ordinal", link), wine, "temp", emmeans(fit, "temp", by = "contact"), "contact",
+           if (link == "logit") exp else identity)
+}
+days <- case("quine", "mixed", "Days ~ Sex * Eth + (1 | Age)", list(family = "poisson"))
+fit <- glmer(as.formula(days$formula), dataset("quine"), poisson, nAGQ = 15)
+compared("mixed log", days, "Sex", emmeans(fit, "Sex"))
+days <- case("quine", "hurdle", "Days ~ Age + Sex")
+compared("hurdle", days, "Age", regrid(emmeans(fitted_in_r(days), "Age"), "log"))
+
 # Average effects from their definition, with every derivative by differences.
 slopes <- function(name, case, variable, rtol = 1e-5) {
   fit <- fitted_in_r(case)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +15,7 @@ from abline.dependence.adjustment import ADJUSTMENTS, adjusted
 from abline.effects.charts import intervals, means_chart
 from abline.effects.grid import Grid, Values
 from abline.effects.quantities import Quantities, heading, stack
+from abline.effects.scales import Scale
 from abline.effects.slopes import (
     MOST_EFFECTS,
     checked_at,
@@ -136,6 +137,7 @@ def means(fit: Fit, variables: object, by: object, at: object, level: float) -> 
     if not grids:
         raise AblineError(f"No one equation has all of {listing([*names, *by])}.")
     families, blocks, notes, doubts = list[Family](), [], [], []
+    scales = {equation: Scale.of(grid) for equation, grid in grids.items()}
     for equation, grid in grids.items():
         given = {n: grid.variables[n].read(v, grid.first.needs) for n, v in at.items() if n in grid.variables}
         values = {name: given.get(name) or grid.values(name) for name in [*names, *by]}
@@ -144,24 +146,24 @@ def means(fit: Fit, variables: object, by: object, at: object, level: float) -> 
                 f"The levels of {listing(values)} make {size:,} means, and the limit is {MOST_MEANS:,}. "
                 "Choose some with at=."
             )
-        cells, outcomes = _combinations(values, names), grid.first.outcomes
+        cells, scale = _combinations(values, names), scales[equation]
+        labels = {heading(n): np.array([cell[n] for cell in cells], dtype=object) for n in names}
         for group in _combinations(values, by):
-            found = grid.averages([{n: values[n][v] for n, v in (c | group).items()} for c in cells], given)
-            for k, outcome in enumerate(outcomes or [""]):
-                where = {heading(name): label for name, label in group.items()}
-                where |= {key: own for key, own in (("outcome", outcome), ("equation", equation)) if own}
-                families.append(Family(where, found[k :: len(outcomes) or 1], grid.log_unit))
-                labels = {heading(n): np.array([cell[n] for cell in cells], dtype=object) for n in names}
-                blocks.append(labels | where | grid.taken_back(families[-1].found, level))
+            points = [{n: values[n][v] for n, v in (cell | group).items()} for cell in cells]
+            found = grid.averages(points, given)
+            for where, own in _by_outcome(found, grid, group, equation):
+                blocks.append(labels | where | grid.taken_back(own, level))
+            compared = _by_outcome(scale.averages(points, given, grid, found), scale.grid, group, equation)
+            families += [Family(place, own, scale.log_unit) for place, own in compared]
         settings = [{name: pair} for name, own in given.items() for pair in own.items()]
         doubts += far_values(settings, grid.first)
         notes += level_notes(grid.variables[name] for name in values if name not in given)
-        notes += [*_held(grid, given, list(values)), *grid.first.notes]
+        notes += _held(grid, given, list(values))
     columns, lone = stack(blocks), len(grids) == 1
     unknown = _doubts(columns["estimate"], "mean")
     warn(*doubts, *unknown)
     what = grid.subject if lone else "the responses"
-    taken_back = [note for own in grids.values() for note in _taken_back(own)]
+    taken_back = [note for own in grids.values() for note in (*own.first.notes, *_taken_back(own))]
     levels = [" ".join(cell.values()) for cell in cells]
     title = f"Adjusted means: {what}"
     table = Means(
@@ -171,9 +173,21 @@ def means(fit: Fit, variables: object, by: object, at: object, level: float) -> 
         chart=partial(means_chart, columns, ":".join(names), levels, list(where), what, level),
     )
     table.term, table.levels, table.families, table.level = ":".join(names), levels, families, level
-    table.compared = _scale(grid, all(family.log_unit for family in families)) if lone else what
+    table.compared = scale.subject if lone else what
+    notes += [note for own in scales.values() for note in own.notes]
     table.caveats, table.nobs = [*dict.fromkeys(notes), *doubts, *remarks_on(fit)], fit.statistics()["nobs"]
     return table
+
+
+def _by_outcome(
+    found: Quantities, grid: Grid, group: Mapping[str, str], equation: str
+) -> Iterator[tuple[dict[str, str], Quantities]]:
+    """Each outcome's own, and the labels that tell it from the rest of a table."""
+    outcomes = grid.first.outcomes or ("",)
+    for k, outcome in enumerate(outcomes):
+        where = {heading(name): label for name, label in group.items()}
+        where |= {key: own for key, own in (("outcome", outcome), ("equation", equation)) if own}
+        yield where, found[k :: len(outcomes)]
 
 
 def _combinations(values: Mapping[str, Values], names: Sequence[str]) -> list[dict[str, str]]:
@@ -203,16 +217,6 @@ def _tested(found: Quantities, means: int, adjust: str, level: float) -> dict[st
     for end, side in zip(ENDS, (-1, 1), strict=True):
         columns[end][known] = found.values[known] + side * critical * found.se[known]
     return columns
-
-
-def _scale(grid: Grid, as_ratios: bool) -> str:
-    """What comparisons are made of."""
-    surface, response = grid.first, grid.first.fit.sample.design.response
-    link = surface.predictor.link.name if surface.on_link else "identity"
-    if as_ratios:
-        return surface.subject(response, chance="odds") if link == "logit" else grid.subject
-    subject = surface.subject(response)
-    return subject if link == "identity" else f"the {link.replace('_', ' ')} of {subject}"
 
 
 def _held(grid: Grid, given: Mapping[str, Values], varied: Sequence[str]) -> list[str]:

@@ -142,7 +142,9 @@ class Surface:
     @cached_property
     def shape(self) -> tuple[int, int]:
         """That of a `total`."""
-        further = self._absorbing.effects_error.width if self._absorbing else self.predictor.further_errors
+        further = 0 if self.on_link else self.predictor.further_errors
+        if self._absorbing:
+            further = self._absorbing.effects_error.width
         return len(self.outcomes) or 1, 1 + self.fit.estimates.basis.rank + further
 
     @cached_property
@@ -211,7 +213,7 @@ class Surface:
     def _predicted(self, batch: Batch) -> tuple[np.ndarray, Any]:
         """The values, and their derivative in what `_gradient` differentiates."""
         slopes: Any = 1.0
-        if self.has_link:
+        if self.has_link or self.on_link:
             values = eta = self.predictor.linear(batch)[:, None]
             if not self.on_link:
                 link = self.predictor.link
@@ -225,7 +227,7 @@ class Surface:
 
     def _gradient(self, batch: Batch, weights: np.ndarray, outcome: int) -> np.ndarray:
         basis = self.fit.estimates.basis
-        if self.has_link:  # about the origin, a large offset costs no digits
+        if self.has_link or self.on_link:  # about the origin, a large offset costs no digits
             centred = self.predictor.matrix(batch).transpose_times(weights, basis.origin)
             gradient = centred @ rounded(basis.whitener)
             return (

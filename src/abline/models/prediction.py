@@ -16,7 +16,7 @@ from abline.formula.learn import as_expressions
 from abline.formula.ranges import far_outside
 from abline.formula.rows import Rows, new_rows
 from abline.formula.sample import Sample
-from abline.formula.syntax import Name
+from abline.formula.syntax import Call, Name
 from abline.inference.retransform import Smearing, inverse_of, monotone_inverse_of, smeared, undone_end
 from abline.models.model import Member
 from abline.models.predictor import Predictor
@@ -60,8 +60,15 @@ def rows_of(fit: Record, new: Source | None) -> Rows:
     return fit.sample if new is None else new_rows(predictor_of(fit).needs, new)
 
 
+RELABELLING = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "droplevels")
+
+
 def is_transformed(design: Design) -> bool:
-    return not isinstance(design.formula.response, Name | None)
+    """`factor(y)` is not: its outcomes are the values of y."""
+    response = design.formula.response
+    while isinstance(response, Call) and response.function in RELABELLING and response.children:
+        response = response.children[0]
+    return not isinstance(response, Name | None)
 
 
 def change_of_unit(fit: Fit) -> Callable[[np.ndarray], np.ndarray] | None:
@@ -165,7 +172,7 @@ def interval_table(
 def undone_interval(fit: Fit, table: Table, request: IntervalRequest, part: Fit) -> Table:
     """About what `predict` gives on the original scale. `part` is the fit whose residuals are smeared."""
     response, scope = fit.sample.design.formula.response, fit.sample.design.scope
-    if response is None or isinstance(response, Name):
+    if response is None or not is_transformed(fit.sample.design):
         return table
     inverse_of(response, scope)  # raises if there is none
     inverse, centre, ends = (

@@ -74,6 +74,18 @@ class CategoryPredictor(Predictor):
             return np.hstack([self.bounds(*own) for own in zip(logits, half_widths, strict=True)])
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LatentPredictor(CategoryPredictor):
+    """An ordinal model's location x'β, measured from its last threshold."""
+
+    def predict(self, batch: Batch, beta: np.ndarray | None = None) -> np.ndarray:
+        return self.linear(batch, beta)[-1:].T
+
+    def pullback(self, batch: Batch, weights: np.ndarray, beta: np.ndarray | None = None) -> np.ndarray:
+        slopes = np.vstack([np.zeros((self.loss.outcomes - 2, len(batch))), weights.T])
+        return _undone(self.loss.intercepts.T, self.stack(batch).transpose_times(slopes))
+
+
 def _undone(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """The vector with its first entries divided by the matrix."""
     return np.append(np.linalg.solve(matrix, vector[: len(matrix)]), vector[len(matrix) :])

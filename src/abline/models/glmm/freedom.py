@@ -77,7 +77,8 @@ def _matched(tested: int, df: np.ndarray, inflation: np.ndarray | float) -> np.n
     """The denominator df at which F's critical value is `inflation` times what it is at `df`."""
     grid = np.linspace(MOST_DF**-0.5, LEAST_DF**-0.5, 400) ** 2  # of 1/df, in which its log is nearly linear
     critical = np.log(special.fdtri(tested, 1 / grid, LEVEL))
-    return 1 / np.interp(np.interp(1 / df, grid, critical) + np.log(inflation), critical, grid)
+    matched = 1 / np.interp(np.interp(1 / df, grid, critical) + np.log(inflation), critical, grid)
+    return np.where(matched > MOST_DF / 2, np.inf, matched)  # near the cap, a number would be only the cap's
 
 
 def corrections(
