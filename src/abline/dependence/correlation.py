@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from abline.dependence.adjustment import ADJUSTMENTS, adjusted
 from abline.dependence.association import Association, fisher_interval
 from abline.dependence.clustering import Clustering, Linkage
 from abline.dependence.heatmap import heatmap
-from abline.results.chart import Chart
+from abline.results.chart import Chart, with_options
 from abline.results.document import Block, Document, remarks
 from abline.results.errors import (
     AblineError,
@@ -166,8 +166,8 @@ class Correlation(Result):
     def chart(self, kind: str = "heatmap", **options: Any) -> Chart:
         require_choice("kind", kind, ("heatmap", "mds", "tree", "cluster"))
         if kind == "heatmap":
-            return heatmap(self.title, self.names, self.r, **options)
-        return getattr(self, kind)(**options).chart()
+            return with_options(partial(heatmap, self.title, self.names, self.r), **options)
+        return with_options(getattr(self, kind), **options).chart()
 
     def document(self) -> Document:
         blocks: list[Block] = [self._square()] if len(self.names) <= WIDEST_PRINTED else []

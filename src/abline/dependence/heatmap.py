@@ -43,7 +43,7 @@ def heatmap(
             marks.append(Labels(columns, rows, texts, "paper" if dark else "ink", size=0.85))
     side = float(np.clip(2.5 + 0.35 * len(r), 4.4, 10.0))
     return Chart(
-        [Panel(marks, Axis(ticks=ticks), Axis(ticks=ticks, limits=(len(r) - 0.5, -0.5)), title, equal=True)],
+        [Panel(marks, Axis(ticks=ticks), Axis(ticks=ticks, limits=(len(r) - 0.5, -0.5)), title)],
         reading=reading,
         panel_size=(side + 1.2, side),
     )

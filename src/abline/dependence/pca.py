@@ -9,7 +9,7 @@ import numpy as np
 from abline.dependence.cor import require_few_enough
 from abline.dependence.numeric_table import numeric_table
 from abline.numerics.missing_codes import code_remarks
-from abline.results.chart import Axis, Chart, Labels, Line, Mark, Panel, Points
+from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points
 from abline.results.document import Document, Page, Section, remarks
 from abline.results.errors import AblineError, require_choice, warn
 from abline.results.result import Result
@@ -204,14 +204,13 @@ class Components(Result):
         shown = np.argsort(-lengths, kind="stable")[:MOST_ARROWS]
         tips = tips[shown] * (0.9 * np.nanquantile(np.hypot(*points.T), 0.99) / lengths.max())
         marks: list[Mark] = [Points(points[:, 0], points[:, 1], names=dict(enumerate(self.labels or ())))]
-        for k, tip in zip(shown, tips, strict=True):
-            if tip.any():
-                x, y = tip * (1 + 0.1 / np.hypot(*tip))
-                marks.append(Line([0, tip[0]], [0, tip[1]], width=0.6, arrows="end"))
-                marks.append(Labels(x, y, [self.names[k]], "alert", "left" if x > 0 else "right"))
+        names = {place: self.names[k] for place, k in enumerate(shown) if tips[place].any()}
+        marks += [Line([0, x], [0, y], width=0.6, arrows="end") for x, y in tips[list(names)]]
+        marks.append(Points(tips[:, 0], tips[:, 1], "alert", names=names, size=0.0, tips=True))
         # With room for the names beyond the arrows.
-        low = np.minimum(np.nanmin(points, axis=0) - 0.2, tips.min(axis=0) - [0.9, 0.3])
-        high = np.maximum(np.nanmax(points, axis=0) + 0.2, tips.max(axis=0) + np.array([0.9, 0.3]))
+        room = np.array([np.clip(0.13 * max(map(len, names.values())), 0.9, 2.5), 0.3])
+        low = np.minimum(np.nanmin(points, axis=0) - 0.2, tips.min(axis=0) - room)
+        high = np.maximum(np.nanmax(points, axis=0) + 0.2, tips.max(axis=0) + room)
         across, up = (self.axes.axis(k, (a, b)) for k, a, b in zip(pair, low, high, strict=True))
         title = "Biplot"
         if len(shown) < len(lengths):

@@ -42,12 +42,14 @@ def calibration(fit: CategoryFit) -> Chart:
             Segments(centre, low, centre, high),
             Points(centre, observed / total, size=2.0),
         ]
-        panels.append(Panel(marks, Axis("Fitted probability"), Axis("Observed share"), outcome))
+        title = f"{fit.sample.design.response} = {outcome}"
+        panels.append(Panel(marks, Axis("Fitted probability"), Axis("Observed share"), title))
     reading = (
         "For each outcome, rows are grouped by its fitted probability. In a good fit about 19 points in 20 "
-        "stay "
-        "within their bars; a curve about the line points to a missing term."
+        "stay within their bars; a curve about the line points to a missing term."
     )
+    if len(fit.outcomes) > MOST_OUTCOMES:
+        reading += f" These are the first {MOST_OUTCOMES} of {len(fit.outcomes)} outcomes."
     return Chart(panels, f"Calibration of {fit.sample.design.response}", reading)
 
 
@@ -70,7 +72,6 @@ def diagnostics(fit: CategoryFit, terms: Sequence[str] | None = None) -> Chart:
         panels.append(Panel([Rule(), *marks], settings.axis(name), Axis("Quantile residual")))
     reading = (
         "Each residual is drawn at random within its outcome's share of probability. Good is points that "
-        "stay in "
-        "the grey envelope, and a level, even band about zero along each predictor."
+        "stay in the grey envelope, and a level, even band about zero along each predictor."
     )
     return Chart(panels, "Diagnostic plots", reading + left_out + view.caveat)

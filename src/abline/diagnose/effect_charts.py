@@ -8,13 +8,12 @@ import numpy as np
 
 from abline.data.columns import Column, Labels, Numbers
 from abline.data.memory import MemorySource
-from abline.diagnose.axes import briefly, predictor_axis, response_name
 from abline.diagnose.term_charts import JITTER, chosen, jittered
 from abline.diagnose.view import View
 from abline.effects import curves
 from abline.effects.charts import MOST_COLOURS, level_axis
-from abline.formula.contrasts import Factor
 from abline.formula.design import Design
+from abline.models.axes import as_factor, predictor_axis, response_name
 from abline.models.correlated.groups import lies_within
 from abline.models.fit import ResponseFit
 from abline.models.model import Member
@@ -24,7 +23,6 @@ from abline.results.wording import listing, number
 
 GRID_POINTS = 80
 MOST_JITTER = 0.04  # of the range
-MOST_NUMERIC_LEVELS = 60
 
 Setting = Mapping[str, int]  # for each column, the row of the view whose value it takes
 
@@ -50,13 +48,7 @@ class Settings:
         return self.needs.columns
 
     def levels(self, name: str) -> Labels | None:
-        """The column as a factor, if that is how the model uses it."""
-        design, column = self.needs, self.view.columns[name]
-        uses = [design.kinds.get(key) for key in design.variables if name in design.columns_of(key)]
-        if isinstance(column, Numbers) and not all(isinstance(kind, Factor) for kind in uses):
-            return None
-        labels = briefly(column.as_labels().tidied())
-        return labels if isinstance(column, Labels) or len(labels.levels) <= MOST_NUMERIC_LEVELS else None
+        return as_factor(self.needs, name, self.view.columns[name])
 
     @cached_property
     def typical(self) -> Setting:
@@ -114,7 +106,7 @@ class Settings:
         except AblineError:  # the model is only defined at the values that occur
             x = np.unique(np.nanquantile(values, np.linspace(0, 1, GRID_POINTS), method="nearest"))
             estimate, low, high = self._predicted(setting, name, Numbers(x, unit=column.unit))
-        return [Band(x, low, high, colour), Line(x, estimate, colour, legend)]
+        return [Band(x, low, high, colour), Line(x, estimate, colour, legend, edged=True)]
 
     def _predicted(self, setting: Setting, name: str, values: Column) -> list[np.ndarray]:
         rows = {**self.typical, **setting}
@@ -186,7 +178,7 @@ def data_and_fit(view: View, by: str | None, x: str | None = None, level: float 
     )
     across = jittered(factors[x].codes) if x in factors else view.columns[x].values  # type: ignore[union-attr]
     observed = view.fit.observed(view.batch)
-    binary = np.array_equal(np.unique(observed), [0, 1])
+    binary = view.binary
     if moved := binary or 2 * len(np.unique(across + 1j * observed)) < len(observed):
         observed = _spread_out(observed, 1)
         across = across if x in factors or settings.axis(x).log else _spread_out(across, 2)

@@ -1,5 +1,6 @@
 """Plots of residuals and influence."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,27 +10,35 @@ from abline.diagnose.view import View
 from abline.results.chart import Axis, Chart, Labels, Line, Mark, Panel, Points, Rule
 
 COOK_CONTOURS = (0.5, 1.0)
-WITHOUT_NORMALITY = ("robust", "quantile", "line", "smooth", "tree", "ridge", "lasso")
+SKEWED = 15  # the largest fitted value over their median
+WITHOUT_NORMALITY = ("robust", "line", "smooth", "tree", "ridge", "lasso")
+_SHRUNKEN = " A penalty tilts the band upwards, so look for a bend."
+TILTED = {
+    "ridge": _SHRUNKEN,
+    "lasso": _SHRUNKEN,
+    "orthogonal": " Noise in the predictors tilts the band downwards, so look for a bend.",
+}
 
 
 def diagnostics(view: View, by: str | None) -> Chart:
     fit = view.fit
     fitted, residual = fit.mean(view.batch), fit.normalised_residual(view.batch)
     standard = _standardised(view, residual)
-    across, sizes = Axis("Fitted value"), np.abs(standard)
+    crushed = fitted.min() > 0 and fitted.max() > SKEWED * np.median(fitted)
+    across, sizes = Axis("Fitted value", log=bool(crushed)), np.abs(standard)
     scaled = Axis("Residual" if np.allclose(residual, fit.residual(view.batch)) else "Normalised residual")
     panels = []
     for title, rows in view.groups(by):
         own = [
             Panel(
-                [Rule(), *view.scatter(rows, fitted, residual)],
+                [Rule(), *view.scatter(rows, fitted, residual, across.log)],
                 across,
                 scaled,
                 "Residuals against fitted values",
             ),
             qq_panel(view, rows, standard),
             Panel(
-                view.scatter(rows, fitted, np.sqrt(sizes)),
+                view.scatter(rows, fitted, np.sqrt(sizes), across.log, signed=False),
                 across,
                 Axis("√|Standardised residual|"),
                 "Scale against location",
@@ -37,16 +46,25 @@ def diagnostics(view: View, by: str | None) -> Chart:
             _leverage_panel(view, rows, standard) if view.deletion else _order_panel(view, rows, standard),
         ]
         panels += [replace(panel, title=f"{title}: {panel.title}") if title else panel for panel in own]
-    last = (
-        "no row beyond the dashed contours of Cook's distance"
-        if view.deletion
-        else "no drift with the order of the rows"
-    )
+    if not view.deletion:
+        last = "no drift with the order of the rows"
+    elif _cooks_divisor(view.deletion):
+        last = "no row beyond the dashed contours of Cook's distance, if they come into view"
+    else:
+        last = f"no row marked for a Cook's distance over {COOK_CONTOURS[0]:g}"
     reading = (
         "Good is a level, even band about zero; points that stay within the grey envelope, which holds each "
         f"95% of the time; a level line for the scale; and {last}."
     )
-    reading += _about_the_family(view)
+    if view.tau is not None:
+        reading = (
+            f"Good is {100 * view.tau:g}% of the residuals below zero at every fitted value and throughout "
+            "the rows. This fit assumes neither normal errors nor an even spread, so the other two panels "
+            "only describe them."
+        )
+    else:
+        reading += _about_the_family(view)
+    reading += view.smoother_note
     return Chart(panels, "Diagnostic plots", reading + view.caveat, columns=None if by is None else 4)
 
 
@@ -61,12 +79,15 @@ def _standardised(view: View, residual: np.ndarray) -> np.ndarray:
 def _about_the_family(view: View) -> str:
     if view.fit.unit_residuals:
         return (
-            " The response need not be normal: its residuals are normalised, which makes them about normal "
-            "if the model is right."
+            " The residuals are normalised, which makes them about normal if the model's distribution for "
+            "the response is right."
         )
+    note = TILTED.get(view.fit.verb, "")
     if view.fit.verb in WITHOUT_NORMALITY:
-        return " This fit does not assume normal errors, so points outside the envelope are no fault of it."
-    return ""
+        note += " This fit does not assume normal errors, so points outside the envelope are no fault of it."
+    if view.binary:
+        note += " A yes-or-no response puts the residuals on two curves, so judge only their smoother."
+    return note
 
 
 def qq_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
@@ -90,6 +111,16 @@ def qq_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
     return Panel([qq.envelope(ranks, size, intercept, slope), points, Rule(y=intercept, slope=slope)], *axes)
 
 
+def _cooks_divisor(deletion: Mapping[str, np.ndarray]) -> float | None:
+    """The p for which Cook's distance is r² h / (p (1 − h)). Without one, it has no contours."""
+    leverage, cooks = deletion["leverage"], deletion["cooks_d"]
+    known = (cooks > 1e-12) & (leverage < 1)
+    divisors = (
+        np.square(deletion["std_residual"][known]) * leverage[known] / (1 - leverage[known]) / cooks[known]
+    )
+    return float(divisors[0]) if known.any() and np.allclose(divisors, divisors[0], rtol=0.05) else None
+
+
 def _leverage_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel:
     assert view.deletion
     leverage, cooks, standard = (
@@ -100,9 +131,10 @@ def _leverage_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel
     right = 1.08 * max(leverage.max(), 1e-12)
     top = 1.15 * np.abs(standard).max(initial=2.0, where=np.isfinite(standard))
     marks: list[Mark] = [Rule(), *_alone(view, rows)]
-    grid = np.linspace(right / 200, min(right, 1.0), 200)
+    grid = np.linspace(right / 200, min(right, 1 - 1e-9), 200)
+    divisor = _cooks_divisor(view.deletion) or np.inf
     for distance in COOK_CONTOURS:
-        curve = np.sqrt(distance * view.fit.estimates.basis.rank * (1 - grid) / grid)
+        curve = np.sqrt(distance * divisor * (1 - grid) / grid)
         if (inside := np.flatnonzero(curve < 0.9 * top)).size > 12:
             marks += [Line(grid, sign * curve, "muted", dashed=True, width=0.6) for sign in (1, -1)]
             at = inside[len(inside) // 3]
@@ -118,9 +150,13 @@ def _leverage_panel(view: View, rows: np.ndarray, standard: np.ndarray) -> Panel
             )
     names = view.names(rows, cooks, view.unusual_cooks)
     marks.append(Points(leverage[rows], standard[rows], names=names))
+    if np.isinf(divisor) and (far := rows[cooks[rows] > COOK_CONTOURS[0]]).size:
+        marks.append(
+            Points(leverage[far], standard[far], "alert", f"Cook's distance over {COOK_CONTOURS[0]:g}")
+        )
     return Panel(
         marks,
-        Axis("Leverage", limits=(0, right)),
+        Axis("Leverage", limits=(-right / 50, right)),
         Axis("Standardised residual", limits=(-top, top)),
         "Residuals against leverage",
     )
@@ -150,9 +186,15 @@ def influence(view: View, by: str | None) -> Chart:
         np.nan_to_num(deletion["cooks_d"]),
     )
     student = np.where(np.isinf(student), deletion["std_residual"], student)
-    usual, panels = view.fit.estimates.basis.rank / view.rows.total, []
+    usual, panels = float(np.nanmean(leverage[view.rows.drawn])), []
+    up = Axis(
+        "Standardised residual"
+        if np.array_equal(student, deletion["std_residual"])
+        else "Studentized residual"
+    )
     for title, rows in view.groups(by):
-        names = view.names(rows, cooks, view.unusual_cooks, 2) | view.outliers(rows, 2)
+        names = view.names(rows, cooks, view.unusual_cooks, 2)
+        names |= view.names(rows, np.abs(student), view.unusual, 2)
         names |= view.names(rows, leverage, 3 * usual, 2)
         points = Points(
             leverage[rows], student[rows], names=names, size=0.6 + 20 * cooks[rows] / (cooks.max() or 1)
@@ -160,11 +202,7 @@ def influence(view: View, by: str | None) -> Chart:
         rules = [Rule(y=-2), Rule(y=2)]
         if usual < 0.5:
             rules.append(Rule(x=2 * usual))
-        panels.append(
-            Panel(
-                [points, *_alone(view, rows), *rules], Axis("Leverage"), Axis("Studentized residual"), title
-            )
-        )
+        panels.append(Panel([points, *_alone(view, rows), *rules], Axis("Leverage"), up, title))
     reading = (
         "Area grows with Cook's distance, and the dashed lines mark ±2 and twice the mean leverage. Good is "
         "no large circle far to the right and far from zero at once."

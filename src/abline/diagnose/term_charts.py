@@ -1,15 +1,17 @@
 """Plots of what each coefficient or term contributes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from abline.data.columns import Labels
-from abline.diagnose.axes import predictor_axis, response_name
+from abline.data.columns import Numbers
 from abline.diagnose.view import MOST_PANELS, View
+from abline.effects.charts import spelt_out
 from abline.formula.layout import INTERCEPT
 from abline.inference.working import Working
 from abline.models.abilities import Scores
+from abline.models.axes import as_factor, predictor_axis, response_name
 from abline.models.fit import Fit
 from abline.models.model import Member
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule, Segments
@@ -19,6 +21,25 @@ from abline.results.errors import AblineError, name_list, suggestion
 MOST_COEFFICIENTS = 60
 MOST_BY_DEFAULT = 12
 JITTER = 0.15
+BULK = 4  # times the size that 95% of the residuals stay within
+SCALES = {
+    "ordinal": "They are on the scale of the link, and a positive one favours the higher outcomes.",
+    "multinomial": "They are log odds against the first outcome.",
+    "hurdle": "Count terms are on the log scale, and zero terms are log odds of being above zero.",
+    "zero_inflated": "Count terms are on the log scale, and zero terms are log odds of an excess zero.",
+    "censored": "They are for the response as it would be without its limits.",
+}
+# Fits whose residuals are not made uncorrelated with the predictors.
+_SHRUNKEN = "The penalty flattens the model's slopes, so only a bend between the two is a fault."
+_INSTRUMENTED = "Along an instrumented predictor their slopes may differ, and only a bend is a fault."
+APART = {
+    "ridge": _SHRUNKEN,
+    "lasso": _SHRUNKEN,
+    "iv": _INSTRUMENTED,
+    "system": _INSTRUMENTED,
+    "gls": "The model weighs the rows by their covariance and the smoother does not, so slopes may differ.",
+    "orthogonal": "Noise in a predictor flattens the data's slope, so only a bend is a fault.",
+}
 
 
 def chosen(
@@ -40,14 +61,21 @@ def chosen(
 def coefficients(fit: Fit, terms: Sequence[str] | None = None, level: float = 0.95) -> Chart:
     table = fit.tidy(level)
     every = table["term"].tolist()
-    intercepts = [every[place] for place in fit.intercepts()]
-    usual = [name for name in fit.reported() if name not in intercepts] or every
+    # Intercepts and variances would dwarf the slopes.
+    aside = {every[place] for place in fit.intercepts()} | {
+        name for name in every if name.endswith(INTERCEPT)
+    }
+    if fit.verb == "sem":
+        aside |= {name for name in every if "~~" in name}
+    usual = [name for name in fit.reported() if name not in aside] or list(fit.reported()) or every
     names, left_out = chosen(usual if terms is None else every, terms, MOST_COEFFICIENTS)
     rows = [every.index(name) for name in names]
     estimate, low, high = (table[column][rows] for column in ("estimate", "conf_low", "conf_high"))
     reading = "Each is per unit of its own column, so lengths are not comparable."
     if np.isfinite(low).any():
         reading = f"An interval that misses the dashed line is more than chance would usually give. {reading}"
+    if fit.verb in SCALES:
+        reading += f" {SCALES[fit.verb]}"
     if (
         fit.verb in ("glm", "gam", "mixed")
         and fit.predictor
@@ -84,7 +112,7 @@ def interval_panel(
     marks: list[Mark] = [
         Rule(x=0),
         Segments(low, places, high, places, 0, width=1.5),
-        Points(estimate, places, size=1.5),
+        Points(estimate, places, names=spelt_out(estimate, low, high), size=1.5),
     ]
     if absent.any():
         texts = [
@@ -146,6 +174,14 @@ def added_variable(view: View, by: str | None, terms: Sequence[str] | None = Non
         "Each line's slope is the coefficient. Good is a slope that the whole cloud supports, not one or "
         "two far points."
     )
+    if view.fit.verb == "nls":
+        reading += " A parameter's column is the curve's derivative in it."
+    if view.fit.verb == "mixed":
+        reading += " The groups' effects are taken out, so the cloud looks surer than the coefficient is."
+    panels, beyond = _bulk(view, panels, residual)
+    reading += beyond
+    if view.tau is not None:
+        reading += f" The line follows the {view.fit.predictor.estimand} of the points."
     return Chart(panels, "Added-variable plots", reading + left_out + view.caveat)
 
 
@@ -180,15 +216,33 @@ def partial_residual(view: View, by: str | None, terms: Sequence[str] | None = N
         part -= part[view.rows.drawn].mean()
         panels += [_partial_panel(view, name, part, residual, *group) for group in view.groups(by)]
     reading = "The black line is the model's, and the orange one the data's. Good is the two together."
+    if fit.verb in APART:
+        reading += f" {APART[fit.verb]}"
+    panels, beyond = _bulk(view, panels, residual)
+    reading += view.smoother_note + beyond
     return Chart(panels, "Partial residuals", reading + left_out + view.caveat)
+
+
+def _bulk(view: View, panels: list[Panel], residual: np.ndarray) -> tuple[list[Panel], str]:
+    """Through a link, a row of almost no weight can have a residual that flattens all the others."""
+    reach = BULK * np.nanquantile(np.abs(residual), 0.95)
+    if view.fit.predictor.link.name == "identity" or not 0 < 2 * reach < np.nanmax(np.abs(residual)):
+        return panels, ""
+    limited = []
+    for panel in panels:
+        model = [m.y if isinstance(m, Line) else m.y0 for m in panel.marks if isinstance(m, Line | Segments)][
+            -1
+        ]
+        limits = (float(np.nanmin(model) - reach), float(np.nanmax(model) + reach))
+        limited.append(replace(panel, y=replace(panel.y, limits=limits)))
+    return limited, " Some rows are beyond the axis, because the link magnifies their residuals."
 
 
 def _partial_panel(
     view: View, name: str, part: np.ndarray, residual: np.ndarray, title: str, rows: np.ndarray
 ) -> Panel:
     column, up = view.columns[name], Axis("Component plus residual")
-    if isinstance(column, Labels):
-        labels = column.tidied()
+    if (labels := as_factor(view.fit.sample.design, name, column)) is not None:
         places, first = np.unique(labels.codes[rows], return_index=True)
         points = Points(
             jittered(labels.codes[rows]),
@@ -202,11 +256,12 @@ def _partial_panel(
             up,
             title,
         )
+    assert isinstance(column, Numbers)
     x, across = column.values, predictor_axis(view.fit.sample.design, name, column)
     order = rows[np.argsort(x[rows])]
     order = order[np.unique(np.linspace(0, len(order) - 1, 500).astype(int))]
     marks: list[Mark] = [
-        *view.scatter(rows, x, part + residual, across.log),
+        *view.scatter(rows, x, residual, across.log, part),
         Line(x[order], part[order], "ink", width=0.8),
     ]
     return Panel(marks, across, up, title)

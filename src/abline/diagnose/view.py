@@ -11,11 +11,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from abline.data.columns import Column, Labels
-from abline.diagnose.axes import briefly
 from abline.diagnose.excerpt import Excerpt, excerpt, largest
 from abline.formula.design import Batch
 from abline.models.abilities import Deletion, Response
+from abline.models.axes import briefly
 from abline.models.fit import Fit, ResponseFit
+from abline.models.quantile.fit import QuantileFit
 from abline.numerics.lowess import Neighbourhoods, lowess
 from abline.results.chart import Colour, Line, Mark, Points
 from abline.results.errors import AblineError
@@ -98,7 +99,9 @@ class View:
         if self.deletion and not self.fit.unit_residuals:
             return np.abs(self.deletion["std_residual"])
         residual = self.fit.normalised_residual(self.batch)
-        return np.abs(residual if self.fit.unit_residuals else self.in_deviations(residual))
+        sizes = np.abs(residual if self.fit.unit_residuals else self.in_deviations(residual))
+        # A quantile residual is drawn at random, and can be large for an ordinary row.
+        return np.fmin(sizes, np.abs(self.deletion["std_residual"])) if self.deletion else sizes
 
     def in_deviations(self, values: np.ndarray) -> np.ndarray:
         """Values about zero, over their root mean square."""
@@ -126,23 +129,65 @@ class View:
     def outliers(self, rows: np.ndarray, count: int = NAMED) -> dict[int, str]:
         return self.names(rows, self.misfit, self.unusual, count)
 
-    def scatter(self, rows: np.ndarray, x: np.ndarray, y: np.ndarray, log_x: bool = False) -> list[Mark]:
-        """Points with the outliers named, and a smoother. The arrays have an entry for every row."""
-        drawn = rows[self.rows.drawn[rows]]
-        lines = trend(np.log(x[drawn]) if log_x else x[drawn], y[drawn])
-        if log_x:
-            lines = [replace(line, x=np.exp(line.x)) for line in lines]
-        return [Points(x[rows], y[rows], names=self.outliers(rows)), *lines]
+    @property
+    def tau(self) -> float | None:
+        """The quantile of the residuals that the fit puts at zero, if it is not their middle."""
+        return self.fit.tau if isinstance(self.fit, QuantileFit) else None
+
+    @cached_property
+    def binary(self) -> bool:
+        return np.array_equal(np.unique(self.fit.observed(self.batch)), [0, 1])
+
+    @cached_property
+    def rejected(self) -> np.ndarray:
+        """The rows to which a robust fit gives no weight."""
+        return (self.deletion or {}).get("weight", np.ones(len(self.batch))) == 0
+
+    @property
+    def smoother_note(self) -> str:
+        if self.tau is not None:
+            return f" The smoother of the residuals follows their {self.fit.predictor.estimand}."
+        return " The smoothers leave out the rows that the fit rejects." if self.rejected.any() else ""
+
+    def scatter(
+        self,
+        rows: np.ndarray,
+        x: np.ndarray,
+        residual: np.ndarray,
+        log_x: bool = False,
+        part: np.ndarray | None = None,
+        signed: bool = True,
+    ) -> list[Mark]:
+        """Points with the outliers named, and a smoother. The arrays have an entry for every row.
+
+        The model's own `part` is added after smoothing, which would flatten its bends.
+        """
+        drawn = rows[self.rows.drawn[rows] & ~self.rejected[rows]]
+        drawn = drawn[np.argsort(x[drawn], kind="stable")]
+        along, part = np.log(x[drawn]) if log_x else x[drawn], np.zeros(len(x)) if part is None else part
+        marks: list[Mark] = [Points(x[rows], (part + residual)[rows], names=self.outliers(rows))]
+        for line in trend(along, residual[drawn], tau=self.tau if signed else None):
+            heights = line.y + np.interp(np.asarray(line.x), along, part[drawn])
+            marks.append(replace(line, x=np.exp(line.x) if log_x else line.x, y=heights))
+        return marks
 
 
-def trend(x: np.ndarray, y: np.ndarray, colour: Colour = "alert") -> Sequence[Line]:
-    """Lowess, as in R's diagnostic plots. It resists outliers only if the values are not skewed or tied."""
+def trend(x: np.ndarray, y: np.ndarray, colour: Colour = "alert", tau: float | None = None) -> Sequence[Line]:
+    """Lowess, as in R's diagnostic plots. It resists outliers only if the values are not skewed or tied.
+
+    With `tau`, it smooths that quantile of each row's neighbours.
+    """
     known = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     known = known[:: len(known) // TREND_ROWS + 1]
     known = known[np.argsort(x[known], kind="stable")]
     x, y = x[known], y[known]
     if len(x) < 8 or np.ptp(x) <= 1e-12 * np.abs(x).max():
         return []
+    if tau is not None:
+        half = max(len(y) // 8, min(int(2 / min(tau, 1 - tau)), len(y)))
+        places = np.linspace(0, len(y) - 1, 50).astype(int)
+        local = [np.quantile(y[max(k - half, 0) : k + half + 1], tau) for k in places]
+        y = np.interp(np.arange(len(y)), places, local)
     lopsided = abs(np.mean(y > np.clip(y, *np.quantile(y, [0.02, 0.98])).mean()) - 0.5) > 0.1
     curve = lowess(Neighbourhoods.of(x, 2 / 3, 0.01 * np.ptp(x)), y, iterations=0 if lopsided else 3)
     return [Line(curve.x, curve.y, colour)]

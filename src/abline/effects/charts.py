@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
+from abline.results.wording import number
 
 MOST_LINES, MOST_COLOURS, MOST_PANELS, MOST_TICKS = 60, 8, 36, 7
 
@@ -20,10 +21,11 @@ def intervals(
         ", ".join(_label(key, shown[key][row]) for key in keys if shown[key][row] != "slope")
         for row in places
     ]
+    numbers = {} if null else spelt_out(shown["estimate"], shown["conf_low"], shown["conf_high"])
     marks: list[Mark] = [
         Rule(x=null),
         Segments(shown["conf_low"], places, shown["conf_high"], places, 0, width=1.5),
-        Points(shown["estimate"], places, size=1.5),
+        Points(shown["estimate"], places, names=numbers, size=1.5),
     ]
     tested = np.isfinite(shown["conf_low"]).any()
     label = ("Ratio" if null else "Estimate") + (f" and {100 * level:g}% interval" if tested else "")
@@ -38,6 +40,16 @@ def intervals(
     if size > MOST_LINES:
         title += f", the first {MOST_LINES} of {size:,}"
     return Chart([panel], title, reading, panel_size=(6.4, max(2.2, 1.2 + 0.22 * len(names))))
+
+
+def spelt_out(estimate: np.ndarray, low: np.ndarray, high: np.ndarray) -> dict[int, str]:
+    """The numbers of intervals that other units dwarf, so that they would pass for zero."""
+    ends = np.concatenate([[0.0], estimate, low, high])
+    least, most = np.percentile(ends[np.isfinite(ends)], [0, 100])
+    rows = np.flatnonzero(np.maximum(np.abs(low), np.abs(high)) < 0.03 * (most - least))
+    return {
+        k: f"{number(estimate[k], 2)} ({number(low[k], 2)} to {number(high[k], 2)})" for k in rows.tolist()
+    }
 
 
 def _ratio_axis(label: str, columns: Mapping[str, np.ndarray]) -> Axis:

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from abline.data.columns import Column
-from abline.diagnose.axes import predictor_axis, response_name
 from abline.diagnose.term_charts import chosen
 from abline.effects.charts import MOST_COLOURS, MOST_PANELS, level_axis, level_marks
 from abline.effects.grid import Grid, Values
 from abline.effects.surface import parts_of
 from abline.effects.variables import Variable, distinct
+from abline.models.axes import predictor_axis, response_name
 from abline.models.fit import Fit
 from abline.results.chart import Axis, Band, Chart, Line, Mark, Panel
 from abline.results.errors import AblineError
@@ -37,20 +37,31 @@ def effects(
     grid = next(iter(grids.values()))
     with_interval = f" with its {100 * level:g}% interval" if grid.first.has_errors else ""
     reading = (
-        f"The adjusted {grid.first.predictor.estimand}{with_interval}, as from means: the other numbers are "
-        "at their means, and the other factors are averaged equally over their levels."
+        f"The prediction{with_interval}, adjusted as by means: the other numbers are at their means, and the "
+        "other factors are averaged equally over their levels."
     )
-    if grid.first.is_probability and not grid.first.outcomes:
-        reading += f" It is {grid.first.subject(grid.response)}."
     if grid.is_undone:
         reading += f" It is found for {grid.first.fit.sample.design.response}, and taken back."
     if by is not None and not any(by in own.variables for own in grids.values()):
         reading += f" The model does not use {by}, so the curves are the same at all its values."
     if len(grid.first.outcomes) > MOST_COLOURS:
         reading += f" These are the first {MOST_COLOURS} of {len(grid.first.outcomes)} outcomes."
-    if len(names) > 1 and not grid.first.outcomes:
+    # Without a band, a line that filled its own panel would look as strong as any other.
+    shared = len(grids) == 1 and not grid.first.has_errors
+    if len(names) > 1 and not (grid.first.outcomes or shared):
         reading += " Each predictor has its own vertical scale."
-    return Chart(panels, "Effects", reading + left_out)
+    return Chart(panels, "Effects", reading + left_out, share_y=shared)
+
+
+def _shown(grid: Grid) -> str:
+    """What the heights are, such as `Geometric mean of wage`."""
+    design = grid.first.fit.sample.design
+    if not grid.first.outcomes and (name := response_name(design)) != design.response:
+        return name
+    if grid.first.predictor.estimand == "mean" and not (grid.is_undone or grid.first.is_probability):
+        return design.response
+    subject = grid.subject.removeprefix("the ")
+    return subject[0].upper() + subject[1:]
 
 
 def points_along(variable: Variable) -> np.ndarray:
@@ -77,9 +88,7 @@ def _panels(grid: Grid, name: str, by: str | None, level: float) -> list[Panel]:
         along = list(variable.levels.values())[:MOST_LEVELS]
         some = f" (the first {MOST_LEVELS} levels)" if len(variable.levels) > MOST_LEVELS else ""
         across = level_axis((variable.seen_as or name) + some, list(variable.levels)[:MOST_LEVELS])
-    label = grid.response if outcomes or grid.is_undone else response_name(grid.first.fit.sample.design)
-    if grid.first.is_probability and label == grid.response:
-        label = f"Probability of {label}"
+    label = _shown(grid)
     panels = []
     for title, split in splits:
         curves = []

@@ -21,6 +21,7 @@ from abline.models import prediction
 from abline.models.abilities import Equations, Response
 from abline.models.absorbed.fit import AbsorbingFit
 from abline.models.fit import Fit
+from abline.models.gam.fit import GamPredictor
 from abline.models.glm.fit import GlmFit
 from abline.models.model import Member
 from abline.models.predictor import Predictor
@@ -90,6 +91,9 @@ class Surface:
 
         terms = [term.variables for layout in design.layouts.values() for term in layout.terms]
         terms += [(key,) for key in design.variables]
+        if isinstance(self.predictor, GamPredictor):
+            smooths = [smooth.term for smooth in self.predictor.splines.smooths]
+            terms += [(term.role, term.by.text) for term in smooths if term.by]
         return [
             {name for names in parts for name in names}
             for keys in terms

@@ -124,7 +124,7 @@ def _chart(columns: Mapping[str, list[Any]]) -> Chart:
         rows = table["term"] == term
         y, estimate = np.array([labels.index(a) for a in table["analysis"][rows]]), table["estimate"][rows]
         marks: list[Mark] = [
-            Rule(x=estimate[y == labels.index("imputed")].sum()),
+            Rule(x=estimate[y == labels.index("imputed")].sum(), colour=0, legend="Imputed estimate"),
             Segments(table["conf_low"][rows], y, table["conf_high"][rows], y, 0),
             Points(estimate, y),
         ]

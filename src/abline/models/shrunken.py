@@ -21,6 +21,7 @@ from abline.models.model import Member
 from abline.results.chart import Axis, Chart, Line, Mark, Panel, Points, Rule
 from abline.results.errors import AblineError, name_list, require_choice
 from abline.results.table import Table
+from abline.results.wording import number
 
 MOST_DRAWN = 60
 NAMED_PATHS, MOST_PATHS = 6, 200
@@ -81,10 +82,11 @@ def coefficients_chart(fit: Fit, terms: Sequence[str] | None = None) -> Chart:
     names = slopes[:MOST_DRAWN] if terms is None else name_list("terms", terms)
     for name in names:
         require_choice("terms", name, every)
-    marks: list[Mark] = [
-        Rule(x=0),
-        Points([fit.coef[name] for name in names], np.arange(len(names)), size=1.5),
-    ]
+    values = np.array([fit.coef[name] for name in names])
+    # In other units a slope that is kept would pass for one that is zero.
+    small = np.flatnonzero(np.abs(values) <= 0.03 * np.abs(values).max(initial=0.0))
+    numbers = {k: number(values[k], 2) if values[k] else "left out" for k in small.tolist()}
+    marks: list[Mark] = [Rule(x=0), Points(values, np.arange(len(names)), names=numbers, size=1.5)]
     some = f", the first {len(names)} of {len(slopes):,}" if terms is None and names != slopes else ""
     return Chart(
         [Panel(marks, Axis("Shrunken estimate"), Axis(ticks=names, limits=(len(names) - 0.5, -0.5)))],

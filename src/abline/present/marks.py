@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb, to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 
 from abline.present.fonts import families, width_of
 from abline.present.layout import inches_of
@@ -45,7 +47,9 @@ def _points(mark: chart.Points, ax: Axes) -> Any:
         ax.scatter(x[named], y[named], 3 * area * size[named], **style)
     # Markers of one size are stamped, which is several times quicker than drawing each.
     areas = area * (size[shown] if np.ndim(mark.size) else size[:1])
-    return ax.scatter(x[shown], y[shown], areas, alpha=alpha, rasterized=count > 2000, **style)
+    ax.scatter(x[shown], y[shown], areas, alpha=alpha, rasterized=count > 2000, **style)
+    # Among many points each is too faint for its colour to be read from a legend.
+    return Line2D([], [], linestyle="", marker=style["marker"], color=style["color"], markersize=5)
 
 
 def _density(ax: Axes, x: np.ndarray, y: np.ndarray, shade: str) -> np.ndarray:
@@ -79,16 +83,19 @@ def name_points(ax: Axes, panel: chart.Panel) -> None:
     for mark in named:
         x, y, size = _floats(mark.x, mark.y, mark.size)
         points += [
-            ((x[k], y[k]), size[k], literal(name))
+            ((x[k], y[k]), size[k], literal(name), mark)
             for k, name in mark.names.items()
             if np.isfinite(x[k] + y[k])
         ]
-    places = [to_axes.transform(point) * room for point, _, _ in points]
+    places = [to_axes.transform(point) * room for point, *_ in points]
     taken = [(across - 2, across + 2, up - 2, up + 2) for across, up in places]
-    for (point, size, name), (across, up) in zip(points, places, strict=True):
+    for (point, size, name, mark), (across, up) in zip(points, places, strict=True):
         gap, width = 2.5 + 2 * max(size, 1) ** 0.5, width_of(name, FONT - 1) + 1
         sides = (-1, 1) if across > 0.6 * room[0] else (1, -1)
         offsets = [(side * gap, lift) for lift in LIFTS for side in sides]
+        if mark.tips:
+            outward = np.copysign(gap, point[0])
+            offsets = [(side, lift) for side in (outward, -outward) for lift in LIFTS]
         boxes = np.array(
             [
                 (*sorted((across + dx, across + dx + np.sign(dx) * width)), up + dy - 4.5, up + dy + 4.5)
@@ -105,6 +112,8 @@ def name_points(ax: Axes, panel: chart.Panel) -> None:
         taken.append(tuple(boxes[best]))
         dx, dy = offsets[best]
         style: dict[str, Any] = {"fontsize": FONT - 1, "family": families(name), "va": "center"}
+        if mark.tips:
+            style["color"] = colour(mark.colour)
         if abs(dy) > FONT:
             line = {
                 "arrowstyle": "-",
@@ -126,7 +135,10 @@ def _line(mark: chart.Line, ax: Axes) -> Any:
     for tip, tail in tips:
         head = {"arrowstyle": "-|>", "color": shade, "linewidth": 0, "shrinkA": 0, "shrinkB": 0}
         ax.annotate("", (x[tip], y[tip]), (x[tail], y[tail]), arrowprops=head | {"mutation_scale": 13})
-    return ax.plot(x, y, color=shade, linewidth=width, linestyle="--" if mark.dashed else "-")[0]
+    (line,) = ax.plot(x, y, color=shade, linewidth=width, linestyle="--" if mark.dashed else "-")
+    if mark.edged:
+        line.set_path_effects([withStroke(linewidth=width + 1.6, foreground=colour("paper"))])
+    return line
 
 
 @draw_mark.register

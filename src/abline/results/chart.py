@@ -3,11 +3,17 @@
 All text is plain; it is never read as mathematics or markup.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from inspect import signature
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from numpy.typing import ArrayLike
+
+from abline.results.errors import AblineError
+from abline.results.wording import listing
+
+T = TypeVar("T")
 
 # A number picks from the colour-blind safe palette; a word names a role.
 Colour: TypeAlias = int | Literal["ink", "muted", "faint", "alert", "paper"]
@@ -23,6 +29,7 @@ class Points:
     legend: str = ""
     names: Mapping[int, str] = field(default_factory=dict)  # labels, by index into x and y
     size: ArrayLike = 1.0  # area, relative to the usual
+    tips: bool = False  # of arrows from the origin, so names stand beyond them and in their colour
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Line:
     dashed: bool = False
     width: float = 1.0
     arrows: Literal["none", "end", "both"] = "none"
+    edged: bool = False  # with paper, to stand out from points of its own colour
 
 
 @dataclass(frozen=True)
@@ -162,3 +170,13 @@ class Chart:
     share_x: bool = False
     share_y: bool = False
     share_like: bool = False  # panels whose axes have the same labels have the same ranges
+
+
+def with_options(make: Callable[..., T], /, *args: Any, **options: Any) -> T:
+    """Call what makes a plot with the user's options, and refuse those that it does not take."""
+    try:
+        signature(make).bind(*args, **options)
+    except TypeError as error:
+        takes = listing(signature(make).parameters) or "no options"
+        raise AblineError(f"plot: {error}. It takes {takes}.") from None
+    return make(*args, **options)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from abline.results.chart import Chart
+from abline.results.chart import Chart, with_options
 from abline.results.document import Document, Page, Section, Text
 from abline.results.errors import AblineError
 from abline.results.seam import reach
 from abline.results.waiting import long
-from abline.results.wording import listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,12 +60,7 @@ class Result:
     @long("Drawing")
     def plot(self, *args: Any, ax: Axes | None = None, **options: Any) -> Figure:
         """Draw the result, into `ax` if it is one panel, and return the Matplotlib figure."""
-        try:
-            signature(self.chart).bind(*args, **options)
-        except TypeError as error:
-            takes = listing(signature(self.chart).parameters) or "no options"
-            raise AblineError(f"plot: {error}. It takes {takes}.") from None
-        return reach("draw")(self.chart(*args, **options), ax)
+        return reach("draw")(with_options(self.chart, *args, **options), ax)
 
     @long("Writing the report")
     def report(self, path: str | PathLike[str]) -> Path:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from abline.results.chart import Chart
+from abline.results.chart import Chart, with_options
 from abline.results.document import Document
 from abline.results.errors import AblineError, require_package, suggestion
 from abline.results.result import Result
@@ -116,7 +116,7 @@ class Table(Result):
     def chart(self, *args: Any, **options: Any) -> Chart:
         if self._chart is None:
             raise AblineError("This table has no plot.")
-        return self._chart(*args, **options)
+        return with_options(self._chart, *args, **options)
 
     def has_chart(self) -> bool:
         return self._chart is not None

@@ -34,10 +34,7 @@ def kinds(fit: TreeFit) -> dict[str, Callable[..., Chart]]:
         return replace(chart, reading=f"The data, and the tree's steps.{View.of(fit).caveat}")
 
     def effects(by: str | None = None, terms: Sequence[str] | None = None) -> Chart:
-        reading = (
-            "The tree's steps, with other numbers at their medians and factors at their commonest levels."
-        )
-        return replace(OF_ROWS["effects"](View.of(fit), by, terms), reading=reading)
+        return OF_ROWS["effects"](View.of(fit), by, terms)
 
     shared = {} if fit.predictor.outcomes else {"fit": along_data, "effects": effects}
     return charts.kinds(fit) | dict.fromkeys(OF_ROWS, refuse) | shared

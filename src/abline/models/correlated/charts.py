@@ -52,6 +52,8 @@ def observed_against_fitted(fit: CorrelatedFit, by: str | None = None) -> Chart:
         for level, rows in split.rows.items()
     ]
     reading = "Points on the line are fitted exactly. A group that strays or bends from it is fitted badly."
+    if fit.unit_residuals:
+        reading = "The line is the mean. Good is points whose average follows it, though none need lie on it."
     return _lattice(panels, f"Observed against fitted values{split.title}", reading)
 
 

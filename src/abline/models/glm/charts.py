@@ -29,7 +29,7 @@ def calibration_chart(fit: GlmFit) -> Chart:
     names = ("Fitted probability", "Observed share") if binomial else ("Fitted mean", "Observed mean")
     return Chart(
         [Panel(marks, Axis(names[0]), Axis(names[1]))],  # type: ignore[arg-type]
-        title=f"Calibration of {fit.sample.design.response}",
+        title=f"Calibration: {fit.formula}",
         reading=(
             "Rows are grouped by their fitted values. In a good fit the points stay within their bars; a "
             "curve about the line points to another link or a missing term."

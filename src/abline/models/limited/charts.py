@@ -46,9 +46,17 @@ def rootogram(fit: LimitedFit) -> Chart:
         reading += " The rows at a limit have a bar of their own."
     if fit.sample.census.used > MOST_ROWS:
         reading += f" It shows about {MOST_ROWS:,} rows drawn at random."
-    ticks = {left + 0.5: f"{left + 0.5:.0f}" for left in bars.left[1 :: len(middle) // 10 + 1]}
-    across = Axis(response, {middle[0]: "0"} | ticks if fit.loss.discrete else None)
+    across = Axis(response, _counts(bars) if fit.loss.discrete else None)
     return Chart([Panel(marks, across, Axis("√Frequency"))], f"Rootogram of {response}", reading)
+
+
+def _counts(bars: Bars) -> dict[float, str]:
+    """Ticks that name the counts in some of the bars."""
+    first, last = bars.left + 0.5, bars.right - 0.5
+    texts = [f"{a:.0f}" if a == b else f"{a:.0f}–{b:.0f}" for a, b in zip(first, last, strict=True)]
+    texts[0], texts[-1] = "0", f"{first[-1]:.0f}+"
+    step = sum(len(text) + 2 for text in texts) // 55 + 1
+    return dict(list(zip(((first + last) / 2).tolist(), texts, strict=True))[::step])
 
 
 def bars_of(fit: LimitedFit) -> Bars:

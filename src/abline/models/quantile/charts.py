@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from abline.data.columns import Numbers
+from abline.models.axes import predictor_axis
 from abline.models.linear import fit_linear
 from abline.models.quantile.fit import QuantileFit
 from abline.models.robust.rows import drawn
@@ -54,21 +56,28 @@ def path_chart(fits: Sequence[QuantileFit], level: float) -> Chart:
     shown = np.flatnonzero(fits[0].estimates.basis.kept)
     panels: list[Panel] = []
     for k in shown[:MOST_PANELS]:
-        first = not panels
+        ends = np.array([mean.values[k], *estimate[k], *low[k], *high[k]])
+        least, most = np.percentile(ends[np.isfinite(ends)], [0, 100])
+        margin = (most - least) / 10 or 1.0
+        edges = (least - margin, most + margin)
         marks: list[Mark] = [
-            Band(taus, low[k], high[k], 0),
-            Rule(y=mean.values[k], colour="alert", legend="least squares" if first else ""),
-            Line(taus, estimate[k], 0, "quantile" if first else ""),
+            Band(taus, np.clip(low[k], *edges), np.clip(high[k], *edges), 0),
+            Rule(y=mean.values[k], colour="alert", legend="least squares"),
+            Line(taus, estimate[k], 0, "quantile"),
             Points(taus, estimate[k]),
         ]
         if (low[k] < 0).any() and (high[k] > 0).any():
             marks.append(Rule())
-        panels.append(Panel(marks, Axis("Quantile"), Axis("Coefficient"), names[k]))
+        panels.append(Panel(marks, Axis("Quantile"), Axis("Coefficient", limits=edges), names[k]))
     some = f" (the first {MOST_PANELS} of {len(shown):,})" if len(shown) > MOST_PANELS else ""
     reading = (
         f"Each coefficient at each quantile, with {100 * level:g}% intervals. If a predictor only shifts the "
         "response, its path is level; a rising path means that it also widens the spread."
     )
+    if np.isinf([low[shown], high[shown]]).any():
+        reading += " A band that reaches the edge is unbounded."
+    if np.isnan(low[shown]).any():
+        reading += " A point outside the band has no interval."
     return Chart(panels, f"Coefficients by quantile{some}: {fits[0].formula}", reading)
 
 
@@ -83,14 +92,26 @@ def fits_chart(fits: Sequence[QuantileFit]) -> Chart:
             f"use path[{fits[0].tau:g}].plot('effects')."
         )
     x = taken[0].values
-    grid = np.linspace(x.min(), x.max(), 200)
+    across = predictor_axis(fits[0].predictor.needs, columns[0], taken[0])
+    spaced = np.geomspace if across.log else np.linspace
+    grid = spaced(x.min(), x.max(), 200)
     curves = [fit.predict({columns[0]: grid}) for fit in fits]
     marks: list[Mark] = [Points(x, batch.y, "muted")]
     marks += [Line(grid, y, "alert" if fit.tau == 0.5 else 0) for fit, y in zip(fits, curves, strict=True)]
-    named, gap = slice(None, None, len(fits) // (MOST_LABELS + 1) + 1), np.ptp(grid) / 100
-    texts = [f"{fit.tau:g}" for fit in fits[named]]
-    marks.append(Labels([grid[-1] + gap] * len(texts), [y[-1] for y in curves[named]], texts, align="left"))
-    across = Axis(columns[0], limits=(grid[0] - 4 * gap, grid[-1] + 10 * gap))
+    named = slice(None, None, len(fits) // (MOST_LABELS + 1) + 1)
+    ends, texts = zip(
+        *sorted((y[-1], f"{fit.tau:g}") for fit, y in zip(fits[named], curves[named], strict=True)),
+        strict=True,
+    )
+    # Where the lines end close together, their names are pushed up until they are apart.
+    steps = 0.04 * np.ptp(np.append(batch.y, curves)) * np.arange(len(ends))
+    heights = np.maximum.accumulate(ends - steps) + steps
+    shares = np.array([-0.04, 1.01, 1.1])
+    left, beside, right = (
+        x.min() * (x.max() / x.min()) ** shares if across.log else x.min() + np.ptp(x) * shares
+    )
+    marks.append(Labels(beside, heights, texts, align="left"))
+    across = replace(across, limits=(left, right))
     reading = "Each line has its share of the points below it. Lines that fan out show a growing spread."
     return Chart(
         [Panel(marks, across, Axis(sample.design.response))], f"Quantiles: {fits[0].formula}", reading

@@ -38,4 +38,6 @@ def chart_of_equations(fit: SystemFit, kind: str, equation: str | None = None, *
     first = next(iter(charts.values()))
     title = "The data and the fit" if kind == "fit" else first.title
     reading = f"{first.reading} Other predictors are at typical values." if kind == "fit" else first.reading
+    if kind == "fit" and any(isinstance(own.single, IvFit) for own in fit.equations.values()):
+        reading += " Along an instrumented predictor, a sound fit need not follow the points."
     return Chart(panels, title, reading, columns=4 if kind == "diagnostics" else None)

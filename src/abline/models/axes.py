@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from abline.data.columns import Labels, Numbers
+from abline.data.columns import Column, Labels, Numbers
 from abline.formula.contrasts import Factor
 from abline.formula.design import RESPONSE, Design
 from abline.formula.evaluate import PER_DAY
@@ -13,6 +13,7 @@ from abline.results.chart import Axis
 from abline.results.wording import number
 
 LEAST_TICKS, MOST_TICKS = 3, 5
+MOST_NUMERIC_LEVELS = 60
 LOGARITHMS = ("log", "log2", "log10")
 LEAST_RATIO = 5  # over a shorter range, a logarithmic axis looks like a plain one
 
@@ -26,6 +27,16 @@ def briefly(labels: Labels) -> Labels:
         if len(set(texts)) == len(texts):
             return replace(labels, levels=texts)
     return labels
+
+
+def as_factor(design: Design, name: str, column: Column) -> Labels | None:
+    """The column as a factor, if that is how the model uses it or if it has two values."""
+    uses = [design.kinds.get(key) for key in design.variables if name in design.columns_of(key)]
+    declared = all(isinstance(kind, Factor) for kind in uses)
+    if isinstance(column, Numbers) and not declared and len(np.unique(column.values[~column.missing])) != 2:
+        return None
+    labels = briefly(column.as_labels().tidied())
+    return labels if isinstance(column, Labels) or len(labels.levels) <= MOST_NUMERIC_LEVELS else None
 
 
 def response_name(design: Design) -> str:
