@@ -70,6 +70,25 @@ def test_the_names_of_close_points_do_not_collide():
     assert len(boxes) == 10 and not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
 
 
+@pytest.mark.parametrize("ends", [(2600, 140_000), (14, 84), (0.9, 1.1), (0.01, 3e6), (1e-7, 50), (1, 1e12)])
+def test_a_logarithmic_axis_has_one_notation_and_numbers_that_stand_apart(ends):
+    chart = c.Chart([c.Panel([c.Points(ends, [0, 1])], c.Axis(log=True))], panel_size=(4.0, 3.2))
+    figure = new_figure(chart, final=True)
+    rendered(figure)
+    low, high = figure.axes[0].get_xlim()
+    texts = [text for text in figure.axes[0].get_xticklabels() if low <= float(text.get_text()) <= high]
+    assert len(texts) >= 3 and len({"e" in text.get_text() for text in texts}) == 1
+    boxes = [text.get_window_extent() for text in texts]
+    assert not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))
+
+
+def test_a_heatmap_keeps_its_names_in_the_figure():
+    names = ["income", "share", "expenditure", "age"]
+    figure = ab.cor(dict(zip(names, np.random.default_rng(0).normal(size=(4, 30)), strict=True))).plot()
+    rendered(figure)
+    assert min(text.get_window_extent().x0 for text in figure.axes[0].get_yticklabels()) >= 0
+
+
 def test_numbers_on_a_narrow_axis_do_not_collide():
     chart = c.Chart([c.Panel([c.Points([1450.5, 2290.5], [0, 1])])], panel_size=(1.5, 1.5))
     figure = new_figure(chart, final=True)

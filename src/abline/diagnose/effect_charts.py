@@ -218,5 +218,11 @@ def data_and_fit(view: View, by: str | None, x: str | None = None, level: float 
     )
     if held:
         reading += " Rows differ in the other predictors, so they can stray from a good fit."
+    if by is not None and by not in settings.columns:
+        reading += f" The model does not use {by}, so every panel has the same fit."
+    if view.fit.sample.design.absorbed_rank:
+        reading += (
+            " The fit holds the absorbed effects fixed, so its slope need not be that of the whole cloud."
+        )
     title = f"The data and the fit{held}"
     return Chart(panels, title, reading + view.caveat, share_x=by is not None, share_y=by is not None)

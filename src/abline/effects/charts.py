@@ -7,7 +7,7 @@ import numpy as np
 from abline.results.chart import Axis, Chart, Mark, Panel, Points, Rule, Segments
 from abline.results.wording import number
 
-MOST_LINES, MOST_COLOURS, MOST_PANELS, MOST_TICKS = 60, 8, 36, 7
+MOST_LINES, MOST_COLOURS, MOST_PANELS = 60, 8, 36
 
 
 def intervals(
@@ -31,7 +31,7 @@ def intervals(
     label = ("Ratio" if null else "Estimate") + (f" and {100 * level:g}% interval" if tested else "")
     panel = Panel(
         marks,
-        _ratio_axis(label, shown) if null else Axis(label),
+        Axis(label, log=bool(null)),
         Axis(ticks=names, limits=(len(names) - 0.5, -0.5)),
     )
     reading = "An interval that misses the dashed line is more than chance would usually give."
@@ -50,17 +50,6 @@ def spelt_out(estimate: np.ndarray, low: np.ndarray, high: np.ndarray) -> dict[i
     return {
         k: f"{number(estimate[k], 2)} ({number(low[k], 2)} to {number(high[k], 2)})" for k in rows.tolist()
     }
-
-
-def _ratio_axis(label: str, columns: Mapping[str, np.ndarray]) -> Axis:
-    """Logarithmic, with plain numbers for ticks unless they would be too many."""
-    values = np.concatenate([[1.0], *(columns[key] for key in ("estimate", "conf_low", "conf_high"))])
-    low, high = np.percentile(values[np.isfinite(values) & (values > 0)], [0, 100])
-    for steps in (np.arange(2, 20) / 10, (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1,)):
-        ticks = np.unique(np.outer(10.0 ** np.arange(-6, 7), steps).round(9))
-        if len(ticks := ticks[(ticks >= low) & (ticks <= high)]) <= MOST_TICKS:
-            return Axis(label, {float(tick): f"{tick:g}" for tick in ticks}, log=True)
-    return Axis(label, log=True)
 
 
 def _label(key: str, value: str) -> str:

@@ -22,6 +22,8 @@ MOST_TICKS = 60
 SLANTED_TICKS_PER_INCH, UPRIGHT_TICKS_PER_INCH = 5, 8
 FLATTEST = 1 / 3  # the least ratio of the sides of a panel whose units are equal
 MOST_KEYS_ABOVE = 4
+NARROWED = 0.85  # of its width is left to a panel if its vertical axis has long numbers
+LOG_STEPS = ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3))
 KEY = 3.3 * FONT  # the width of a legend's entry, apart from its text
 
 Legend = dict[str, Any]
@@ -130,8 +132,7 @@ def _draw_axis(drawn: DrawnAxis, axis: Axis, inches: float, final: bool) -> floa
     if axis.ticks is not None:
         slant = _name_ticks(drawn, axis, inches)
     elif axis.log:
-        drawn.set_major_locator(_log_locator(drawn, most))
-        drawn.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        _log_ticks(drawn, most, inches)
     else:
         _number_ticks(drawn, most, inches)
     drawn.set_minor_locator(NullLocator())
@@ -154,18 +155,35 @@ def _number_ticks(drawn: DrawnAxis, most: int, inches: float) -> None:
             return
         places = list(drawn.get_majorticklocs())
         apart = 72 * inches * (places[1] - places[0]) / np.ptp(drawn.get_view_interval())
-        if max(width_of(text, FONT) for text in formatter.format_ticks(places)) + GAP < apart:
+        if max(width_of(text, FONT) for text in formatter.format_ticks(places)) + GAP < NARROWED * apart:
             return
 
 
-def _log_locator(drawn: DrawnAxis, most: int) -> Locator:
+def _log_ticks(drawn: DrawnAxis, most: int, inches: float) -> None:
+    """As many as leave their labels apart, all in one notation."""
     low, high = sorted(drawn.get_view_interval())
-    decades = math.log10(high / low)
-    if decades < 0.8:
-        return MaxNLocator(most, steps=[1, 2, 5, 10])
-    if 3 * decades <= most + 1:
-        return LogLocator(subs=(1, 2, 5), numticks=99)
-    return LogLocator(subs=(1, 3), numticks=99) if decades < 2 else LogLocator(numticks=most + 1)
+    decades, plain = math.log10(high / low), low > 1e-5 and high < 1e7
+
+    def text(value: float, _: Any = None) -> str:
+        if plain:
+            return np.format_float_positional(value, 10, fractional=False, trim="-")
+        return np.format_float_scientific(value, 10, trim="-", exp_digits=1).replace("+", "")
+
+    drawn.set_major_formatter(FuncFormatter(text))
+    locators: list[Locator] = [MaxNLocator(bins, steps=[1, 2, 5, 10]) for bins in range(most, 1, -1)]
+    if decades > 0.6:
+        locators = [
+            LogLocator(subs=subs, numticks=99) for subs in LOG_STEPS if decades * len(subs) <= most + 1
+        ]
+        locators += [LogLocator(numticks=ticks) for ticks in range(most + 1, 1, -1) if decades > 1]
+    for locator in locators:
+        drawn.set_major_locator(locator)
+        places = [place for place in drawn.get_majorticklocs() if low <= place <= high]
+        if len(places) < 2 or not isinstance(drawn, XAxis):
+            return
+        apart = 72 * inches * np.diff(np.log10(places)).min() / decades
+        if max(width_of(text(place), FONT) for place in places) + GAP < NARROWED * apart:
+            return
 
 
 def _name_ticks(drawn: DrawnAxis, axis: Axis, inches: float) -> float:

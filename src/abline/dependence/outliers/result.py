@@ -150,7 +150,10 @@ class Outliers(Result):
         y = np.arange(len(shown)) + np.random.default_rng(0).uniform(-0.2, 0.2, z.shape)
         rows = np.nonzero(flagged)[0]
         named = dict(zip(self.rows[:MOST_NAMED].tolist(), self.labels, strict=False))
-        names = {int(k): named[rows[k]] for k in np.flatnonzero(np.isin(rows, list(named)))}
+        # A row is named once, at its most extreme value.
+        order = np.argsort(np.abs(z[flagged]))
+        places = {rows[k]: int(k) for k in order[np.isin(rows[order], list(named))]}
+        names = {place: named[row] for row, place in places.items()}
         marks = [Points(z[~flagged], y[~flagged]), Points(z[flagged], y[flagged], "alert", names=names)]
         strips = Axis(ticks=[self.alone.names[k] for k in shown], limits=(len(shown) - 0.5, -0.5))
         title = "Alone" if len(shown) == len(self.alone.names) else f"Alone: the {len(shown)} most extreme"
