@@ -3,10 +3,11 @@ theme:
   name: readthedocs
   highlightjs: false
 extra_css: [tables.css]
+extra_javascript: [tables.js]
 exclude_docs: "*.py"
 markdown_extensions: [tables, fenced_code]
 plugins:
-  - search
+  - search: {min_search_length: 2}
   - mkdocstrings:
       handlers:
         python:
