@@ -6,7 +6,8 @@ importScripts("lunr.js");
 const SYNONYMS = [
   [/\b(\w{4,})iz(e|ed|ation)\b/g, "$1is$2"],
   [/\bheteroskedastic/g, "heteroscedastic"],
-  [/\bmulticollinear/g, "collinear"],
+  [/\b(multi)?collinearity\b/g, "collinearity checks"],
+  [/\bdifferences?.in.differences?\b/g, "panels fixed"],
   [/\b(multilevel|hierarchical|random effects?|repeated measures)\b/g, "mixed"],
   [/\b(linear regression|ols)\b/g, "linear models"],
   [/\b(logit|probit)\b/g, "$1 logistic"],

@@ -4,8 +4,9 @@ from browser import open_page
 from support import dataset
 
 import abline as ab
+from abline.present.page import write_page
 from abline.results.chart import Chart
-from abline.results.document import Text
+from abline.results.document import Page, Section, Text
 from abline.results.table import Table
 
 A4_WIDTH = 680  # pixels, within the margins
@@ -82,6 +83,28 @@ def test_several_quantiles_have_a_verdict_each():
     page = ab.quantile("foodexp ~ income", dataset("engel"), tau=[0.25, 0.75]).page()
     said = " ".join(text.text for text in content(page, "Verdict", Text))
     assert "At tau = 0.25: " in said and "At tau = 0.75: " in said
+    words = " ".join(text.text for text in content(page, "The model", Text))
+    assert "0.25 quantile of foodexp" in words and "0.75 quantile of foodexp" in words
+    assert words.count("235 rows") == 1
+
+
+def test_the_sensitivity_table_marks_an_estimate_that_leaves_its_interval():
+    x = np.arange(100.0)
+    y = x + np.random.default_rng(0).normal(size=100) + 20 * (x > 85)
+    table = ab.lm("y ~ x", {"x": x, "y": y}).sensitivity()
+    assert "leaves its 95% interval" in table["change"][table["fit"] == "robust"]
+
+
+def test_a_picture_says_that_it_scrolls_only_where_it_does(tmp_path):
+    data = {"g": [f"g{k % 60}" for k in range(240)], "y": np.random.default_rng(0).normal(size=240)}
+    path = write_page(
+        Page("", [Section("", [ab.lm("y ~ g", data).chart("effects")])]), tmp_path / "wide.html"
+    )
+    hint = "parseFloat(getComputedStyle(document.querySelector('.pictures div'), '::after').height)"
+    with open_page(path, 375) as page:
+        assert page.evaluate(hint) > 15
+        page.set_viewport_size({"width": 1200, "height": 900})
+        assert page.evaluate(hint) == 0
 
 
 @pytest.mark.parametrize(("right", "title"), [("wt", "The data and the fit"), ("wt + hp", "Effects")])

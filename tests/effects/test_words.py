@@ -90,3 +90,8 @@ def test_a_tree_names_what_it_splits_on():
     fit = ab.tree("mpg ~ wt + am", dataset("mtcars"), complexity=0.3)
     assert "into 2 groups. What its splits gain comes from wt (100%)." in words(fit)
     assert "no split" in words(fit.update(complexity=0.9))
+
+
+def test_an_outcome_that_is_a_number_does_not_run_into_its_effect():
+    text = words(ab.ordinal("rating ~ temp + contact", dataset("wine")))
+    assert "the probability that rating is 4 higher by 22.2 percentage points" in text

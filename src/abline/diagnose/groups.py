@@ -53,7 +53,8 @@ def grouping(structure: Structure, serial: bool) -> Finding:
         "analysis of variance of the residuals by each column that could name groups, Bonferroni-adjusted"
     )
     threshold = (
-        f"p < {LEVEL} and the groups hold {SHARE:.0%} of the residual variance, or a conclusion changes"
+        f"p < {LEVEL} and the groups hold {SHARE:.0%} of the residual variance or inflate a "
+        f"coefficient's variance by {INFLATION - 1:.0%}, or a conclusion changes"
     )
     allowed = [own.name for own in structure.allowed]
     message = f"No {'other ' if allowed else ''}column was found to name units whose rows are alike."

@@ -1,7 +1,10 @@
 """What the report of a fit says, and in what order."""
 
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
+from itertools import zip_longest
 
 import numpy as np
 
@@ -12,8 +15,10 @@ from abline.diagnose.view import View
 from abline.models import registry
 from abline.models.fit import Fit
 from abline.models.model import Member
+from abline.models.quantile.charts import fits_chart, path_chart
+from abline.models.quantile.fit import QuantileFit
 from abline.results.chart import Chart
-from abline.results.document import Block, Page, Section, Text, remarks
+from abline.results.document import Block, Document, Heading, Page, Section, Text, remarks
 from abline.results.errors import AblineError
 from abline.results.finding import Diagnosis
 from abline.results.table import Numeral, Table
@@ -22,6 +27,7 @@ KINDS = ("fit", "effects", "diagnostics", "coefficients", "added_variable", "par
 # Kinds that show the answer better than the shared ones, where a family has them.
 OWN_PICTURES = ("line", "tree", "curves")
 MOST_SENSITIVITY_ROWS = 150
+PROVISIONAL = Text("This is the model as it stands; the concerns above may change it.", "aside")
 
 
 def fit_page(fit: Fit) -> Page:
@@ -30,7 +36,7 @@ def fit_page(fit: Fit) -> Page:
     ran = any(finding.status != "skipped" for finding in diagnosis)
     words: list[Block | Chart] = [*map(Text, plain_words(fit))]
     if diagnosis.concerns:
-        words.insert(0, Text("This is the model as it stands; the concerns above may change it.", "aside"))
+        words.insert(0, PROVISIONAL)
     charts, refusals = _charts(fit)
     if main := _main_picture(fit, charts):
         words.append(charts.pop(main))
@@ -49,6 +55,35 @@ def fit_page(fit: Fit) -> Page:
             Section("The other checks", diagnosis.other_blocks(), folded=True),
         ],
     )
+
+
+def path_page(fits: Sequence[QuantileFit], summary: Document, warnings: Sequence[str]) -> Page:
+    """Of fits at several quantiles."""
+    verdict, others, concerned = remarks(warnings=warnings), list[Block](), False
+    for fit in fits:
+        diagnosis, heading = fit.check(), f"At tau = {fit.tau:g}"
+        verdict += [Text(f"{heading}: {diagnosis.verdict()}"), *diagnosis.concern_blocks()[1:]]
+        others += [Heading(heading), *diagnosis.other_blocks()]
+        concerned |= bool(diagnosis.concerns)
+    words: list[Block | Chart] = [PROVISIONAL] if concerned else []
+    words += map(Text, _path_words(fits))
+    with suppress(AblineError):  # the lines need one numeric predictor
+        words.append(fits_chart(fits))
+    sections = [
+        Section("Verdict", verdict, "bad" if concerned or warnings else "good"),
+        Section("The model in plain words", [*words, path_chart(fits, 0.95)]),
+        Section("Tables", summary.blocks, folded=True),
+        Section("The other checks", others, folded=True),
+    ]
+    return Page(summary.title, sections)
+
+
+def _path_words(fits: Sequence[QuantileFit]) -> list[str]:
+    """Of the lowest, the middle and the highest quantile, predictor by predictor, with nothing said twice."""
+    ordered = sorted(fits, key=lambda fit: fit.tau)
+    chosen = [ordered[k] for k in sorted({0, len(fits) // 2, len(fits) - 1})]
+    paragraphs = zip_longest(*map(plain_words, chosen), fillvalue="")
+    return [" ".join(filter(None, dict.fromkeys(alike))) for alike in paragraphs]
 
 
 def _charts(fit: Fit) -> tuple[dict[str, Chart], list[str]]:
@@ -111,7 +146,9 @@ def _for_reading(table: Table) -> Table:
     }
     for name in ("estimate", "conf_low", "conf_high"):
         columns[name] = np.array(list(map(_rounded, table[name][shown], errors)), dtype=object)
-    columns |= {name: table[name][shown] for name in ("p_value", "change")}
+    columns["p_value"] = table["p_value"][shown]
+    if any(table["change"][shown]):
+        columns["change"] = table["change"][shown]
     headers = {"term": "", "fit": "Fit", "estimate": "Estimate", "conf_low": "2.5 %", "conf_high": "97.5 %"}
     return Table(columns, headers=headers | {"p_value": "p-value", "change": "Change"}, notes=notes, blank="")
 

@@ -118,18 +118,22 @@ def _columns(fits: dict[str, Fit]) -> dict[str, list[Any]]:
                     term,
                     name,
                     *(row[column] for column in COLUMNS),
-                    change(given, row) if term in judged and term not in thresholds else "",
+                    _difference(given, row) if term in judged and term not in thresholds else "",
                 ]
             )
     return dict(zip(("term", "fit", *COLUMNS, "change"), map(list, zip(*rows, strict=True)), strict=True))
+
+
+def _difference(given: dict, row: dict) -> str:
+    moved = row["estimate"] < given["conf_low"] or row["estimate"] > given["conf_high"]
+    return change(given, row) or ("leaves its 95% interval" if moved else "")
 
 
 def _verdict(fits: dict[str, Fit]) -> str:
     changes: dict[str, list[str]] = {}
     for name, other in fits.items():
         for given, row in paired(fits[AS_GIVEN], other):
-            moved = row["estimate"] < given["conf_low"] or row["estimate"] > given["conf_high"]
-            if verdict := change(given, row) or ("leaves its 95% interval" if moved else ""):
+            if verdict := _difference(given, row):
                 changes.setdefault(f"{given['term']} {verdict}", []).append(name)
     if not changes:
         return (

@@ -120,10 +120,7 @@ class Writer:
                 said.append(f"{cause}, the data do not determine the effect.")
                 continue
             by_size = sorted(own, key=lambda row: -row["estimate"])
-            parts = [
-                f"{self._subject(row)} {self._amount(row, step)}"
-                for row in (own if len(own) == 1 else (by_size[0], by_size[-1]))
-            ]
+            parts = [self._clause(row, step) for row in (own if len(own) == 1 else (by_size[0], by_size[-1]))]
             said.append(f"{cause}, the model puts {', and '.join(parts)}{self._average(change)}.")
         return said
 
@@ -236,23 +233,29 @@ class Writer:
             return ""
         return ", as a geometric average over the rows" if self.log_unit else ", on average over the rows"
 
-    def _amount(self, row: Row, step: float) -> str:
+    def _clause(self, row: Row, step: float) -> str:
+        subject = self._subject(row)
+        return f"{subject} {self._amount(row, step, after_digit=subject[-1].isdigit())}"
+
+    def _amount(self, row: Row, step: float, after_digit: bool = False) -> str:
         estimate, low, high = (step * row[key] for key in ("estimate", "conf_low", "conf_high"))
         if not math.isfinite(low + high):
-            return self._size(estimate)
+            return self._size(estimate, after_digit)
         if low * high > 0:
             near, far = sorted((low, high), key=abs)
             ends = f"{self._digits(near)} to {self._digits(far)}"
         else:
             ends = f"{self._digits(low)} lower to {self._digits(high)} higher"
         chance = "which could be chance" if row["p_value"] >= CHANCE else p_value(row["p_value"])
-        return f"{self._size(estimate)} (95% interval {ends}, {chance})"
+        return f"{self._size(estimate, after_digit)} (95% interval {ends}, {chance})"
 
-    def _size(self, change: float) -> str:
+    def _size(self, change: float, after_digit: bool = False) -> str:
+        """After a digit the direction comes first, or two numbers would run together."""
         if not change:
             return "no higher or lower"
         points = " percentage points" if self.grid.first.is_probability else ""
-        return f"{self._digits(change)}{points} {'higher' if change > 0 else 'lower'}"
+        size, direction = self._digits(change) + points, "higher" if change > 0 else "lower"
+        return f"{direction} by {size}" if after_digit else f"{size} {direction}"
 
     def _digits(self, change: float) -> str:
         if self.log_unit:

@@ -8,7 +8,8 @@ from abline.present.direction import RIGHT_TO_LEFT
 from abline.results.document import Block, Document, Heading
 from abline.results.table import Numeral, Table
 
-EXPONENTIAL = re.compile(r"\d[\d.]*e-\d+")  # which a browser would break at the minus
+# A p-value, and a number that a browser would break at the minus of its exponent.
+UNBROKEN = re.compile(r"\bp (?:=|&lt;) \d[\d.]*(?:e-\d+)?|\d[\d.]*e-\d+")
 
 
 def escape(text: str) -> str:
@@ -31,7 +32,7 @@ def block_html(block: Block, abridged: bool = False) -> str:
     if block.tone == "code":
         return f"<pre><code>{escape(block.text)}</code></pre>"
     text = escape(PREFIXES.get(block.tone, "") + block.text).replace("\n", "<br>")
-    text = EXPONENTIAL.sub(r'<span style="white-space:nowrap">\g<0></span>', text)
+    text = UNBROKEN.sub(r'<span style="white-space:nowrap">\g<0></span>', text)
     return f'<p class="{block.tone}">{text}</p>'
 
 

@@ -9,6 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
+LONGEST = 200  # characters; a longer line runs off any picture
 BORDER = 8  # pixels around a stamp, for ink beyond the measured box
 
 
@@ -55,7 +56,7 @@ class _Renderer(RendererAgg):
         mtext: Any = None,
     ) -> None:
         """The text's baseline starts `x` from the left and `y` from the top."""
-        if ismath or angle not in (0, 90):
+        if ismath or angle not in (0, 90) or len(s) > LONGEST:
             super().draw_text(gc, x, y, s, prop, angle, ismath, mtext)
             return
         width, height, descent = map(math.ceil, self.get_text_width_height_descent(s, prop, False))

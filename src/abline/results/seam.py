@@ -26,6 +26,7 @@ UPWARD = {
     "means": "effects.means",
     "estimate": "effects.delta",
     "slopes": "effects.slopes",
+    "path_page": "diagnose.report",
     "fit_chart": "diagnose.charts",
 }
 

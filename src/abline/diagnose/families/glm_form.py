@@ -157,7 +157,7 @@ def _link(case: Case, fit: GlmFit, rival: float) -> Finding:
     own, base = fit.distribution.link.name, cast(GlmFit | None, case.small)
     threshold = f"another gains {DECISIVE:g}, and more than a curve would"
     clear = Finding(
-        "link", "clear", "deviance under each link", "No other link fits clearly better.", threshold
+        "link", "clear", "scaled deviance under each link", "No other link fits clearly better.", threshold
     )
     if base is None or fit.goodness.rank > MOST_COLUMNS or not _bends(case, fit):
         return clear
@@ -173,8 +173,8 @@ def _link(case: Case, fit: GlmFit, rival: float) -> Finding:
     return replace(
         clear,
         status="concern",
-        message=f"The {best} link fits better than the {own} link, by {number(gains[best], 3)} in deviance. "
-        "Under this one the fitted means are too high in places, and too low in others.",
+        message=f"The {best} link fits better than the {own} link, by {number(gains[best], 3)} in scaled "
+        "deviance. Under this one the fitted means are too high in places, and too low in others.",
         statistic=gains[best],
         remedy="Change it. The coefficients are then on another scale, and fit.slopes() is on the same:",
         mend=refit(fit, link=best),

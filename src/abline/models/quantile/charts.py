@@ -1,7 +1,6 @@
 """Pictures of quantile fits."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +12,6 @@ from abline.models.linear import fit_linear
 from abline.models.quantile.fit import QuantileFit
 from abline.models.robust.rows import drawn
 from abline.results.chart import Axis, Band, Chart, Labels, Line, Mark, Panel, Points, Rule, Segments
-from abline.results.document import Block, Document, Heading, Page, Section, Text, remarks
 from abline.results.errors import AblineError
 
 MOST_PANELS, MOST_POINTS, MOST_LABELS = 16, 50_000, 9
@@ -116,25 +114,6 @@ def fits_chart(fits: Sequence[QuantileFit]) -> Chart:
     return Chart(
         [Panel(marks, across, Axis(sample.design.response))], f"Quantiles: {fits[0].formula}", reading
     )
-
-
-def path_page(fits: Sequence[QuantileFit], summary: Document, warnings: Sequence[str]) -> Page:
-    verdict, others, troubled = remarks(warnings=warnings), list[Block](), bool(warnings)
-    for fit in fits:
-        diagnosis, heading = fit.check(), f"At tau = {fit.tau:g}"
-        verdict += [Text(f"{heading}: {diagnosis.verdict()}"), *diagnosis.concern_blocks()[1:]]
-        others += [Heading(heading), *diagnosis.other_blocks()]
-        troubled |= bool(diagnosis.concerns)
-    charts = [path_chart(fits, 0.95)]
-    with suppress(AblineError):  # the lines need one numeric predictor
-        charts.insert(0, fits_chart(fits))
-    sections = [
-        Section("Verdict", verdict, "bad" if troubled else "good"),
-        Section("The quantiles", charts),
-        Section("Tables", summary.blocks, folded=True),
-        Section("The other checks", others, folded=True),
-    ]
-    return Page(summary.title, sections)
 
 
 def kinds(fit: QuantileFit) -> dict[str, Callable[..., Chart]]:

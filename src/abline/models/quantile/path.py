@@ -12,7 +12,7 @@ from abline.inference.covariance import Vcov
 from abline.inference.estimates import Estimates
 from abline.inference.wald import wald_test
 from abline.models import updating
-from abline.models.quantile.charts import fits_chart, path_chart, path_page
+from abline.models.quantile.charts import fits_chart, path_chart
 from abline.models.quantile.fit import QuantileFit
 from abline.numerics.solution import Basis
 from abline.results.chart import Chart
@@ -20,6 +20,7 @@ from abline.results.document import Block, Document, Page, remarks
 from abline.results.errors import AblineError, NoSuchMember, require_choice, warn
 from abline.results.hypothesis_test import Test
 from abline.results.result import Result
+from abline.results.seam import reach
 from abline.results.table import Table, UnknownName
 from abline.results.wording import count, listing
 
@@ -153,7 +154,7 @@ class QuantilePath(Result):
         return path_chart(self.fits, level) if kind == "coefficients" else fits_chart(self.fits)
 
     def page(self) -> Page:
-        return path_page(self.fits, self.document(), self._warnings())
+        return reach("path_page")(self.fits, self.document(), self._warnings())
 
     def document(self) -> Document:
         first, tidy = self.fits[0], self.tidy()
