@@ -11,7 +11,7 @@ import abline as ab
 
 def series(rows=120, seed=0, rho=0.7):
     x, z, y = signal.lfilter([1], [1, -rho], np.random.default_rng(seed).normal(size=(3, rows)))
-    return pd.DataFrame({"x": x, "z": z, "y": y, "day": pd.date_range("2020-01-01", periods=rows)})
+    return pd.DataFrame({"x": x, "z": z, "y": y, "day": pd.date_range("2020-01-01", periods=rows, unit="s")})
 
 
 DATA = series()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import Collection, LineCollection, PolyCollection
 from matplotlib.colors import to_rgb, to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
@@ -151,7 +151,7 @@ def _band(mark: chart.Band, ax: Axes) -> Any:
 def _segments(mark: chart.Segments, ax: Axes) -> Any:
     ends = np.column_stack(_floats(mark.x0, mark.y0, mark.x1, mark.y1)).reshape(-1, 2, 2)
     lines = LineCollection(list(ends), colors=colour(mark.colour), linewidths=1.2 * mark.width, zorder=0.9)
-    return ax.add_collection(lines)
+    return _added(lines, ax)
 
 
 @draw_mark.register
@@ -160,7 +160,13 @@ def _boxes(mark: chart.Boxes, ax: Axes) -> Any:
     corners = np.column_stack([left, bottom, right, bottom, right, top, left, top]).reshape(-1, 4, 2)
     shade = colour(mark.colour)
     boxes = PolyCollection(list(corners), facecolors=to_rgba(shade, 0.45), edgecolors=shade, linewidths=0.6)
-    return ax.add_collection(boxes)
+    return _added(boxes, ax)
+
+
+def _added(collection: Collection, ax: Axes) -> Collection:
+    ax.add_collection(collection)
+    ax.autoscale_view()  # which add_collection does itself only from Matplotlib 3.11
+    return collection
 
 
 @draw_mark.register

@@ -29,9 +29,9 @@ def read_labelled(file: File, kind: str, reading: Reading) -> Saved:
     library = require_package("pyreadstat", f"Reading {kind}", "stats-files")
     read = getattr(library, READERS[kind])
     options = {"output_format": "polars"} | ({"encoding": reading.encoding} if reading.encoding else {})
-    misread = library._readstat_parser.PyreadstatError  # public only from 1.3.4
+
     mend = "If its text is the trouble, name the encoding with encoding= or --encoding."
-    with explaining(file.name, library.ReadstatError, misread, mend=mend):
+    with explaining(file.name, library.ReadstatError, library.PyreadstatError, mend=mend):
         about = read(file.origin(), metadataonly=True, **options)[1]
         require_memory(about.number_rows or 0, 2 * about.number_columns, f"Reading {file.name}")
         frame, about = read(file.origin(), **options)
