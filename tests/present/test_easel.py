@@ -51,3 +51,9 @@ def test_a_picture_is_what_matplotlib_draws_to_within_half_a_pixel(k):
     canvas.draw()
     difference = np.asarray(canvas.buffer_rgba())[..., :3].astype(float) - pixels(Easel(), CHARTS[k])
     assert np.abs(gaussian_filter(difference, (2, 2, 0))).max() < 30
+
+
+def test_a_vertical_label_fits_a_panel_that_long_names_have_shortened():
+    across = c.Axis("state", [f"District of Columbia {k}" for k in range(50)])
+    panel = c.Panel([c.Points(X, X)], across, c.Axis("Geometric mean of violent crime"))
+    assert (pixels(Easel(), c.Chart([panel], panel_size=(4.4, 3.3)))[0] == 255).all()

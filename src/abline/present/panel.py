@@ -22,6 +22,7 @@ MOST_TICKS = 60
 SLANTED_TICKS_PER_INCH, UPRIGHT_TICKS_PER_INCH = 5, 8
 FLATTEST = 1 / 3  # the least ratio of the sides of a panel whose units are equal
 MOST_KEYS_ABOVE = 4
+USUAL_DEPTH = 0.6  # inches, of a horizontal axis
 NARROWED = 0.85  # of its width is left to a panel if its vertical axis has long numbers
 LOG_STEPS = ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3))
 KEY = 3.3 * FONT  # the width of a legend's entry, apart from its text
@@ -66,10 +67,9 @@ def decorate(ax: Axes, panel: Panel, heading: str, legend: Legend, final: bool =
     else:
         ax.spines[["top", "right"]].set_visible(False)
         ax.spines[["left", "bottom"]].set_color(colour("muted"))
-        bottom, left = (
-            _draw_axis(ax.xaxis, panel.x, width, final),
-            _draw_axis(ax.yaxis, panel.y, height, final),
-        )
+        bottom = _draw_axis(ax.xaxis, panel.x, width, final)
+        lost = max(bottom / 72 - USUAL_DEPTH, 0.0)  # to long names beneath the panel
+        left = _draw_axis(ax.yaxis, panel.y, max(height - lost, height / 3), final)
         if panel.x.ticks and (first := ax.get_xticklabels()[0]).get_rotation() == 45:
             start = 72 * width * ax.transLimits.transform((ax.get_xticks()[0], 0))[0]
             left = max(

@@ -26,7 +26,7 @@ UPWARD = {
     "means": "effects.means",
     "estimate": "effects.delta",
     "slopes": "effects.slopes",
-    "path_page": "diagnose.report",
+    "path_page": "diagnose.quantile_report",
     "fit_chart": "diagnose.charts",
 }
 
