@@ -85,6 +85,41 @@ def test_a_model_that_changes_the_table_is_warned_of():
         filled.fit(lambda formula, table: ab.lm(formula, table.assign(x=-table.x)), "y ~ x * z")
 
 
+def extremes_missing():
+    random = np.random.default_rng(0)
+    x, noise = random.normal(size=(2, 600))
+    y = x + x**2 + noise
+    return {"y": y, "x": np.where(random.random(600) < expit(3 * (y - 1) / 2 - 1), np.nan, x)}
+
+
+def test_chains_run_on_to_reach_extreme_values_and_say_that_they_are_a_guess():
+    with pytest.warns(ab.AblineWarning, match="beyond all that were observed"):
+        fit = ab.impute(extremes_missing(), m=6).fit(ab.lm, "y ~ x + I(x^2)")
+    assert abs(fit.coef[2] - 1) < 0.15
+
+
+def test_chains_that_are_stopped_too_soon_say_so():
+    with pytest.warns(ab.AblineWarning) as caught:
+        ab.impute(extremes_missing(), m=20, iterations=4).fit(ab.lm, "y ~ x + I(x^2)")
+    assert any("not converged after 4 iterations" in str(own.message) for own in caught)
+
+
+def test_a_nonlinear_curve_is_warned_of():
+    filled = ab.impute(hidden(world(200)[["y", "x"]], "x"), m=2)
+    with pytest.warns(ab.AblineWarning, match="intervals may not cover"):
+        filled.fit(ab.nls, "y ~ a * exp(k * x)", start={"a": 1, "k": 0.1})
+
+
+def test_a_pooled_fit_warns_of_the_terms_that_it_now_has():
+    plain = ab.pool(
+        [ab.lm("y ~ x + z", own) for own in ab.impute(hidden(world(200)[["y", "x", "z"]], "x"), m=2).datasets]
+    )
+    with pytest.warns(ab.AblineWarning, match="agree with x:z"):
+        crossed = plain.update(". ~ . + x:z")
+    assert not plain.warnings and not crossed.update(". ~ . - x:z").warnings
+
+
+@pytest.mark.filterwarnings("ignore:Unless the tables were imputed to agree")
 @pytest.mark.parametrize("term", ["ns(x, 3)", "poly(x, 2)", "scale(x)"])
 def test_pooled_coefficients_are_of_one_basis(term):
     tables = ab.impute(hidden(world(200)[["y", "x"]], "x"), m=3).datasets

@@ -7,10 +7,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy.special import softmax
 from support import assert_close, data_path, dataset, reference
 
 import abline as ab
-from abline.incomplete.donors import nearest_donors
+from abline.incomplete.donors import draw_levels, nearest_donors
+from abline.incomplete.draws import draw_logistic
 
 R = reference("missing")
 METHODS = ["pmm", "flexible", "tree", "em", "mean", "median", "interpolate"]
@@ -140,10 +142,11 @@ def test_flexible_keeps_a_curve_that_matching_flattens(incomplete):
     x = random.uniform(-2, 2, 1000)
     data = {"x": x, "y": x**2 + 0.3 * random.normal(size=1000)}
     data[incomplete] = hide(data[incomplete], random.random(1000) < 0.4)
-    straight, bent = (
-        ab.pool([ab.lm("y ~ I(x^2)", table) for table in ab.impute(data, method, m=5).datasets])
-        for method in ("pmm", "flexible")
-    )
+    with pytest.warns(ab.AblineWarning, match="may not cover"):
+        straight, bent = (
+            ab.pool([ab.lm("y ~ I(x^2)", table) for table in ab.impute(data, method, m=5).datasets])
+            for method in ("pmm", "flexible")
+        )
     assert straight.coef[1] < 0.9 and abs(bent.coef[1] - 1) < 0.05
 
 
@@ -239,3 +242,14 @@ def test_the_report_has_every_plot(tmp_path):
 def test_bad_options(options):
     with pytest.raises(ab.AblineError):
         ab.impute(dataset("airquality"), **options)
+
+
+def test_a_logit_reaches_the_same_mode_with_an_earlier_curvature():
+    random = np.random.default_rng(0)
+    x = np.column_stack([np.ones(3000), random.normal(size=(3000, 2))])
+    scores = x @ random.normal(size=(3, 12))
+    before, after = (draw_levels(scores, random) for _ in range(2))
+    assert_close(np.bincount(after) / 3000, softmax(scores, axis=1).mean(axis=0), atol=0.02)
+    fresh = draw_logistic(x, after, random)[0]
+    warm = draw_logistic(x, after, random, draw_logistic(x, before, random)[0])[0]
+    assert np.abs(fresh.factor @ (warm.coefficients - fresh.coefficients).T.ravel()).max() < 0.2

@@ -59,6 +59,7 @@ def test_a_prediction_at_the_origin_is_the_intercept():
     assert_close(fit.predict(origin), interval["estimate"])
 
 
+@pytest.mark.filterwarnings("ignore:Unless the tables were imputed to agree")
 def test_predictions_use_each_fits_own_basis():
     new = {"wt": [2.0, 4.0, np.nan]}
     orthogonal, raw = pooled("mpg ~ poly(wt, 2)"), pooled("mpg ~ wt + I(wt^2)")
@@ -78,6 +79,7 @@ def test_it_is_a_fit(tmp_path):
             member()
 
 
+@pytest.mark.filterwarnings("ignore:Unless the tables were imputed to agree")
 def test_aliased_columns_stay_aliased():
     with pytest.warns(ab.AblineWarning, match="multiple of wt"):
         fit = pooled("mpg ~ wt + I(2 * wt) + hp")

@@ -62,10 +62,11 @@ def test_trees_keep_an_interaction_that_matching_loses():
     x, g = random.normal(size=800), random.integers(2, size=800)
     y = x * (2 * g - 1) + 0.3 * random.normal(size=800)
     data = {"x": x, "g": g, "y": np.where(random.random(800) < 0.4, np.nan, y)}
-    matched, grown = (
-        ab.pool([ab.lm("y ~ x * g", table) for table in ab.impute(data, method, m=5).datasets])
-        for method in ("pmm", "tree")
-    )
+    with pytest.warns(ab.AblineWarning, match="imputed to agree with x:g"):
+        matched, grown = (
+            ab.pool([ab.lm("y ~ x * g", table) for table in ab.impute(data, method, m=5).datasets])
+            for method in ("pmm", "tree")
+        )
     assert matched.coef["x:g"] < 1.3 and abs(grown.coef["x:g"] - 2) < 0.35
 
 

@@ -8,7 +8,7 @@ present one. The table's other columns join the terms as plain predictors of the
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,6 +26,7 @@ from abline.incomplete.proposals import Support
 from abline.incomplete.variables import Variable, Variables, names_of, strongest
 from abline.models.fit import Fit
 from abline.models.gam.fit import GamFit
+from abline.models.nls.fit import CurvePredictor
 from abline.models.predictor import Predictor
 from abline.numerics.matrix import Matrix
 from abline.results.wording import count
@@ -33,10 +34,11 @@ from abline.results.wording import count
 PROPOSALS, LEAST_PROPOSALS, MOST_PROPOSALS = 4000, 5, 30  # for all of a variable's gaps, and for each
 MOST_AT_FIRST = 40  # iterations
 ROWS_A_COLUMN = 4
+BEYOND_CHANCE = 5
 
 
 def refilled(variables: Variables, settings: Settings, filling: Filling, fit: Fit) -> Filling | None:
-    """New fills that suit a fit to one of the filled tables, or None if its response does not allow it."""
+    """New fills that suit a fit to one of the filled tables, or None if its model does not allow it."""
     model = _Model.of(variables, fit)
     if model is None or filling.chains is None:
         return None
@@ -70,24 +72,46 @@ def refilled(variables: Variables, settings: Settings, filling: Filling, fit: Fi
 
 
 def _run(chains: Sequence[_Chain], first: int, most: int) -> list[str]:
-    """Doubles the iterations until the chains settle, and returns a warning if they have not.
+    """Doubles the iterations until the chains settle, and returns any warnings.
 
-    Where the gaps hold the extreme values, the chains start with none, and reach them only by small steps.
+    Where the gaps hold the extreme values, the chains start with none, and reach them by steps too small for
+    a short trace to show. So those chains run to the end.
     """
     done, goal = 0, first
     while True:
         for chain in chains:
             chain.advance(goal - done)
-        if not unsettled(np.array([chain.trace for chain in chains]), surely=goal == most):
-            return []
-        if goal == most:
-            names = names_of(list(chains[0].model.predictors))
-            return [
-                f"The imputations of {names} that agree with the model had not converged after "
-                f"{count(goal, 'iteration')}, so estimates may be biased, and intervals may not cover. "
-                "Raise iterations= in impute until the estimates stop moving."
-            ]
+        moving = unsettled(np.array([chain.trace for chain in chains]), surely=goal == most)
+        doubts = list(_extrapolations(chains))
+        if goal == most or not (moving or doubts):
+            break
         done, goal = goal, min(2 * goal, most)
+    if moving:
+        doubts.append(
+            f"The imputations of {names_of(list(chains[0].model.predictors))} that agree with the model "
+            f"had not converged after {count(goal, 'iteration')}, so estimates may be biased, and intervals "
+            "may not cover. Raise iterations= in impute until the estimates stop moving."
+        )
+    return doubts
+
+
+def _extrapolations(chains: Sequence[_Chain]) -> Iterator[str]:
+    """A warning for each predictor that passes its observed range far more often than chance would."""
+    model = chains[0].model
+    for variable in model.predictors:
+        if variable.name not in model.design.columns:
+            continue
+        low, high = model.supports[variable].distinct[[0, -1]]
+        filled = np.array([chain.values[variable][variable.absent] for chain in chains])
+        beyond = ((filled < low) | (filled > high)).sum(axis=1).mean()
+        by_chance = 2 * len(variable.absent) / (len(variable.present) + 1)
+        if beyond > BEYOND_CHANCE * max(by_chance, 1.0):
+            yield (
+                f"About {beyond:.0f} of the imputed values of {variable.name} lie beyond all that were "
+                "observed: its extreme values seem to be the missing ones. The fit then rests on a guess at "
+                "the tails of its distribution, so intervals may not cover. Report sensitivity() beside it "
+                "or, if you can, recover some of those values."
+            )
 
 
 @dataclass(frozen=True)
@@ -117,7 +141,7 @@ class _Model:
     @classmethod
     def of(cls, variables: Variables, fit: Fit) -> _Model | None:
         whole, informative = fit.sample.design, variables.informative()
-        if RESPONSE not in whole.variables:
+        if RESPONSE not in whole.variables or isinstance(fit.predictor, CurvePredictor):
             return None
         design, names = whole.for_prediction(list(whole.layouts)), whole.columns_of(RESPONSE)
         if isinstance(fit, GamFit):

@@ -13,7 +13,7 @@ from abline.data.convert import to_floats
 from abline.data.cores import sparing_cores
 from abline.formula.design import FREQUENCY, WEIGHTS
 from abline.formula.sample import Sample
-from abline.formula.syntax import Name, Node
+from abline.incomplete.bent import bent_terms
 from abline.incomplete.compatible import refilled
 from abline.incomplete.filling import MULTIPLE
 from abline.incomplete.pool import PooledFit, pooled
@@ -21,7 +21,6 @@ from abline.incomplete.single import caution
 from abline.incomplete.tables import Fill
 from abline.incomplete.variables import Variable
 from abline.models.fit import Fit
-from abline.models.gam.model import GamModel
 from abline.results.errors import AblineError, gathered_warnings
 from abline.results.remark import Remark
 from abline.results.wording import listing
@@ -41,7 +40,7 @@ def fit_imputed(
     suited = _suited(imputation, first, imputation)
     used = suited or imputation
     fit = fit_each(map(used.dataset, range(used.m)), model, formula, options)
-    return _described(fit, imputation, used, _bent(first) if suited else []), used
+    return _described(fit, imputation, used, bent_terms(first) if suited else []), used
 
 
 def fit_each(data: Iterable[Any], model: Model, formula: Any, options: Mapping[str, Any]) -> Fit:
@@ -74,11 +73,11 @@ class ImputedFit(PooledFit):
     def rebuilt(self, change: Callable[[Fit], Fit]) -> Self:
         fits, used, agreed = [change(fit) for fit in self.fits], self.used, self.agreed
         same = fits[0].sample.design.response == self.sample.design.response
-        if not set(_bent(fits[0])) <= set(agreed if same else ()):
+        if not set(bent_terms(fits[0])) <= set(agreed if same else ()):
             suited = _suited(self.imputation, fits[0], used)
             if suited:
                 fits, used = list(_moved(fits, suited)), suited
-            agreed = _bent(fits[0]) if suited else []
+            agreed = bent_terms(fits[0]) if suited else []
         return _described(pooled(fits), self.imputation, used, agreed)  # type: ignore[return-value]
 
     def require_within(self, larger: Self) -> None:
@@ -95,7 +94,7 @@ class ImputedFit(PooledFit):
 
 def _suited(imputation: Imputation, fit: Fit, fitted_to: Imputation) -> Imputation | None:
     """An imputation that agrees with a fit to the first table of `fitted_to`, if one is needed and can be."""
-    if imputation.method not in MULTIPLE or not _bent(fit) or not filled_in(imputation, fit):
+    if imputation.method not in MULTIPLE or not bent_terms(fit) or not filled_in(imputation, fit):
         return None
     if not _is_fitted_to(fit, fitted_to):
         return None
@@ -135,23 +134,6 @@ def _column(variable: Variable, fill: Fill) -> Column:
     return variable.column[rows]
 
 
-def _bent(fit: Fit) -> list[str]:
-    """The terms that are curves or interactions."""
-    fit = fit.fits[0] if isinstance(fit, PooledFit) else fit
-    design = fit.sample.design
-    terms = {term.label: term for layout in design.layouts.values() for term in layout.terms}
-    smooths = [term.call.text for term in fit.model.terms] if isinstance(fit.model, GamModel) else []
-    return smooths + [
-        label
-        for label, term in terms.items()
-        if len(design.columns_of(*term.variables)) > 1 or _is_curve(design.variables[term.variables[0]])
-    ]
-
-
-def _is_curve(node: Node) -> bool:
-    return not isinstance(node, Name) and not node.text.startswith(("factor(", "C(", "relevel(", "scale("))
-
-
 def _described(fit: Fit, imputation: Imputation, used: Imputation, agreed: Sequence[str]) -> Fit:
     """With what the imputation has to say of it."""
     fit = replace(fit, context=tuple(_remarks(used, fit, agreed)))
@@ -180,10 +162,12 @@ def _remarks(imputation: Imputation, fit: Fit, agreed: Sequence[str]) -> list[Re
                 f"The imputation did not use {listing(unseen)}, so the filled values may be unrelated to "
                 "that, and its effects biased towards zero."
             )
-        if not agreed and (bent := _bent(fit)):
+        if not agreed and (bent := bent_terms(fit.fits[0] if isinstance(fit, PooledFit) else fit)):
             warnings.append(
-                f"The imputation could not be made to agree with {listing(bent)}, and so weakens that. "
-                "It needs a response of one column, and the model fitted to the filled tables as they are."
+                f"The imputation could not be made to agree with {listing(bent)}, so estimates may be "
+                "biased, and intervals may not cover. That needs a model other than nls, with a response of "
+                "one column, fitted to the filled tables as they are. sensitivity() sets the complete cases "
+                "beside this fit."
             )
     if imputation.m == 1:
         warnings.append(ONE_DRAW if imputation.method in MULTIPLE else caution(imputation.method))

@@ -13,6 +13,7 @@ from abline.formula.design import Batch
 from abline.formula.rows import new_rows
 from abline.formula.sample import Sample
 from abline.incomplete import rubin
+from abline.incomplete.bent import bent_terms
 from abline.inference.anova import TITLES
 from abline.inference.estimates import Estimates
 from abline.models.abilities import Derived, Parts
@@ -35,11 +36,24 @@ ONE_AT_A_TIME = "it belongs to one filled table, so take it from each of .fits"
 
 def pool(fits: Iterable[Fit]) -> PooledFit:
     """Combine fits of one model to several imputations, by Rubin's rules."""
-    return pooled(fits).announced()
+    return _of_unknown_tables(fits).announced()
+
+
+def _of_unknown_tables(fits: Iterable[Fit]) -> PooledFit:
+    """The fits do not say how their tables were filled, which matters for a curve or an interaction."""
+    fit = pooled(fits)
+    if not (bent := bent_terms(fit.fits[0])):
+        return fit
+    text = (
+        f"Unless the tables were imputed to agree with {listing(bent)}, the estimates may be biased, and "
+        "intervals may not cover. An imputation's datasets are not, by any method; its fit(model, formula) "
+        "draws the gaps again to agree, where it can."
+    )
+    return replace(fit, context=(Remark.warning("imputation", text),))
 
 
 def pooled(fits: Iterable[Fit]) -> PooledFit:
-    """`pool`, without raising warnings."""
+    """Rubin's rules alone, without raising warnings."""
     fits = tuple(fits) if isinstance(fits, Iterable) else ()
     _require_alike(fits)
     fits = _in_one_basis(fits)
@@ -242,7 +256,7 @@ class PooledFit(Fit, Parts, Derived):
             own.comparable().require_within(other.comparable())
 
     def rebuilt(self, change: Callable[[Fit], Fit]) -> Self:
-        return replace(pooled(map(change, self.fits)), context=self.context)  # type: ignore[return-value]
+        return _of_unknown_tables(map(change, self.fits))  # type: ignore[return-value]
 
 
 def _require_alike(fits: Sequence[Any]) -> None:
