@@ -90,6 +90,26 @@ CHAINS = [
     ("cbpp", "glm", "cbind(incidence, size - incidence) ~ factor(period)", {}, ["herd"]),
     ("mtcars", "lm", "am ~ wt", {}, ['family="binomial"']),
     ("LifeCycleSavings", "lm", "sr ~ pop15 + pop75 + dpi + ddpi", {}, []),
+    ("HousePrices", "lm", "price ~ lotsize + bathrooms + stories + aircon", {}, ["log(price)"]),
+    ("Transact", "glm", "time ~ t1 + t2", {"family": "gamma"}, ['link="identity"']),
+    ("presidentialElections", "lm", "demVote ~ year + south", {}, ["| state)", "| year)"]),
+    (
+        "ShipAccidents",
+        "glm",
+        "incidents ~ type + construction + operation",
+        {"family": "poisson"},
+        ["offset(log(pmax(service"],
+    ),
+    ("Traffic", "glm", "y ~ limit + day + factor(year)", {"family": "poisson"}, ['"HAC", time="day"']),
+    ("mammals", "quantile", "brain ~ body", {}, ["log(brain) ~ log(body)"]),
+    (
+        "Ornstein",
+        "glm",
+        "interlocks ~ assets + nation + sector",
+        {"family": "poisson"},
+        ["negative_binomial", "log(assets)"],
+    ),
+    ("telef", "robust", "Calls ~ Year", {}, ['plot("outliers")']),
 ]
 
 

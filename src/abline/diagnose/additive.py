@@ -73,7 +73,7 @@ def _residual_findings(fit: ResponseFit, skip: Mapping[str, str]) -> dict[str, F
     }
     for code in causes.symptoms | set(writer.cured[1:]):
         cause = "the scale of the response" if code in writer.cured else NOUNS[order[0]]
-        message = f"There are signs of this, but they go once you mend {cause}."
+        message = f"There are signs of this, but they come from {cause}."
         found[code] = found[code].cleared(message)
     if "influence" not in skip:
         found["influence"] = influence_finding(

@@ -8,7 +8,7 @@ import numpy as np
 
 from abline.data.columns import Chunk, Column, Numbers
 from abline.diagnose import outliers
-from abline.diagnose.causes import Causes
+from abline.diagnose.causes import MENDABLE, Causes
 from abline.diagnose.conclusions import barely_differ, effect_of, quiet_refit
 from abline.diagnose.excerpt import Excerpt, excerpt, largest
 from abline.diagnose.general import skipped
@@ -55,8 +55,9 @@ def outlier_finding(fit: ResponseFit, rows: Excerpt, causes: Causes) -> tuple[Fi
     threshold = f"p < {outliers.LEVEL} and the rows inflate σ by 2% or stand apart from the tail"
     evidence = (threshold, found.largest, found.p_value)
     if not causes.bad.any():
+        lead = "With the curve or spread allowed for, the" if MENDABLE.keys() & causes.order else "The"
         message = (
-            f"The farthest row is {number(abs(found.largest), 2)} standard deviations out, and does not "
+            f"{lead} farthest row is {number(abs(found.largest), 2)} standard deviations out, and does not "
             "stand apart from the tail."
         )
         return Finding("outlier", "clear", method, message, *evidence), fit

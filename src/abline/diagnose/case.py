@@ -31,6 +31,7 @@ class Case:
     """Every array has an entry for each row of `batch`: all the fit's rows, or a random excerpt of them."""
 
     fit: Fit
+    imputed: bool = False
     _tried: dict[str, Fit | None] = field(default_factory=dict)
 
     @cached_property

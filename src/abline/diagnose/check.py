@@ -47,18 +47,22 @@ STANDING = (
     "weak_instruments",
     "few_groups",
 )
+FORMS = ("link", *scale.SHAPES)
+WEAK_ORDER = 0.5  # a correlation of neighbours; a stronger one can itself look like a curve
 LEAST_DF = 6
 MOST_DELETED, DELETED_SHARE = 4, 0.05
 
 
 @long("Checking")
-def check(fit: Fit) -> Diagnosis:
+def check(fit: Fit, imputed: bool = False) -> Diagnosis:
+    """`imputed` says that gaps in the fit's table were filled in."""
     with keeping_excerpts():
         own = registry.piece(fit.verb, "checks")(fit)
         if isinstance(own, Diagnosis):
             return replace(own, findings=[_of_derived(fit, finding) for finding in own])
-        case = Case(fit)
-        findings = _in_order(_shared(case, own), scale.reconsidered(case, own))
+        case = Case(fit, imputed)
+        own = scale.reconsidered(case, own)
+        findings = _in_order(_shared(case, own), own)
         findings = [replace(_offered(case, finding), fit=fit) for finding in findings]
     notes = []
     if fit.sample.census.used > EXCERPT_ROWS:
@@ -78,10 +82,13 @@ def _shared(case: Case, own: Sequence[Finding]) -> list[Finding]:
         return found
     outliers = concerns["outlier"].rows if "outlier" in concerns else ()
     outliers = outliers if len(outliers) <= _cap(fit) else ()
-    found += [response(case, outliers), *glm_form.findings(case, concerns.get("nonlinearity"))]
+    curve = next((finding for finding in own if finding.code == "nonlinearity"), None)
+    found += [response(case, outliers), *glm_form.findings(case, curve)]
     dependent = bool(getattr(fit, "groupings", ())) and not getattr(fit, "independent", False)
     dependent = dependent or bool(fit.options().get("correlation"))
     codes = ["grouping"] if dependent else ["grouping", "non_stationary", "autocorrelation"]
+    if fit.verb == "robust":  # rows that it gives no weight say nothing of its errors
+        outliers = next((finding.rows for finding in own if finding.code == "outlier"), ())
     structure = Structure(case, outliers)
     if (
         not fit.estimation.converged
@@ -101,9 +108,17 @@ def _shared(case: Case, own: Sequence[Finding]) -> list[Finding]:
     rival = "the outliers" if "outlier" in concerns else ""
     if "nonlinearity" in concerns and series.is_sorted_by_a_predictor(structure):
         rival = "the missing curve"
-    if rival:  # it comes before an order that may mean nothing
-        in_time = [own if own.values.get("timely", True) else own.put_off(rival) for own in in_time]
-    return found + in_time
+    reshaped = any(one.code in FORMS and isinstance(one.mend, Update) for one in [*found, *own])
+    return found + [_behind_rivals(finding, rival, reshaped) for finding in in_time]
+
+
+def _behind_rivals(finding: Finding, rival: str, reshaped: bool) -> Finding:
+    """An order of the rows that may mean nothing must not hide a fault of the model itself."""
+    if finding.values.get("timely", True):
+        return finding
+    if reshaped and abs(finding.statistic) < WEAK_ORDER:
+        rival = rival or "the form of the model"
+    return finding.put_off(rival) if rival else finding
 
 
 def _in_order(shared: Sequence[Finding], own: Sequence[Finding]) -> list[Finding]:
@@ -111,6 +126,7 @@ def _in_order(shared: Sequence[Finding], own: Sequence[Finding]) -> list[Finding
     by_code = {finding.code: finding for finding in shared}
     roots = [by_code[code] for code in ROOTS if code in by_code]
     rest = [by_code.get(one.code, one) for one in own if one.code not in ROOTS or one.code not in by_code]
+    rest.sort(key=_only_describes_the_errors)
     root = next((finding for finding in roots if finding.status == "concern"), None)
     return [
         finding.put_off(ROOTS[root.code])
@@ -118,6 +134,12 @@ def _in_order(shared: Sequence[Finding], own: Sequence[Finding]) -> list[Finding
         else finding
         for finding in [*roots, *rest]
     ]
+
+
+def _only_describes_the_errors(finding: Finding) -> bool:
+    """With nothing to change, it must not stand before a fault that biases the fit or has a mend."""
+    shape = finding.status == "concern" and finding.code in ("heteroscedasticity", "non_normality")
+    return shape and isinstance(finding.mend, Plot | str)
 
 
 def _offered(case: Case, finding: Finding) -> Finding:

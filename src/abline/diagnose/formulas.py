@@ -55,7 +55,7 @@ class Workbench:
     def best_for(self, curve: Pattern) -> LinearFit | None:
         """The formula with the best BIC among those that give the curve or interaction."""
         fits = filter(None, map(self.fit, curved_formulas(self.base, curve)))
-        return min(fits, key=lambda fit: _bic(fit) + ODD * _is_odd(fit), default=None)
+        return min(fits, key=lambda fit: _bic(fit) + oddness(fit), default=None)
 
     def rescaled(self, curved: LinearFit | None, only_curved: bool) -> LinearFit | None:
         """The best model of a simple power of the response, if it beats this one and the `curved` one."""
@@ -64,7 +64,7 @@ class Workbench:
             return None
         fits, batch = [self.base], self.base.sample.collect("A transformation")
         if curved:
-            numbers = [name for name in _numeric(self.base) if isinstance(design.variables[name], Name)]
+            numbers = [name for name in _numeric(self.base) if _is_raw(self.base, name)]
             wide = [name for name in numbers if 0 < WIDE_RANGE * batch[name].min() < batch[name].max()]
             logged = (
                 self.fit(spelt(self.base, swaps={name: f"log({name})" for name in wide})) if wide else None
@@ -85,8 +85,8 @@ def _bic(fit: LinearFit) -> float:
     return fit.statistics()["bic"]
 
 
-def _is_odd(fit: LinearFit) -> bool:
-    return any(name.startswith("I(1/") for name in fit.sample.design.layout.kinds)
+def oddness(fit: ResponseFit) -> float:
+    return ODD * any(name.startswith("I(1/") for name in fit.sample.design.layout.kinds)
 
 
 def _powers_of(name: str) -> list[str]:
@@ -103,14 +103,20 @@ def _numeric(fit: ResponseFit) -> list[str]:
     return [name for name, kind in kinds.items() if isinstance(kind, Numeric) and len(kind.suffixes) == 1]
 
 
+def _is_raw(fit: ResponseFit, name: str) -> bool:
+    """A column, or arithmetic on several such as a ratio: nobody has chosen its scale yet."""
+    design = fit.sample.design
+    derived = name.startswith("I(") and len(design.columns_of(name)) > 1
+    return derived or isinstance(design.variables[name], Name)
+
+
 def curved_formulas(fit: ResponseFit, curve: Pattern) -> list[str]:
     if curve.shape == "interaction":
         return [spelt(fit, add=":".join(curve.terms))]
     formulas = [_as_categories(fit, curve.terms[0])] if curve.shape == "factor" else []
     for name in curve.terms or _numeric(fit)[:8]:
-        node = fit.sample.design.variables[name]
         df = curve.df if curve.shape == "spline" else 4
-        swaps = [f"log({name})", f"sqrt({name})", f"I(1/{name})"] if isinstance(node, Name) else []
+        swaps = [f"log({name})", f"sqrt({name})", f"I(1/{name})"] if _is_raw(fit, name) else []
         swaps += [f"ns({name}, df = {k})" for k in dict.fromkeys((3, df))]
         drop = _powers_of(name)
         formulas += [
@@ -140,6 +146,6 @@ def in_logarithms(fit: ResponseFit, batch: Batch) -> str | None:
     design = fit.sample.design
     if not isinstance(design.formula.response, Name) or design.offsets or batch.y.min() <= 0:
         return None
-    plain = [name for name in _numeric(fit) if isinstance(design.variables[name], Name)]
+    plain = [name for name in _numeric(fit) if _is_raw(fit, name)]
     swaps = {name: f"log({name})" for name in plain if 0 < VAST_RANGE * batch[name].min() < batch[name].max()}
     return fit.model.with_fixed_terms(spelt(fit, f"log({design.response})", swaps))

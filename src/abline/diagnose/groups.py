@@ -19,6 +19,7 @@ from abline.diagnose.alike import (
     nested,
     trend,
 )
+from abline.diagnose.clocks import periods
 from abline.diagnose.conclusions import effect_on_errors
 from abline.diagnose.mends import WithCovariance, refit, spelt
 from abline.diagnose.series import is_part_of_time
@@ -166,10 +167,13 @@ def _singles(structure: Structure) -> Iterator[tuple[Grouping, str]]:
             yield groups, ""
         elif groups.role == "fixed" and groups.levels > 12 and not structure.allowed:
             yield from ((groups, name) for name in _slopes(structure))
+    yield from ((groups, "") for groups in periods(structure) if not structure.is_allowed_for(groups))
 
 
 def _could_be_units(structure: Structure, groups: Grouping) -> bool:
     """A column of few levels is more often a trait of the rows, unless the design is built on it."""
+    if groups.values is not None and groups.sizes.max() > len(groups.codes) / 2:
+        return False  # a count of something, which most rows have none of
     if groups.levels >= MANY:
         return True
     if groups.levels < LEAST:
@@ -223,6 +227,8 @@ def _strongest(structure: Structure, tests: list[tuple[Grouping, str]], level: f
 
 def _without_curves(structure: Structure, groups: Grouping) -> Residuals:
     """A spline in a measurement of a few groups can pass through them all, so it is allowed only a bend."""
+    if groups.role == "period":
+        return structure.residuals
     subject = structure.trial.subject
     measures = [
         values
@@ -311,6 +317,10 @@ def _mends(structure: Structure, suspect: Suspect) -> list[tuple[str, Mend]]:
     if len(groups.columns) == 1:
         remedy = "Cluster the standard errors, which keeps the estimates:"
         clustered = [(remedy, WithCovariance(covariance))]
+    if groups.role == "period" and (clusters or fit.sample.design.absorbed):
+        formula = fit.model.with_fixed_terms(spelt(fit, add=f"factor({groups.term})", drop=[groups.term]))
+        remedy = f"Give each {groups.name} its own level. These take in the trend, which then has no slope:"
+        return [(remedy, refit(fit, formula)), *clustered]
     if slope or clusters or fit.sample.census.used > MOST_MIXED_ROWS or not fit.sample.source.in_memory:
         return clustered
     modelled = list(_with_random_effects(structure, groups))
@@ -351,7 +361,8 @@ def _with_random_effects(structure: Structure, groups: Grouping) -> Iterator[tup
         if groups.gaps:
             term = f'ifelse(is.na({term}), "unknown", {term})'
             what_of_gaps = f", with the rows where it is missing as one more {groups.name}"
-        slopes = _strongest(structure, [(groups, name) for name in _slopes(structure)], LEVEL / 4)
+        tests = [(groups, name) for name in _slopes(structure) if name != groups.term]
+        slopes = _strongest(structure, tests, LEVEL / 4)
         for effects, what in [
             *([(f"1 + {slopes.slope}", f"level and slope of {slopes.slope}")] if slopes else []),
             ("1", "level"),

@@ -57,6 +57,9 @@ def find_outliers(trial: Trial) -> Outliers:
     drawn, total = trial.subject.drawn, trial.subject.total
     x, y = trial.x * trial.scale[:, None], trial.y * trial.scale
     x = x / np.maximum(np.linalg.norm(x[drawn], axis=0), 1e-300)
+    values, vectors = np.linalg.eigh(x.T @ x)
+    if not (spanned := values > 1e-11 * values.max(initial=0)).all():  # added curves can overlap
+        x = x @ vectors[:, spanned]
     rows, columns = int(drawn.sum()), x.shape[1]
     clean = drawn
     if rows >= 2 * columns + 4 and columns <= SEARCH_COLUMNS:

@@ -41,6 +41,7 @@ ON_ANOTHER_SCALE = (
     "Model {} instead. The coefficients are then effects on that, and slopes() and predict() lead back with "
     "original_scale=True:"
 )
+WITH_THE_PREDICTORS = "Change the predictors' terms and the scale together."
 Wording = dict[str, str | Mend]  # the message, remedy and mend of a Finding
 SOUND = {
     "nonlinearity": "No missing curve or interaction was found.",
@@ -126,7 +127,7 @@ class Writer:
             response = self.rescaled.sample.design.response
             parts["remedy"] = ON_ANOTHER_SCALE.format(response)
             if self.rescaled.estimates.names != self.bench.base.estimates.names:  # type: ignore[union-attr]
-                parts["remedy"] = f"Change the predictors' terms and the scale together. {parts['remedy']}"
+                parts["remedy"] = f"{WITH_THE_PREDICTORS} {parts['remedy']}"
             parts["mend"] = refit(self.fit, self.rescaled.formula)
         terms, values = (
             [t for t in pattern.terms if t != patterns.FITTED],
@@ -180,9 +181,9 @@ class Writer:
                 "remedy": "Look at the shape, and consider transforming the response:",
                 "mend": Plot("diagnostics"),
             }
-        advice = (
-            "Use ab.quantile for ranges of the response, and the bootstrap for intervals of coefficients:"
-        )
+        advice = "Use the bootstrap for intervals of coefficients:"
+        if self.fit.verb not in ("iv", "gam"):  # a quantile fit would lose the instruments or the curves
+            advice = f"Use ab.quantile for ranges of the response. {advice}"
         return parts | {"remedy": advice, "mend": "fit.bootstrap()"}
 
     def _covariance(self, message: str, cleaned: ResponseFit, covariance: Covariance, advice: str) -> Wording:

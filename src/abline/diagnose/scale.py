@@ -9,7 +9,7 @@ from abline.diagnose.case import Case
 from abline.diagnose.conclusions import quiet_refit
 from abline.diagnose.formulas import in_logarithms
 from abline.diagnose.mends import Plot, refit
-from abline.diagnose.remedies import ON_ANOTHER_SCALE
+from abline.diagnose.remedies import ON_ANOTHER_SCALE, WITH_THE_PREDICTORS
 from abline.diagnose.response import is_normal
 from abline.models.fit import Fit, ResponseFit
 from abline.results.finding import Finding
@@ -22,9 +22,8 @@ FAR = 3.5  # standard deviations
 def reconsidered(case: Case, findings: Sequence[Finding]) -> Sequence[Finding]:
     """Before rows are deleted, or a pattern is left without a mend, logarithms get their turn."""
     fit = case.fit
-    first = next(
-        (own for own in findings if own.status == "concern" and own.code in ("outlier", *SHAPES)), None
-    )
+    codes = ("influence",) if fit.verb == "quantile" else ("outlier", *SHAPES)
+    first = next((own for own in findings if own.status == "concern" and own.code in codes), None)
     if first is None or not isinstance(fit, ResponseFit) or not case.small or not _is_open(fit, first):
         return findings
     if (formula := in_logarithms(fit, case.batch)) is None:
@@ -33,11 +32,13 @@ def reconsidered(case: Case, findings: Sequence[Finding]) -> Sequence[Finding]:
     if not isinstance(logged := case.tried(mend), ResponseFit):
         return findings
     pair = [case.small, logged]
-    if fit.verb == "robust":  # it has no likelihood, so least squares judges between the scales
+    if fit.verb in ("robust", "quantile"):  # it has no likelihood, so least squares judges between the scales
         pair = [case.tried(refit(fit, own, "lm")) for own in (case.formula, formula)]  # type: ignore[misc]
     if not all(pair) or _gain(*pair) < DECISIVE:
         return findings
     remedy = ON_ANOTHER_SCALE.format(logged.sample.design.response)
+    if logged.estimates.names != case.small.estimates.names:
+        remedy = f"{WITH_THE_PREDICTORS} {remedy}"
     if first.code != "outlier":
         return [replace(own, remedy=remedy, mend=mend) if own is first else own for own in findings]
     residual = np.abs(logged.sample.per_row(logged.normalised_residual))
@@ -69,9 +70,9 @@ def reconsidered(case: Case, findings: Sequence[Finding]) -> Sequence[Finding]:
 
 def _is_open(fit: Fit, finding: Finding) -> bool:
     """A linear model's own checks have tried every simple power already, but only without the outliers."""
-    if fit.verb in ("lm", "robust"):
-        return finding.code == "outlier"
-    normal = fit.verb in ("gls", "mixed") and is_normal(fit)
+    if fit.verb in ("lm", "robust", "quantile"):
+        return finding.code not in SHAPES
+    normal = fit.verb in ("gls", "mixed", "gam") and is_normal(fit)
     return normal and (finding.code != "nonlinearity" or isinstance(finding.mend, Plot))
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from abline.data.columns import Column, Labels
+from abline.data.columns import Labels
 from abline.diagnose import common_trend
 from abline.diagnose.alike import (
     Likeness,
@@ -20,6 +19,7 @@ from abline.diagnose.alike import (
     serial_of,
     trend,
 )
+from abline.diagnose.clocks import LEAST_PERIODS, LEAST_TO_CLUSTER, Clock, clocks_of, single_clocks
 from abline.diagnose.conclusions import effect_on_errors
 from abline.diagnose.general import skipped
 from abline.diagnose.mends import WithCovariance, refit, spelt
@@ -34,30 +34,7 @@ PERSISTENT, BY_ITSELF, LEFT_BY_A_CURVE = 0.6, 0.9, 0.55  # the second for a resp
 # Rows × Durbin–Watson's d for a random walk stays below the first 99 times in 100. Each series that it is
 # regressed on adds the second (Sargan and Bhargava, 1983; Engle and Yoo, 1987).
 WANDERS, FOR_EACH_SERIES = 40.0, 15.0
-LEAST_TO_CLUSTER, LEAST_PERIODS = 8, 3
-TIMELY = re.compile(r"(^|[^a-z])(t|time|date|year|yr|quarter|month|week|day|hour|period|wave)s?($|[^a-z])")
-
-
-@dataclass(frozen=True, eq=False)
-class Clock:
-    """An order of the rows: by the column `name`, or as they stand. `timely` if it surely is time."""
-
-    name: str
-    values: np.ndarray
-    timely: bool
-    as_they_stand: bool
-
-    def pairs(self, whole: bool, groups: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Each row that has one straight after it, and that row. An excerpt has gaps."""
-        order = (
-            np.argsort(self.values, kind="stable") if groups is None else np.lexsort((self.values, groups))
-        )
-        earlier, later = order[:-1], order[1:]
-        gaps = self.values[later] - self.values[earlier]
-        near = np.ones(len(gaps), bool) if groups is None else groups[earlier] == groups[later]
-        if not whole:
-            near &= gaps <= 1.5 * gaps[near & (gaps > 0)].min(initial=np.inf)
-        return earlier[near], later[near]
+IN_RUNS, LEAST_VALUES = 0.8, 20  # a share of the neighbours; distinct values of the response
 
 
 class Run(NamedTuple):
@@ -71,7 +48,7 @@ class Run(NamedTuple):
 def findings(structure: Structure) -> list[Finding]:
     wandering, carried_over = _in_time(structure)
     if wandering.status == "clear":
-        clock = next(iter(_clocks(structure)), None)
+        clock = next(iter(clocks_of(structure)), None)
         if clock and clock.timely and len(np.unique(clock.values)) == len(clock.values):
             wandering = common_trend.finding(structure, clock.name, wandering)
     return [wandering, carried_over]
@@ -118,7 +95,7 @@ def _in_time(structure: Structure) -> list[Finding]:
 
 def is_part_of_time(structure: Structure, groups: Grouping, found: Likeness) -> bool:
     """Whether the groups are stretches of one series, as years are: their likeness runs across their ends."""
-    for clock in _single_clocks(structure, _clocks(structure)):
+    for clock in single_clocks(structure, clocks_of(structure)):
         earlier, later = clock.pairs(structure.case.rows.whole)
         inside = groups.codes[earlier] == groups.codes[later]
         if inside.all() or (~inside).sum() >= 1.2 * groups.levels or not inside.any():
@@ -145,69 +122,8 @@ def _matters(run: Run, tests: int) -> bool:
     return run.found.p_value * tests < LEVEL and abs(run.found.correlation) >= CORRELATION
 
 
-def _clocks(structure: Structure) -> list[Clock]:
-    """Columns that could be times, the surest first."""
-    found = [clock for name, column in structure.columns.items() if (clock := _clock(name, column))]
-    return sorted(found, key=lambda clock: not clock.timely)
-
-
-def _clock(name: str, column: Column) -> Clock | None:
-    if column.missing.any():
-        return None
-    timely = bool(TIMELY.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
-    if isinstance(column, Labels):  # such as 1990Q1 and 2020-03
-        if not all(re.match(r"[12]\d{3}\D?\D?\d", level) for level in column.levels[:20]):
-            return None
-        if len({len(level) for level in column.levels}) > 1:
-            return None
-        values, timely = np.argsort(np.argsort(column.levels))[column.codes] * 1.0, True
-    else:
-        values, timely = column.values, timely or column.unit != "number"
-        if not timely and (values[:50] % 1).any():
-            return None
-    distinct = np.unique(values)
-    if len(distinct) < LEAST_PERIODS:
-        return None
-    steps = np.diff(distinct)
-    if not timely and np.mean(steps == steps.min()) < 0.9:
-        return None
-    return Clock(name, values, timely, bool((np.diff(values) >= 0).all()))
-
-
-def _single_clocks(structure: Structure, clocks: list[Clock]) -> list[Clock]:
-    """Those with a value for each row.
-
-    The rows' own order is among them, under a column's name if it can be.
-    """
-    rows = len(structure.y)
-    found = [clock for clock in clocks if len(np.unique(clock.values)) == rows]
-    standing = next((clock for clock in found if clock.as_they_stand), None)
-    found = [clock for clock in found if not clock.as_they_stand]
-    if standing and standing.timely:
-        return [standing, *found]
-    if _sorted_by_response(structure) and not (standing and standing.name in structure.case.used):
-        return found
-    timely = any(
-        clock.timely and clock.as_they_stand and len(np.unique(clock.values)) >= rows / 53 for clock in clocks
-    )
-    return [Clock(standing.name if standing else "", structure.batch.positions * 1.0, timely, True), *found]
-
-
-def _sorted_by_response(structure: Structure) -> bool:
-    """Throughout, among the rows that share their predictors, or with its least value kept together."""
-    y, same = structure.y, ~np.diff(structure.x, axis=0).any(axis=1)
-    moves, least = np.sign(np.diff(y)), y == y.min()
-    if abs(moves.sum()) >= 0.95 * np.abs(moves).sum():
-        return True
-    if same.mean() > 0.5 and abs(moves[same].sum()) >= max(
-        0.5 * np.abs(moves[same]).sum(), 3 * np.sqrt(same.sum())
-    ):
-        return True
-    return bool(least.sum() >= 10 and np.count_nonzero(np.diff(least)) <= 2)
-
-
 def _runs(structure: Structure, residuals: Residuals) -> list[Run]:
-    clocks, whole, runs = _clocks(structure), structure.case.rows.whole, []
+    clocks, whole, runs = clocks_of(structure), structure.case.rows.whole, []
     # Effects that are not among the columns make a level's rows unlike. They are tested by themselves below.
     hidden = structure.fit.sample.design.absorbed or not structure.x.size
     clusters = [
@@ -215,7 +131,7 @@ def _runs(structure: Structure, residuals: Residuals) -> list[Run]:
         for own in (*structure.allowed, *structure.candidates)
         if own.role != "unused" and (hidden or own.role != "fixed")
     ]
-    for clock in _single_clocks(structure, clocks):
+    for clock in single_clocks(structure, clocks):
         earlier, later = clock.pairs(whole)
         apart = np.all([own[earlier] != own[later] for own in clusters] or [later >= 0], axis=0)
         if found := serial(residuals, earlier[apart], later[apart]):
@@ -286,7 +202,14 @@ def _in_a_series(structure: Structure, run: Run, clear: Finding) -> Finding:
         return replace(
             clear, message=f"{message}, but the {fit.covariance.name} standard errors allow for it."
         )
-    condition = "Allow for it:" if clock.timely else "If that is an order in time or in space, allow for it:"
+    if not clock.timely and (shared := _shared_response(structure, run, clear)):
+        return shared
+    condition = "Allow for it:"
+    if not clock.timely:
+        condition = (
+            "No column was found to explain that. If neighbours share a place or a batch, add a column that "
+            "names it, and check again. If the order is one of time or distance, keep it and allow for it:"
+        )
     mends: list[Mend] = [WithCovariance(Covariance.of("HAC", time=time))]
     if fit.verb in ("lm", "gls", "line"):
         options = {"correlation": "ar1"} | ({"time": time} if time else {})
@@ -306,6 +229,22 @@ def _in_a_series(structure: Structure, run: Run, clear: Finding) -> Finding:
     )
 
 
+def _shared_response(structure: Structure, run: Run, clear: Finding) -> Finding | None:
+    """A response of many values that stays the same for long runs was measured on groups, and names them."""
+    y, names = structure.y, structure.case.response_columns
+    earlier, later = run.clock.pairs(structure.case.rows.whole)
+    same, sizes = np.mean(y[earlier] == y[later]), np.unique(y, return_counts=True)[1]
+    if len(names) != 1 or same < IN_RUNS or len(sizes) < LEAST_VALUES or sizes.max() > len(y) / 4:
+        return None
+    message = f"{names[0]} is the same in {same:.0%} of neighbouring rows, as if measured on groups of rows."
+    if any(own.role == "clusters" and nested(own.codes, y) for own in structure.allowed):
+        return replace(clear, message=f"{message} The standard errors are clustered by such groups.")
+    message += " The fit counts each row as fresh evidence."
+    remedy = "Cluster by the column that names the groups. If there is none, their values can stand for it:"
+    mend = WithCovariance(Covariance.of(cluster=names[0]))
+    return _concern(structure, replace(clear, message=message, terms=names), remedy, [mend])
+
+
 def _in_a_panel(structure: Structure, run: Run, clear: Finding) -> Finding:
     fit, clock, groups = structure.fit, run.clock, run.groups
     assert groups is not None
@@ -313,10 +252,18 @@ def _in_a_panel(structure: Structure, run: Run, clear: Finding) -> Finding:
         f"{_along(clock)}, neighbouring residuals of the same {groups.name} have a correlation of "
         f"{run.found.correlation:.2f}, and the fit takes them for independent."
     )
-    mends: list[Mend] = [WithCovariance(Covariance.of(cluster=groups.name))]
+    mends: list[Mend] = []
+    if groups.levels >= LEAST_TO_CLUSTER:
+        mends = [WithCovariance(Covariance.of(cluster=groups.name))]
+    elif clock.name:  # too few series to cluster by
+        mends = [WithCovariance(Covariance.of("HAC", time=clock.name))]
     if fit.verb in ("lm", "gls"):
         options = {"correlation": "ar1", "group": groups.name} | ({"time": clock.name} if clock.name else {})
         mends.insert(int(groups.levels >= LEAST_TO_CLUSTER), refit(fit, None, "gls", **options))
+    if isinstance(fit.covariance, HAC) and fit.covariance.arguments().get("time") == clock.name:
+        return replace(
+            clear, message=f"Rows near in {clock.name} are alike, but the HAC errors allow for it."
+        )
     concern = replace(clear, message=message, terms=[groups.name])
     return _concern(structure, concern, f"Allow for it within each {groups.name}:", mends)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +25,7 @@ from abline.models.glm.fit import GlmFit
 from abline.numerics.standardise import standardised
 
 MOST_CURVES = 2
+IDENTIFIER = re.compile(r"((^|[^a-z])id|Id|ID)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +34,15 @@ class Grouping:
     Attributes:
         columns: One column of the data, or two whose combinations are the groups.
         codes: From 0. A row without a value is a group of its own.
-        role: `unused` by the model, a `fixed` factor of it, its `random` effects, or its `clusters`.
+        role: `unused` by the model, a `fixed` factor of it, a `period` that it takes for a number, its
+            `random` effects, or its `clusters`.
         values: The column as numbers, if it has an order.
         gaps: Whether some row has no value.
     """
 
     columns: tuple[str, ...]
     codes: np.ndarray
-    role: Literal["unused", "fixed", "random", "clusters"]
+    role: Literal["unused", "fixed", "period", "random", "clusters"]
     values: np.ndarray | None = None
     gaps: bool = False
 
@@ -204,7 +207,7 @@ def _grouping(name: str, column: Column, used: bool) -> Grouping | None:
     if missing.any():
         codes = _from_zero(np.where(missing, codes.max() + 1 + np.cumsum(missing), codes))
     repeats = len(codes) - (codes.max() + 1)
-    share = 0.25 if isinstance(column, Labels) else 0.45  # measurements tie now and then
+    share = 0.25 if isinstance(column, Labels) or IDENTIFIER.search(name) else 0.45  # measurements can tie
     if (
         codes.max() == 0
         or repeats < min(share * len(codes), 100 if len(codes) > 5000 else np.inf)

@@ -25,6 +25,7 @@ from abline.results.wording import count, listing, number
 
 REPEATED_SHARE, BEYOND_CHANCE = 0.02, 4.0  # of the rows; standard deviations
 FEW_VALUES = 12
+MOST_MISTAKEN = 0.05  # the shares of the two outcomes that a rule gets wrong, added
 RESTATES, RESTATES_SURELY, LEAST_ROWS = 0.99, 0.999, 30  # squared correlations
 
 
@@ -82,6 +83,8 @@ def duplicates(case: Case) -> Finding:
     fit, code = case.fit, "duplicates"
     if fit.sample.census.repeats:
         return skipped(code, "Rows with frequencies repeat on purpose.")
+    if case.imputed:
+        return skipped(code, "Imputation copies values from one row to another.")
     method = "rows alike in every column of the model, against the chance of a tie"
     threshold = f"they are {REPEATED_SHARE:.0%} of the rows, and {BEYOND_CHANCE:g} deviations beyond chance"
     clear = Finding(code, "clear", method, "No more rows repeat than chance allows.", threshold)
@@ -184,7 +187,10 @@ def leak(case: Case) -> Finding:
     if not isinstance(fit, ResponseFit) or fit.predictor.outcomes:
         return skipped(code, "The model has no single response in numbers.")
     method = "each predictor's correlation with the response"
-    threshold = f"one alone gives {RESTATES:.0%} of it, and the others add nothing"
+    threshold = (
+        f"one alone gives {RESTATES:.0%} of it, and the others add nothing; or it tells yes from no with "
+        f"Youden's index of {1 - MOST_MISTAKEN}"
+    )
     clear = Finding(code, "clear", method, "No predictor was found to restate the response.", threshold)
     design, y = fit.sample.design, fit.observed(case.batch)
     sources = design.columns_of(*design.layout.kinds)
@@ -212,7 +218,7 @@ def _restatement(name: str, predictors: dict[str, Column], y: np.ndarray, order:
         return ""
     steps = np.flatnonzero(np.diff(ordered))
     if len(steps) == 1:  # yes or no
-        return "it tells the two outcomes apart in every row" if _decides(column, y == ordered[-1]) else ""
+        return _tells_apart(column, y == ordered[-1])
     if isinstance(column, Labels):
         cut = is_cut_from(column.codes, y, abutting=True)
         return "each of its levels is one range of the response" if cut else ""
@@ -245,13 +251,30 @@ def _only_by_a_trend(x: np.ndarray, y: np.ndarray) -> bool:
     return not is_sorted and bool(np.corrcoef(np.diff(x), steps)[0, 1] ** 2 < 0.9)
 
 
-def _decides(column: Column, yes: np.ndarray) -> bool:
+def _tells_apart(column: Column, yes: np.ndarray) -> str:
+    """By the best cut of a number, or the best split of a few levels."""
     if min(yes.sum(), (~yes).sum()) < LEAST_ROWS:
-        return False
+        return ""
+    values = column.codes if isinstance(column, Labels) else column.values
+    if isinstance(column, Numbers):  # sorting every column in full would be dear
+        low, high = sorted(
+            (own[:: len(own) // 100 + 1] for own in (values[yes], values[~yes])), key=np.median
+        )
+        if np.quantile(low, 0.75) >= np.quantile(high, 0.25):
+            return ""
+    codes = np.unique(values, return_inverse=True)[1]
+    gaps = np.bincount(codes, yes) / yes.sum() - np.bincount(codes, ~yes) / (~yes).sum()
     if isinstance(column, Labels):
-        return nested(column.codes, yes.astype(np.intp)) and len(np.unique(column.codes)) <= FEW_VALUES
-    low, high = sorted((column.values[yes], column.values[~yes]), key=np.min)
-    return bool(low.max() < high.min())
+        if len(gaps) > FEW_VALUES:
+            return ""
+        says_yes = gaps[codes] > 0
+    else:
+        cut = np.argmax(np.abs(below := np.cumsum(gaps)))
+        says_yes = (codes <= cut) == (below[cut] > 0)
+    if np.mean(~says_yes[yes]) + np.mean(says_yes[~yes]) > MOST_MISTAKEN:
+        return ""
+    share = f"{min(np.mean(says_yes == yes), 0.999):.1%} of the rows"
+    return f"by itself it tells the two outcomes apart in {share if (says_yes != yes).any() else 'every row'}"
 
 
 def _as_columns(column: Column) -> np.ndarray:

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from abline.diagnose.charts import OF_ROWS
+from abline.diagnose.check import check
 from abline.diagnose.plain_words import plain_words
 from abline.effects.curves import effects
 from abline.incomplete.pool import PooledFit
@@ -49,7 +50,7 @@ def blocks(fit: PooledFit) -> list[Block]:
 
 def diagnosis(fit: PooledFit) -> Diagnosis:
     """The checks of the first few imputations; each finding is one that most of them agree with."""
-    each = [fit.check() for fit in fit.fits[:MOST_CHECKED]]
+    each = [check(own, imputed=True) for own in fit.fits[:MOST_CHECKED]]
     findings = []
     for code in dict.fromkeys(finding.code for diagnosis in each for finding in diagnosis):
         found = [finding for diagnosis in each for finding in diagnosis if finding.code == code]

@@ -24,6 +24,7 @@ from abline.results.wording import number
 LEVEL = 0.004
 DECISIVE, GAIN_A_ROW, LINK_GAIN_A_ROW = 10.0, 0.01, 0.005  # in deviance, over the dispersion
 NEAR_ONE, VAGUE = 0.15, 0.3
+LEAST_SPREAD = 0.1  # in logarithms; a power of a nearly constant column is only a straight line in it
 CHARGE = 7.0  # in deviance, for a chance of zeros
 
 
@@ -31,7 +32,7 @@ def findings(case: Case, curve: Finding | None) -> list[Finding]:
     fit = case.fit
     if not isinstance(fit, GlmFit) or fit.is_linear or not fit.maximum.regular or fit.separation:
         return []
-    rival = cast(float, curve.values.get("gain", 0.0)) if curve and curve.status == "concern" else 0.0
+    rival = cast(float, curve.values.get("gain", 0.0)) if curve else 0.0  # even if it was put off
     counted = isinstance(fit.distribution, Poisson)
     found = [_exposure(case, fit)] if counted and fit.distribution.link.name == "log" else []
     return [*found, *([_excess_zeros(case, fit, rival)] if counted else []), _link(case, fit, rival)]
@@ -43,15 +44,16 @@ def _exposure(case: Case, fit: GlmFit) -> Finding:
     clear = Finding("exposure", "clear", method, "No unused column was found to act as an offset.", threshold)
     if fit.sample.design.offsets:
         return replace(clear, message="The model has an offset.")
-    logs = {
-        name: np.log(column.values)
+    y = fit.observed(case.batch)
+    sizes = {
+        name: column.values
         for name, column in case.unused.items()
-        if isinstance(column, Numbers) and column.unit == "number" and (column.values > 0).all()
-        if not _numbers_the_rows(column.values)
+        if isinstance(column, Numbers) and column.unit == "number" and _could_be_exposure(column.values, y)
     }
+    logs = {name: np.log(np.maximum(own, own[own > 0].min())) for name, own in sizes.items()}
     if not logs or len(fit.sample.design.layout.names) > MOST_COLUMNS:
         return clear
-    x, y = case.batch.x.to_array(), fit.observed(case.batch)
+    x = case.batch.x.to_array()
     residual, basis, scale = _last_step(case, fit)
     scores = {}
     for name, values in logs.items():
@@ -60,14 +62,18 @@ def _exposure(case: Case, fit: GlmFit) -> Finding:
             scores[name] = float(left @ residual / np.sqrt(left @ left) / np.std(residual))
     least = tails.critical(1 - LEVEL / len(logs), np.inf)
     for name in sorted((name for name in scores if scores[name] > least), key=lambda name: -scores[name])[:3]:
-        term = f"log({quoted(name)})"
+        term, idle = f"log({quoted(name)})", ""
+        if not sizes[name].all():
+            term = f"log(pmax({quoted(name)}, {1e-4 * np.exp(logs[name].min()):.1g}))"
+            idle = f" Rows where {name} is 0 have no counts, and tell nothing."
         free = case.tried(refit(fit, f"{case.formula} + {term}"))
-        if not isinstance(free, GlmFit):
+        if not isinstance(free, GlmFit) or case.small is None:
             continue
         ratio = free.goodness.pearson / free.goodness.df_pearson
+        added = next(own for own in free.estimates.names if own not in case.small.estimates.names)
         slope, se = (
-            free.coef[term],
-            free.se[term] * (1 if free.distribution.free_dispersion else max(ratio, 1) ** 0.5),
+            free.coef[added],
+            free.se[added] * (1 if free.distribution.free_dispersion else max(ratio, 1) ** 0.5),
         )
         mend = refit(fit, f"{case.formula} + offset({term})")
         # A column that was worked out from the counts would leave them less scatter than chance does.
@@ -84,7 +90,7 @@ def _exposure(case: Case, fit: GlmFit) -> Finding:
             clear,
             status="concern",
             message=f"{fit.sample.design.response} grows in proportion to {name} (a power of {slope:.2f}), "
-            "which the model does not have. It may be comparing sizes, and not rates.",
+            f"which the model does not have. It may be comparing sizes, and not rates.{idle}",
             statistic=slope,
             p_value=min(float(tails.two_sided(scores[name], np.inf)) * len(logs), 1.0),
             terms=[name],
@@ -93,6 +99,14 @@ def _exposure(case: Case, fit: GlmFit) -> Finding:
             mend=mend,
         )
     return clear
+
+
+def _could_be_exposure(values: np.ndarray, y: np.ndarray) -> bool:
+    """It may be 0 in some rows without counts. If it is in most of them, it follows from the counts."""
+    idle = values == 0
+    if not (values >= 0).all() or y[idle].any() or 2 * idle.sum() > np.sum(y == 0):
+        return False
+    return not _numbers_the_rows(values) and bool(np.std(np.log(values[~idle])) >= LEAST_SPREAD)
 
 
 def _numbers_the_rows(values: np.ndarray) -> bool:
@@ -174,9 +188,9 @@ def _link(case: Case, fit: GlmFit, rival: float) -> Finding:
         clear,
         status="concern",
         message=f"The {best} link fits better than the {own} link, by {number(gains[best], 3)} in scaled "
-        "deviance. Under this one the fitted means are too high in places, and too low in others.",
+        f"deviance. Under the {own} link the fitted means are too high in places, and too low in others.",
         statistic=gains[best],
-        remedy="Change it. The coefficients are then on another scale, and fit.slopes() is on the same:",
+        remedy="Change it. That puts the coefficients on another scale, but not fit.slopes():",
         mend=refit(fit, link=best),
     )
 

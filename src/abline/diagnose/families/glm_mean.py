@@ -7,7 +7,7 @@ import numpy as np
 from abline.data.source import Source
 from abline.diagnose import patterns
 from abline.diagnose.excerpt import EXCERPT_ROWS, Excerpt, excerpt, extract
-from abline.diagnose.formulas import curved_formulas
+from abline.diagnose.formulas import curved_formulas, oddness
 from abline.diagnose.general import skipped
 from abline.diagnose.mends import Plot, refit, spelt
 from abline.diagnose.patterns import LEVEL
@@ -59,7 +59,10 @@ def nonlinearity(fit: GlmFit, cleaned: GlmFit) -> tuple[Finding, GlmFit | None]:
         return clear, None
     scale = max(min(map(deviance_scale, better)), 1e-300)
     best = min(
-        better, key=lambda f: f.estimation.deviance / scale + f.goodness.rank * np.log(f.sample.census.used)
+        better,
+        key=lambda f: (
+            f.estimation.deviance / scale + f.goodness.rank * np.log(f.sample.census.used) + oddness(f)
+        ),
     )
     if (share := 1 - best.estimation.deviance / base.estimation.deviance) < least:
         return clear, None

@@ -14,6 +14,7 @@ from abline.diagnose.families.mixed import few_groups, shape_of_effects, singula
 from abline.diagnose.general import collinearity, missing_rows, separation, skipped
 from abline.diagnose.mends import Without, refit, spelt
 from abline.diagnose.patterns import LEVEL
+from abline.diagnose.symptoms import as_symptom
 from abline.formula.design import Batch
 from abline.likelihood.families import Binomial, Gamma, NegativeBinomial
 from abline.models.glm.response import outcome
@@ -34,11 +35,12 @@ def findings(fit: GlmmFit) -> list[Finding]:
     if fit.estimation.converged:
         batch = fit.sample.collect("The checks")
         outlier, far = _outliers(fit, batch)
+        spread = _overdispersion(fit, batch.take(np.flatnonzero(~far)))
         found += [
             _nonlinearity(fit, batch),
-            _overdispersion(fit, batch.take(np.flatnonzero(~far))),
+            spread,
             outlier,
-            influence_finding(fit, None),
+            as_symptom(influence_finding(fit, None), spread.code if spread.status == "concern" else ""),
             shape_of_effects(fit, batch, fit.effects.drawn),
             few_groups(fit),
             singular(fit),
@@ -142,7 +144,9 @@ def _nonlinearity(fit: GlmmFit, batch: Batch) -> Finding:
     }
     sizes = {name: abs(found.statistic) for name, found in tried.items() if found}
     if not sizes:
-        return skipped("nonlinearity", "No numeric predictor enters as a straight line alone.")
+        return skipped(
+            "nonlinearity", "No predictor that enters as a straight line has enough values to bend."
+        )
     name = max(sizes, key=sizes.__getitem__)
     method, threshold = "test of each predictor's square, Bonferroni-adjusted", f"p < {LEVEL}"
     p_value = min(float(tails.two_sided(sizes[name], np.inf)) * len(sizes), 1.0)

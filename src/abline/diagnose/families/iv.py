@@ -44,7 +44,20 @@ def residual_findings(fit: ResponseFit, stages: IvFit) -> list[Finding]:
     )
     if stages.evidence.weak and not stages.estimates.basis.aliases:
         causes["collinearity"] = "weak_instruments"  # the fitted values then follow the exogenous columns
+    usual = [_in_the_second_stage(f) if f.code == "collinearity" else f for f in usual]
     return [curve if f.code == curve.code else as_symptom(f, causes.get(f.code, "")) for f in usual]
+
+
+def _in_the_second_stage(finding: Finding) -> Finding:
+    """The inflation is among the first stage's fitted values, and need not be among the data's columns."""
+    if finding.status != "concern" or not np.isfinite(finding.statistic):
+        return finding
+    message = (
+        f"In the second stage, the other predictors largely determine {listing(finding.terms)}, which makes "
+        f"standard errors up to {number(finding.statistic**0.5, 2)} times as large. Either the predictors "
+        "are alike, or the instruments add little to them. A real effect can look like none."
+    )
+    return replace(finding, message=message)
 
 
 def _weakness(fit: IvFit) -> Finding:

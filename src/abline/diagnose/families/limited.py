@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from abline.diagnose.bad_rows import influence_finding
+from abline.diagnose.case import Case
 from abline.diagnose.excerpt import Excerpt, excerpt
 from abline.diagnose.families.limited_form import LEVEL, form_findings
 from abline.diagnose.general import collinearity, missing_rows, skipped
@@ -14,7 +15,7 @@ from abline.likelihood.limited import TwoPart
 from abline.models.limited.fit import LimitedFit
 from abline.numerics import tails
 from abline.results.errors import AblineError
-from abline.results.finding import Finding
+from abline.results.finding import Finding, Mend
 from abline.results.remark import Remark
 from abline.results.wording import number
 
@@ -50,11 +51,36 @@ def _boundary(fit: LimitedFit, remarks: dict[str, Remark]) -> Finding:
     elif "theta_infinite" in remarks:
         message = "θ is infinite: the counts vary no more than Poisson counts."
         mend = refit(fit, family="poisson")
+    elif "theta_zero" in remarks:
+        message = "θ is zero, so the count part's level has no finite estimate."
+        if (rival := _as_good(fit)) is None:
+            message += (
+                " Its slopes and the predictions hold, and neither a plain nor a zero-inflated negative "
+                "binomial was found to fit as well."
+            )
+            return Finding("boundary", "clear", method, message, threshold)
+        remedy = (
+            "This fits as well by AIC, and is finite. Its coefficients are for all the counts, zeros too:"
+        )
+        return Finding("boundary", "concern", method, message, threshold, remedy=remedy, mend=rival)
     elif "nothing_censored" in remarks:
         message, mend = "No row is at a limit, so nothing is censored.", refit(fit, verb="lm")
     else:
         return Finding("boundary", "clear", method, "The fit is not that of a simpler model.", threshold)
     return Finding("boundary", "concern", method, message, threshold, remedy="This fits as well:", mend=mend)
+
+
+def _as_good(fit: LimitedFit) -> Mend | None:
+    """A negative binomial whose zeros help to fix θ, if it fits as well."""
+    case = Case(fit)
+    for verb in ("glm", "zero_inflated"):
+        mend = refit(fit, verb=verb, family="negative_binomial")
+        other = case.tried(mend)
+        if not case.small or not other or not np.isfinite(other.estimates.values).all():
+            continue
+        if other.glance()["aic"] <= case.small.glance()["aic"] + 2:
+            return mend
+    return None
 
 
 def _separation(fit: LimitedFit) -> Finding:

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from abline.diagnose import additive
-from abline.diagnose.correlated import allowed_for, usual_findings
+from abline.diagnose.correlated import allowed_for, clustering, usual_findings
 from abline.diagnose.mends import Plot, refit
+from abline.diagnose.symptoms import as_symptom
 from abline.models.nls.fit import NonlinearFit
 from abline.models.nls.mixed_fit import NonlinearMixedFit
 from abline.results.finding import Finding
@@ -23,14 +24,19 @@ def findings(fit: NonlinearFit | NonlinearMixedFit) -> list[Finding]:
         own["heteroscedasticity"] = lambda found: _unequal_spread(found, fit)
     else:
         usual = additive.findings(fit)
+    first = next((found.code for found in usual if found.status == "concern"), "")
+    if first == "nonlinearity":  # rows that the wrong curve misses are not at fault
+        usual = [as_symptom(one, first) if one.code in ("outlier", "influence") else one for one in usual]
     return [own.get(found.code, lambda same: same)(found) for found in usual]
 
 
 def _unequal_spread(found: Finding, fit: NonlinearMixedFit) -> Finding:
     if found.status != "concern":
         return found
-    remedy = "Take logarithms of both sides, or give weights=. See:"
-    return allowed_for(replace(found, remedy=remedy, mend=Plot("residuals")), fit)
+    call = clustering(fit)
+    last = "Or use standard errors that allow for it:" if call else "See:"
+    remedy = f"Take logarithms of both sides, or give weights=. {last}"
+    return allowed_for(replace(found, remedy=remedy, mend=call or Plot("residuals")), fit)
 
 
 def _singular(fit: NonlinearMixedFit) -> Finding:
