@@ -113,7 +113,8 @@ def _relative_error(solution: Solution) -> float:
     if np.count_nonzero(of_pivots >= 0.1) or np.count_nonzero(of_residuals * of_residuals >= rss):
         return np.inf
     variances = np.vecdot(root, root)
-    reach = np.square(root.dot(whitener.T)).dot(squares[:p])
+    spread = root.dot(whitener.T * np.sqrt(squares[:p]))
+    reach = np.vecdot(spread, spread)
     size = squares[:p].dot(slopes * slopes) + squares[p:]
     scale = np.maximum(np.square(solution.coefficients), variances[:, None] * (NEGLIGIBLE**2 * rss))
     of_coefficients = np.sqrt(reach[:, None] * size / scale)
