@@ -91,7 +91,8 @@ class _Chain:
         if step.model == "constant":
             return 1.0
         lacking = matrix.take(variable.absent, axis=0)
-        gram -= lacking.T @ lacking
+        products = lacking.T @ lacking
+        gram -= products
         wanting = lacking if len(step.gaps) == len(lacking) else lacking[step.gaps]
         if step.model == "tree":
             donors, share = self._by_tree(step, matrix)
@@ -102,7 +103,9 @@ class _Chain:
         self.donors[variable][step.gaps] = donors
         own = slice(step.own[0], step.own[-1] + 1)
         matrix[variable.absent, own] = lacking[:, own] = matrix[self.donors[variable], own]
-        gram += lacking.T @ lacking
+        products[own] = lacking[:, own].T @ lacking
+        products[:, own] = products[own].T
+        gram += products
         return share
 
     def _by_tree(self, step: Step, matrix: np.ndarray) -> tuple[np.ndarray, float]:

@@ -15,6 +15,7 @@ PRIOR_SD = 3.0  # of a log odds ratio, for a standard deviation of a number or f
 SETTLED = 1e-2  # the squared length of Newton's step for each coefficient, in posterior standard deviations
 NEAR = 1.0  # the same, within which the curvature need not be found again
 CACHED_CELLS = 60_000
+SAFE_EXPONENT = 300.0
 
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:
@@ -69,8 +70,10 @@ def draw_logistic(
     def posterior(beta: np.ndarray) -> tuple[float, np.ndarray]:
         """Its logarithm, and the probabilities of the levels but the first."""
         p = beta @ x  # worked in place, since new memory costs more than the arithmetic
-        top = np.maximum(p.max(axis=0), 0)
-        p -= top
+        top = np.zeros(1)
+        if p.max() > SAFE_EXPONENT:
+            top = np.maximum(p.max(axis=0), 0)
+            p -= top
         total = np.exp(p, out=p).sum(axis=0) + np.exp(-top)
         p *= 1 / total
         return np.vdot(beta, observed - penalty * beta / 2) - top.sum() - np.log(total).sum(), p
