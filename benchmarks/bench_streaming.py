@@ -62,12 +62,6 @@ def against_scan(work, path, lazy, target=None):
     report(work, ours, "polars' scan", theirs, target)
 
 
-def small_files(folder):
-    for seed in range(1000):
-        table(100, seed).write_csv(folder / f"small{seed}.csv")
-    against_scan("lm from 1,000 CSV files of 100 rows", folder / "small*.csv", pl.scan_csv)
-
-
 def peak(path, *more):
     command = [sys.executable, "-c", PEAK, FORMULA, str(path), *more]
     return int(subprocess.run(command, capture_output=True, check=True).stdout) / 1e6
@@ -108,7 +102,6 @@ def main(arguments):
             text = path.with_suffix(".csv")
             pl.scan_parquet(path).head(rows // CSV_SHARE).sink_csv(text)
             against_scan(f"lm from CSV, {rows // CSV_SHARE:,} rows", text, pl.scan_csv, 0.5)
-            small_files(Path(folder))
             if "memory" in chosen:
                 memory(text, rows // CSV_SHARE)
         if "dask" in chosen:

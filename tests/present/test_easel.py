@@ -1,9 +1,6 @@
-import io
-
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from abline.present.easel import DPI, Easel
@@ -34,7 +31,7 @@ CHARTS = [c.Chart([panel], panel_size=(4, 2.6 + k % 3 / 7)) for k, panel in enum
 
 
 def pixels(easel, chart):
-    return np.asarray(Image.open(io.BytesIO(easel.png(chart)[0])))
+    return np.asarray(easel.picture(chart))
 
 
 def test_a_picture_keeps_nothing_of_those_before_it():

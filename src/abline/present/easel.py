@@ -1,14 +1,11 @@
-"""The many pictures of a page, as PNG. Axes and ticks are slow to make, so like panels take turns on them."""
+"""The many pictures of a page. Axes and ticks are slow to make, so like panels take turns on them."""
 
-import io
-import struct
-import zlib
 from collections.abc import Hashable
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 from PIL import Image
-from PIL.PngImagePlugin import putchunk
 
 from abline.present.figure import new_figure, overhangs
 from abline.present.stamps import StampingCanvas, Stamps
@@ -22,8 +19,7 @@ class Easel:
         self._used: dict[Hashable, Figure] = {}
         self._stamps = Stamps()
 
-    def png(self, chart: Chart) -> tuple[bytes, float]:
-        """The picture, and its width in inches."""
+    def picture(self, chart: Chart) -> Image.Image:
         kind = _kind(chart)
         used = self._used.get(kind)
         figure = new_figure(chart, final=True, blank=_wiped(used) if used else None)
@@ -38,7 +34,7 @@ class Easel:
         if kind:
             _spare_measuring(figure)
         canvas.draw()
-        return _encoded(canvas.buffer_rgba()), figure.get_figwidth()
+        return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
 def _kind(chart: Chart) -> Hashable:
@@ -67,17 +63,3 @@ def _spare_measuring(figure: Figure) -> None:
     for axis in (ax.xaxis, ax.yaxis):
         for tick in axis.majorTicks:
             tick.label1.set_in_layout(bool(axis.get_major_formatter().get_offset()))
-
-
-def _encoded(rgba: memoryview) -> bytes:
-    """Pillow's writer tries each filter on each row, which takes three times as long and shrinks no plot."""
-    height, width, _ = rgba.shape or ()
-    pixels = Image.frombuffer("RGBA", (width, height), rgba, "raw", "RGBA", 0, 1)  # type: ignore[arg-type]
-    # A row starts with its filter, 0 for none: here, the padding of the row before.
-    rows = b"\0" + pixels.tobytes("raw", "RGB", 3 * width + 1)[:-1]
-    out = io.BytesIO()
-    out.write(b"\x89PNG\r\n\x1a\n")
-    putchunk(out, b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0))  # 8 bits each of R, G and B
-    putchunk(out, b"IDAT", zlib.compress(rows, 1))
-    putchunk(out, b"IEND")
-    return out.getvalue()

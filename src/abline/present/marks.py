@@ -41,13 +41,15 @@ def _points(mark: chart.Points, ax: Axes) -> Any:
         shown = np.union1d(isolated, np.array(list(mark.names), dtype=int))
     area = np.interp(np.log10(max(count, 1)), [1.3, 2.5, 4], [28, 16, 5])
     alpha = np.interp(np.log10(max(count, 1)), [1.3, 2.5, 4], [0.9, 0.6, 0.35])
-    style: dict[str, Any] = {"color": colour(mark.colour), "marker": marker(mark.colour), "linewidths": 0}
+    style: dict[str, Any] = {"color": colour(mark.colour), "marker": marker(mark.colour)}
     if count > DENSITY_ABOVE and mark.names:
         named = list(mark.names)
-        ax.scatter(x[named], y[named], 3 * area * size[named], **style)
-    # Markers of one size are stamped, which is several times quicker than drawing each.
-    areas = area * (size[shown] if np.ndim(mark.size) else size[:1])
-    ax.scatter(x[shown], y[shown], areas, alpha=alpha, rasterized=count > 2000, **style)
+        ax.scatter(x[named], y[named], 3 * area * size[named], linewidths=0, **style)
+    style |= {"alpha": alpha, "rasterized": count > 2000, "zorder": 1}
+    if np.ndim(mark.size):
+        ax.scatter(x[shown], y[shown], area * size[shown], linewidths=0, **style)
+    else:  # a line's markers are several times quicker to set up
+        ax.plot(x[shown], y[shown], linestyle="", ms=np.sqrt(area * mark.size), markeredgewidth=0, **style)
     # Among many points each is too faint for its colour to be read from a legend.
     return Line2D([], [], linestyle="", marker=style["marker"], color=style["color"], markersize=5)
 

@@ -1,6 +1,8 @@
 """Pages as one HTML file each, with pictures inside and nothing fetched."""
 
 import base64
+import io
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -9,9 +11,10 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from PIL.Image import Image
 
 from abline.present.direction import in_order
-from abline.present.easel import Easel
+from abline.present.easel import DPI, Easel
 from abline.present.html import block_html, escape
 from abline.present.output import write_whole
 from abline.results.chart import Chart, Grid, Labels, Panel, Shape
@@ -44,7 +47,9 @@ def _content(item: Block | Chart, easel: Easel) -> Markup:
         parts = [replace(item, title="")]
     else:
         parts = [Chart([panel], panel_size=_size(panel, item.panel_size)) for panel in item.panels]
-    pictures = [_picture(part, easel) for part in parts]
+    with ThreadPoolExecutor(1) as pool:  # one is compressed while the next is drawn
+        titles = [part.panels[0].title for part in parts]
+        pictures = list(pool.map(_picture, map(easel.picture, parts), titles))
     return Markup(TEMPLATES.get_template("figure.html").render(chart=item, pictures=pictures))
 
 
@@ -59,6 +64,7 @@ def _size(panel: Panel, asked: tuple[float, float] | None) -> tuple[float, float
     return asked if worded or long_names else (min(asked[0], PHONE_PANEL[0]), asked[1])
 
 
-def _picture(chart: Chart, easel: Easel) -> Picture:
-    png, inches = easel.png(chart)
-    return Picture(base64.b64encode(png).decode(), inches, chart.panels[0].title)
+def _picture(image: Image, title: str) -> Picture:
+    png = io.BytesIO()
+    image.save(png, "png", compress_level=1)
+    return Picture(base64.b64encode(png.getvalue()).decode(), image.width / DPI, title)
