@@ -1,5 +1,7 @@
 """A long table in memory is read on threads, which must change nothing."""
 
+import multiprocessing
+import os
 import threading
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 
 import abline as ab
 from abline.data.memory import COPY_UP_TO_CELLS
+from abline.numerics.threads import map_threads
 
 ROWS = COPY_UP_TO_CELLS // 2 + 1
 
@@ -47,3 +50,17 @@ def test_the_users_function_stays_on_the_calling_thread(data):
 
     ab.lm("y ~ twice(x)", data, functions={"twice": twice})
     assert threads == {threading.get_ident()}
+
+
+def test_a_task_on_a_thread_may_have_tasks_of_its_own(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    sums = map_threads(lambda k: sum(map_threads(abs, [-k, k], ROWS)), range(4), ROWS)
+    assert sums == [0, 2, 4, 6]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_forked_process_has_its_own_threads():
+    map_threads(abs, [-1, -2], ROWS)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(map_threads, (abs, [-1, -2], ROWS)).get(timeout=30) == [1, 2]

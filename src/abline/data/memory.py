@@ -24,8 +24,8 @@ T = TypeVar("T")
 COPY_UP_TO_CELLS = 2_000_000
 TAKE_UP_TO_COLUMNS, TAKE_UP_TO_CELLS = 8, 20_000
 HEAD_ROWS = 256
-# Short enough that BLAS sums it on one thread, and so always in the same order.
-PROBE = 1 + (np.arange(4096) ** 2 * 0.6180339887498949) % 1
+# Short, so that BLAS sums it in one order, and a chunk has over 500 sums: only then is the GIL released.
+PROBE = 1 + (np.arange(256) ** 2 * 0.6180339887498949) % 1
 
 
 class MemorySource(source.Source):
@@ -46,7 +46,7 @@ class MemorySource(source.Source):
         self.names, self.size, self.labels, self.notes = list(names), size, labels, notes
         self._fetch, self._watched, self._pick = fetch, watched, pick
         self._columns: dict[str, Column] = {}
-        self._digests: dict[tuple[str, int, int], bytes] = {}
+        self._digests: dict[tuple[str, int, int], int] = {}
         self._repeated: set[str] = set()
         if len(set(self.names)) < len(self.names):
             self._repeated = {name for name, times in Counter(self.names).items() if times > 1}
@@ -206,7 +206,7 @@ def _is_lone(values: object) -> bool:
     return isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0
 
 
-def _digest(values: np.ndarray) -> bytes:
+def _digest(values: np.ndarray) -> int:
     """Weighted sums that any edit or reordering changes, at the speed of memory."""
     whole = len(values) - len(values) % len(PROBE)
     with np.errstate(all="ignore"):
@@ -214,5 +214,5 @@ def _digest(values: np.ndarray) -> bytes:
         sums = np.append(sums, values[whole:] @ PROBE[: len(values) - whole])
     if not np.isfinite(sums).all() and not np.isfinite(values).all():
         gaps = ~np.isfinite(values)
-        return _digest(np.where(gaps, 0, values)) + _digest(gaps.astype(float))
-    return sums.tobytes()
+        return hash((_digest(np.where(gaps, 0, values)), _digest(gaps.astype(float))))
+    return hash(sums.tobytes())

@@ -303,20 +303,22 @@ class Binomial(Distribution):
 
     def deviance(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         if self.canonical:
-            loss = np.log1p(np.exp(-np.abs(eta))) + eta * ((eta > 0) - y)
-        else:
-            success, failure = self.link.log_tails(eta)
-            loss = np.where(np.isnan(success + failure), np.nan, -_times(y, success) - _times(1 - y, failure))
+            return _logit_deviance(y, eta, np.exp(-np.abs(eta)))
+        success, failure = self.link.log_tails(eta)
+        loss = np.where(np.isnan(success + failure), np.nan, -_times(y, success) - _times(1 - y, failure))
         return 2 * (loss - _entropy(y))
 
     def scoring(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.canonical:
-            odds = np.exp(-np.abs(eta))
-            larger = 1 / (1 + odds)
-            smaller = odds * larger
-            return (y - ~np.signbit(eta)) + np.copysign(smaller, eta), smaller * larger
+            return _logit_scoring(y, eta, np.exp(-np.abs(eta)))
         up, down = self._hazards(eta)
         return y * up - (1 - y) * down, up * down
+
+    def expansion(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if not self.canonical:
+            return super().expansion(y, eta)
+        odds = np.exp(-np.abs(eta))
+        return _logit_deviance(y, eta, odds), *_logit_scoring(y, eta, odds)
 
     def curvature(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         (up, down), bend = self._hazards(eta), self.link.bend(eta)
@@ -383,6 +385,17 @@ def _times(factor: np.ndarray, logarithm: np.ndarray) -> np.ndarray:
 
 def _entropy(y: np.ndarray) -> Any:
     return special.entr(y) + special.entr(1 - y) if y @ (1 - y) else 0.0
+
+
+def _logit_deviance(y: np.ndarray, eta: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    """`odds` are those of the less likely outcome, exp(−|η|)."""
+    return 2 * (np.log1p(odds) + eta * ((eta > 0) - y) - _entropy(y))
+
+
+def _logit_scoring(y: np.ndarray, eta: np.ndarray, odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    larger = 1 / (1 + odds)
+    smaller = odds * larger
+    return (y - ~np.signbit(eta)) + np.copysign(smaller, eta), smaller * larger
 
 
 def ratio_name(family: Distribution) -> str:

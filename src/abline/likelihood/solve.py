@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -166,7 +167,7 @@ def _from_pilot(problem: Problem, whole: Survey) -> Point | None:
     short = sample.census.used < max(PILOT_FROM, 50 * stride * width)
     if short or not width or sample.census.repeats or problem.penalty is not None:
         return None
-    few = joined(list(sample.map(lambda batch: batch.every(stride))))
+    few = joined(sample.reduce(lambda batch: [batch.every(stride)], add))
     with sparing_cores(width):
         return _from_few(problem, whole, few) if len(few) else None
 

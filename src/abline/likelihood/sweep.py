@@ -128,8 +128,7 @@ def _terms(
     loss: Loss, rows: Rows, eta: np.ndarray, x: Matrix | np.ndarray, origin: np.ndarray
 ) -> tuple[Any, ...]:
     eta += rows.offset
-    scores, weights = loss.scoring(rows.y, eta)
-    deviance = loss.deviance(rows.y, eta)
+    deviance, scores, weights = loss.expansion(rows.y, eta)
     if isinstance(rows.prior, np.ndarray):
         scores, weights, deviance = scores * rows.prior, weights * rows.prior, deviance * rows.prior
     pearson = scores @ (scores / (weights + 1e-300))
