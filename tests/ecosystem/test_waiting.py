@@ -47,3 +47,18 @@ def test_compiling_is_named(monkeypatch):
     exec("def total(x):\n    return x.sum()", scope)  # noqa: S102
     assert kernel(scope["total"])(np.ones(3)) == 3
     assert "Compiling" in sys.stderr.getvalue()
+
+
+class SlowTable(dict):
+    def items(self):
+        return slow(super().items())
+
+
+@pytest.mark.filterwarnings("ignore::abline.AblineWarning")
+@pytest.mark.parametrize("name", ["cor", "cov", "describe", "impute", "missing", "outliers", "pairs", "pca"])
+def test_work_on_a_table_shows_a_line(name, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    columns = np.random.default_rng(0).normal(size=(3, 40))
+    columns[0, 0] = np.nan
+    getattr(ab, name)(SlowTable(zip("abc", columns, strict=True)))
+    assert f": 0 s{waiting.ERASE}" in sys.stderr.getvalue()

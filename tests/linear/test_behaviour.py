@@ -258,3 +258,10 @@ def test_dates_and_datetimes_stand_for_each_other_in_new_data(units):
     days = np.datetime64("2020-01-01") + np.arange(30)
     fit = ab.lm("y ~ poly(t, 2)", {"t": days.astype(f"M8[{units[0]}]"), "y": np.sin(np.arange(30) / 9)})
     assert_close(fit.predict({"t": days.astype(f"M8[{units[1]}]")}), fit.fitted)
+
+
+def test_formulas_that_differ_only_by_true_and_one_are_kept_apart():
+    data = {"y": [1.0, 2, 4, 3], "x": [0, 1, 2, 3]}
+    for yes, no in (("1", "0"), ("TRUE", "FALSE")):
+        term = f"ifelse(x > 1, {yes}, {no})"
+        assert ab.lm(f"y ~ {term}", data).tidy()["term"][1].startswith(term)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import sys
 
@@ -105,6 +107,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them, then and at exit, takes a tenth of a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     # On Windows, Click would expand a quoted glob into many arguments, and the * of a formula too.

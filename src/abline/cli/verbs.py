@@ -22,6 +22,7 @@ from abline.results.errors import AblineError, gathered_warnings
 from abline.results.finding import Diagnosis, calls_for_the_shell
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import waiting
 from abline.results.wording import flags
 
 READING = "read_"  # marks the options that go to the file reader
@@ -92,7 +93,7 @@ def command(
         without = [row - 1 for row in given.pop("without", ())]
         if plot_kind and not plot:
             raise AblineError("--plot-kind needs --plot, with the file to draw in.")
-        with gathered_warnings() as doubts, calls_for_the_shell([file, *flags(reading)]):
+        with waiting("Working"), gathered_warnings() as doubts, calls_for_the_shell([file, *flags(reading)]):
             source = scan(sys.stdin.buffer if file == "-" else file, **reading)
             for output in filter(None, (plot, report, model_file)):
                 output_path(output)  # refused before the work, and before the other is written

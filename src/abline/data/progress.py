@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from abline.results.waiting import waiting
+from abline.results.waiting import on_terminal, waiting
 
 PATIENCE = 0.7  # seconds before a bar appears
 
@@ -19,7 +18,7 @@ Report = Callable[[int, float | None], None]  # takes the rows read, and the sha
 def progress(what: str) -> Iterator[Report]:
     """The bar goes when the pass ends, however it ends."""
     started, bars = time.monotonic(), list[Any]()
-    watched = sys.stderr is not None and sys.stderr.isatty()
+    watched = on_terminal()
     with ExitStack() as stack:
 
         def report(rows: int, done: float | None) -> None:

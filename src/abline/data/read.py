@@ -27,6 +27,7 @@ from abline.data.source import Source
 from abline.data.stored import Stored, joined
 from abline.data.streamed import source_of
 from abline.results.errors import AblineError
+from abline.results.waiting import long
 from abline.results.wording import listing
 
 SMALL_BYTES = 32 << 20  # no more text than this is simply loaded
@@ -117,6 +118,7 @@ def scan(path: str | PathLike[str] | IO[Any], **options: Any) -> Source:
     return source_of(_stored(path, **options))
 
 
+@long("Reading")
 def _stored(path: Any, **options: Any) -> Stored:
     reading = Reading.of(options, read.__kwdefaults__ or {})
     require_polars("Reading a file")

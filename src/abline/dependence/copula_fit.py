@@ -38,6 +38,7 @@ HEAVY_TIES = 0.1  # the chance that two rows have the same value
 MISPLACED = 0.08  # the share of rows, beyond chance, that a poor fit puts in the wrong cells
 
 
+@long("Ranking")
 def uniformize(x: Any) -> np.ndarray:
     """rank/(n + 1), for a vector or each column of a table. Ties share their mean rank, and NaN stays."""
     if is_table(x):

@@ -12,6 +12,7 @@ from abline.dependence.ranks import Ranks
 from abline.results.chart import Axis, Chart, Panel, Points
 from abline.results.errors import AblineError, require_choice, require_count, require_fraction, warn
 from abline.results.hypothesis_test import Test
+from abline.results.waiting import long
 from abline.results.wording import number
 
 FEW_FOR_APPROXIMATION = 10
@@ -38,6 +39,7 @@ class CorrelationTest(Test):
         )
 
 
+@long("Testing")
 def cor_test(
     x: Any,
     y: Any,
@@ -106,6 +108,7 @@ def _source_of_p(found: Association, n: int) -> list[str]:
     return ["The p-value is from an Edgeworth series." if series else "The p-value is exact."]
 
 
+@long("Testing")
 def tail_tau(x: Any, y: Any, groups: int = 3) -> float:
     """How consistently y is higher where x is high than where x is low, from −1 to 1.
 

@@ -16,6 +16,7 @@ from abline.results.errors import AblineError, require_choice, warn
 from abline.results.named import Named
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, listing, number
 
 METHODS = {
@@ -70,6 +71,7 @@ class Covariance(Result):
         )
 
 
+@long("Estimating the covariances")
 def cov(
     data: Any,
     *,

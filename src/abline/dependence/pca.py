@@ -14,6 +14,7 @@ from abline.results.document import Document, Page, Section, remarks
 from abline.results.errors import AblineError, require_choice, warn
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, listing
 
 COMPONENTS_PRINTED, LOADINGS_PRINTED = 12, 6
@@ -21,6 +22,7 @@ MOST_ARROWS, MOST_NAMED = 20, 60
 DOMINANT = 0.9  # the share of the total variance at which one unscaled column is the first component
 
 
+@long("Finding the components")
 def pca(data: Any, scale: bool = True, *, columns: Sequence[str] | None = None) -> "Components":
     """Find the principal components of the numeric columns, as R's `prcomp`, from the complete rows.
 

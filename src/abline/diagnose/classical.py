@@ -16,11 +16,13 @@ from abline.numerics import shapiro_wilk, tails
 from abline.numerics.matrix import Matrix
 from abline.results.errors import AblineError, warn
 from abline.results.hypothesis_test import Test
+from abline.results.waiting import long
 from abline.results.wording import count
 
 EXACT_BELOW = 100  # rows, as in lmtest::dwtest
 
 
+@long("Testing")
 def breusch_pagan(fit: Fit) -> Test:
     """Koenker's studentized test of whether the variance depends on the predictors."""
     linear = _linear(fit, "breusch_pagan")
@@ -40,6 +42,7 @@ def breusch_pagan(fit: Fit) -> Test:
     return wald_test("Studentized Breusch–Pagan test", statistic, solution.basis.rank - 1, np.inf)
 
 
+@long("Testing")
 def reset(fit: Fit) -> Test:
     """Ramsey's test of whether the square and cube of the fitted values add anything."""
     linear = _linear(fit, "reset")
@@ -64,6 +67,7 @@ def reset(fit: Fit) -> Test:
     return wald_test("RESET test", float(gain / solution.rss * df) if solution.rss else np.inf, added, df)
 
 
+@long("Testing")
 def outlier_test(fit: Fit) -> Test:
     """The largest studentized residual, with a Bonferroni p-value. Its position is in `rows`."""
     if not isinstance(fit, Fit):
@@ -95,6 +99,7 @@ def outlier_test(fit: Fit) -> Test:
     )
 
 
+@long("Testing")
 def durbin_watson(fit: Fit) -> Test:
     """The test of positive autocorrelation between neighbouring rows: exact below 100 rows, else normal."""
     linear = _linear(fit, "durbin_watson")
@@ -151,6 +156,7 @@ def _chance_negative(weights: np.ndarray) -> float:
     return float(np.clip(-saddle * np.exp(peak) * area / np.pi, 0, 1))
 
 
+@long("Testing")
 def shapiro(x: Any) -> Test:
     """The Shapiro–Wilk test of normality, of some values or of a fit's residuals."""
     values = _residuals(x) if isinstance(x, Fit) else to_floats(x, "x")

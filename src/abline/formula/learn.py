@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,10 @@ class Learner:
         taken = set(names_in(*left.values(), *filter(None, [specification.absorb])))
         if isinstance(counts := specification.frequency, str | Name):
             taken.add(counts if isinstance(counts, str) else counts.name)
-        others = [name for name in source.names if name not in taken and name not in source.added]
+        others = tuple(name for name in source.names if name not in taken and name not in source.added)
         self.parts = {
-            name: expand(node, others) for name, node in {MAIN: formula.right, **specification.parts}.items()
+            name: _expanded(node.text, node, others)
+            for name, node in {MAIN: formula.right, **specification.parts}.items()
         }
         self.offsets = {f"offset({node.text})": node for node in self.parts[MAIN].offsets}
         given = {WEIGHTS: specification.weights, FREQUENCY: specification.frequency}
@@ -265,6 +267,12 @@ class Learner:
                 )
             chosen.update(dict.fromkeys(keys, contrast))
         return chosen
+
+
+@lru_cache(maxsize=64)
+def _expanded(text: str, right: Node, dot: tuple[str, ...]) -> Terms:
+    """A simulation fits one formula again and again. The text tells TRUE from 1, which are equal as nodes."""
+    return expand(right, dot)
 
 
 def as_expressions(source: Source, roles: Mapping[str, Any]) -> tuple[Source, dict[str, Node]]:

@@ -18,7 +18,8 @@ def spelling_warnings(design: Design) -> tuple[str, ...]:
     for key, node in design.variables.items():
         if isinstance(kind := design.kinds.get(key), Factor) and not kind.is_integers:
             factors[node] = kind.levels
-        factors.update(_numbered(design, node))
+        if node.calls:
+            factors.update(_numbered(design, node))
     warnings = []
     for node, levels in factors.items():
         if not _lists_levels(node) and (groups := spelt_alike(levels)):

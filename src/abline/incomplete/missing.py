@@ -23,12 +23,14 @@ from abline.results.hypothesis_test import Test
 from abline.results.named import Named
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, listing
 
 MOST_PATTERNS, MOST_EXPLAINED = 12, 6
 MOST_CLUSTERED = 2000
 
 
+@long("Looking at the gaps")
 def missing(data: Any, *, columns: Sequence[str] | None = None) -> Missingness:
     """Count and map the missing values, and test whether they fall completely at random.
 

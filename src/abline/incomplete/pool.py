@@ -29,11 +29,13 @@ from abline.results.errors import AblineError
 from abline.results.hypothesis_test import Test
 from abline.results.remark import Remark
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import listing
 
 ONE_AT_A_TIME = "it belongs to one filled table, so take it from each of .fits"
 
 
+@long("Pooling")
 def pool(fits: Iterable[Fit]) -> PooledFit:
     """Combine fits of one model to several imputations, by Rubin's rules."""
     return _of_unknown_tables(fits).announced()

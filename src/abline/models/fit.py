@@ -118,6 +118,7 @@ class Fit(Nesting, Resampling):
         return Summary(self)
 
     @final
+    @long("Finding the intervals")
     def tidy(self, level: float = 0.95) -> Table:
         """A row for each coefficient, with its test and interval."""
         notes, table = self._coefficients.covariance_notes, self.coefficient_table(level)
@@ -126,6 +127,7 @@ class Fit(Nesting, Resampling):
         )
 
     @final
+    @long("Summarising")
     def glance(self) -> Statistics:
         """The statistics of the whole fit, by name."""
         found = self.statistics() | self.costly_statistics()
@@ -134,6 +136,7 @@ class Fit(Nesting, Resampling):
         }
 
     @final
+    @long("Predicting")
     def predict(
         self, new: object = None, original_scale: bool = False, *, population: bool = False
     ) -> np.ndarray:
@@ -158,6 +161,7 @@ class Fit(Nesting, Resampling):
         return prediction.predict(fit, source)
 
     @final
+    @long("Predicting")
     def interval(
         self,
         new: object = None,
@@ -188,6 +192,7 @@ class Fit(Nesting, Resampling):
         return prediction.undone_interval(self, table, request, self) if original_scale else table
 
     @final
+    @long("Testing")
     def test(self, *hypotheses: str) -> Test:
         """Test linear hypotheses jointly, such as `"height = 1"` and `"2*a - b = c"`."""
         self.require(Member.COEFFICIENTS, Member.STANDARD_ERRORS)
@@ -246,6 +251,7 @@ class Fit(Nesting, Resampling):
         return reach("estimate")(self, expression, level)
 
     @final
+    @long("Testing")
     def anova(self, type: int | None = None) -> Table:
         """Test each term after those before it (1), those that do not contain it (2), or all (3).
 
@@ -307,6 +313,7 @@ class Fit(Nesting, Resampling):
         return model_matrix(self)
 
     @final
+    @long("Going through the rows")
     def augment(self) -> Table:
         """For each row: `fitted residual leverage std_residual student_residual cooks_d dffits`."""
         if isinstance(self, Equations):
@@ -323,6 +330,7 @@ class Fit(Nesting, Resampling):
         return Table(columns | dict(zip(names, values.T, strict=True)), index=self.sample.source.index())
 
     @final
+    @long("Going through the rows")
     def dfbetas(self) -> Table:
         """How many standard errors each row moves each coefficient."""
 
@@ -401,6 +409,7 @@ class Fit(Nesting, Resampling):
         return reach("sensitivity")(self)
 
     @final
+    @long("Saving")
     def save(self, path: str | PathLike[str]) -> Path:
         """Write the model, without its rows, as JSON that `ab.load` reads in this and every later release."""
         return reach("save_fit")(self, path)
@@ -416,6 +425,7 @@ class Fit(Nesting, Resampling):
         return registry.piece(self.verb, "page")(self)
 
     @final
+    @long("Summarising")
     def document(self) -> Document:
         return Document(self.title, [*self.summary_blocks(), *remarks(self.notes, self.warnings)])
 

@@ -8,8 +8,10 @@ from abline.models.fit import Fit
 from abline.models.model import Member
 from abline.results.errors import AblineError
 from abline.results.table import Table
+from abline.results.waiting import long
 
 
+@long("Comparing the fits")
 def anova(*fits: Fit) -> Table:
     """Test each fit against the one before it: `df_residual deviance df statistic p_value`.
 

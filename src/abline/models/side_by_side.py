@@ -18,6 +18,7 @@ from abline.results.effects_table import EffectsTable
 from abline.results.errors import AblineError, name_list, require_count, require_fraction, suggestion
 from abline.results.hypothesis_test import Test
 from abline.results.table import Numeral, Table
+from abline.results.waiting import long
 
 Terms: TypeAlias = str | re.Pattern[str] | Sequence[str | re.Pattern[str]]
 
@@ -81,6 +82,7 @@ class SideBySide(Table):
         return self.numbers
 
 
+@long("Making the table")
 def table(
     *fits: Fit | Table | Test,
     names: Sequence[str] | None = None,

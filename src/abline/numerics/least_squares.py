@@ -55,8 +55,7 @@ def solve_matrix(
 
 
 def _cholesky(products: np.ndarray) -> np.ndarray | None:
-    squares = products.diagonal()
-    if not squares.size or not (squares.min() > 1e-200 and squares.max() < 1e200):
+    if not products.size or not all(1e-200 < square < 1e200 for square in products.diagonal().tolist()):
         return None
     try:
         return np.linalg.cholesky(products).T

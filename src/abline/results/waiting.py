@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import wraps
 from typing import ParamSpec, TextIO, TypeVar
 
@@ -18,18 +18,21 @@ _lock = threading.Lock()
 _doing: list[str] = []  # outermost first, in all threads
 
 
+def on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
 @contextmanager
 def waiting(what: str) -> Iterator[None]:
     """The line names the innermost work, and is hidden while that is `""`."""
-    screen = sys.stderr
-    if screen is None or not screen.isatty():
+    if not on_terminal():
         yield
         return
     with _lock:
         _doing.append(what)
         outermost = len(_doing) == 1
     done = threading.Event()
-    ticker = threading.Thread(target=_tick, args=(screen, done), daemon=True)
+    ticker = threading.Thread(target=_tick, args=(sys.stderr, done), daemon=True)
     if outermost:
         ticker.start()
     try:
@@ -61,7 +64,7 @@ def long(what: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
         @wraps(function)
         def watched(*arguments: P.args, **options: P.kwargs) -> T:
-            with waiting(what):
+            with waiting(what) if on_terminal() else nullcontext():
                 return function(*arguments, **options)
 
         return watched

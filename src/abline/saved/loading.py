@@ -11,6 +11,7 @@ import numpy as np
 from abline.models.fit import Fit
 from abline.models.model import Functions
 from abline.results.errors import AblineError, gathered_warnings
+from abline.results.waiting import long
 from abline.results.wording import listing
 from abline.saved.call import refitted
 from abline.saved.codec import ARRAY, TEXTS, as_object, require
@@ -23,6 +24,7 @@ from abline.saved.trial import CELLS, MOST_TRIED, agree, table_of
 FAULTS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError, MemoryError)
 
 
+@long("Loading")
 def load(path: str | PathLike[str], data: Any = None, functions: Functions | None = None) -> Fit:
     """Read a model that `fit.save` wrote. It prints, tests and predicts, and runs no code from the file.
 

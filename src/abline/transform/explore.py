@@ -25,6 +25,7 @@ from abline.results.errors import require_seed, warn
 from abline.results.result import Result
 from abline.results.seam import reach
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.transform.boxcox import BoxCox
 from abline.transform.powers import PowerFamily
 
@@ -32,6 +33,7 @@ DRAWN_ROWS, DRAWN_EXTREMES = 800, 20
 MOST_STOPS = 120
 
 
+@long("Exploring")
 def explore(
     formula: str,
     data: Any,

@@ -18,6 +18,7 @@ from abline.results.errors import AblineError, require_fraction
 from abline.results.named import Named
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, listing
 from abline.transform.panels import qq_panel
 from abline.transform.powers import TITLES, PowerFamily, Powers, as_term, evaluated, simplest
@@ -28,6 +29,7 @@ MOST_ITERATIONS = 100
 DEPENDENT = 1e-12  # the least eigenvalue of correlations that are taken to be of distinct variables
 
 
+@long("Finding the powers")
 def power_transform(
     data: Any, columns: Sequence[str] | None = None, family: PowerFamily = "boxcox", *, level: float = 0.95
 ) -> JointPowers:

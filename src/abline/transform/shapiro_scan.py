@@ -16,6 +16,7 @@ from abline.results.document import Block, Document, Text, remarks
 from abline.results.errors import AblineError, require_choice, warn
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, number
 from abline.transform.panels import qq_panel
 from abline.transform.powers import TITLES, PowerFamily, Powers, simplest
@@ -25,6 +26,7 @@ REJECT_BELOW = 0.05
 CURVE_POINTS = 121
 
 
+@long("Testing")
 def shapiro_scan(x: Any, family: PowerFamily = "boxcox") -> ShapiroScan:
     """Shapiro's test of normality at every power of some values.
 

@@ -29,6 +29,7 @@ from abline.models.shrunken import LACKS, ShrunkenEstimates, checked_penalties
 from abline.numerics.solution import Basis
 from abline.results.errors import AblineError, require_choice, require_count, require_seed
 from abline.results.remark import Remark
+from abline.results.waiting import long
 from abline.results.wording import listing
 
 MOST_FOLDS, MOST_PENALTIES = 100, 1000
@@ -38,6 +39,7 @@ GAINING = (
 )
 
 
+@long("Fitting")
 def lasso(
     formula: str,
     data: Any,

@@ -29,6 +29,7 @@ from abline.numerics.quantile_simplex import Vertex, quantile_fit
 from abline.numerics.whitened import WIDE, Block, in_cache, inverse_root, rotated
 from abline.results.errors import AblineError, require_choice, require_fraction
 from abline.results.remark import Remark
+from abline.results.waiting import long
 from abline.results.wording import count, listing, number
 
 MOST_QUANTILES = 1000
@@ -37,6 +38,7 @@ TAMED = 3.0  # the most that a density may differ from the usual one, as a ratio
 THIN_TAIL = 5  # rows needed beyond the quantile, besides one for each coefficient
 
 
+@long("Fitting")
 def quantile(
     formula: str,
     data: Any,

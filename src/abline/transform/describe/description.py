@@ -18,6 +18,7 @@ from abline.results.chart import Axis, Chart, Panel
 from abline.results.document import Block, Document, remarks
 from abline.results.errors import AblineError, name_list, require_choice, suggestion, warn
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, listing
 from abline.transform.describe.distribution import bar_panel, numeric_panels
 
@@ -32,6 +33,7 @@ READINGS = {
 MOST_PANELS = 36
 
 
+@long("Describing")
 def describe(data: Any, columns: Sequence[str] | None = None) -> Description:
     """Summarise each variable. The plot has histograms with densities, box plots and normal QQ plots.
 

@@ -19,6 +19,7 @@ from abline.results.document import Document, Text, remarks
 from abline.results.errors import AblineError
 from abline.results.result import Result
 from abline.results.table import Table
+from abline.results.waiting import long
 from abline.results.wording import count, listing
 from abline.transform.describe.description import value_axis
 from abline.transform.describe.distribution import histogram
@@ -26,6 +27,7 @@ from abline.transform.describe.distribution import histogram
 SHOWN_BY_DEFAULT, MOST_VARIABLES, MOST_GROUPS = 12, 20, 8
 
 
+@long("Reading")
 def pairs(data: Any, columns: Sequence[str] | None = None, *, by: str | None = None) -> Pairs:
     """The scatterplot matrix, with smoothers, histograms and correlations. `.plot()` gives the figure.
 
