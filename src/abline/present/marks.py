@@ -49,7 +49,14 @@ def _points(mark: chart.Points, ax: Axes) -> Any:
     if np.ndim(mark.size):
         ax.scatter(x[shown], y[shown], area * size[shown], linewidths=0, **style)
     else:  # a line's markers are several times quicker to set up
-        ax.plot(x[shown], y[shown], linestyle="", ms=np.sqrt(area * mark.size), markeredgewidth=0, **style)
+        ax.plot(
+            x[shown],
+            y[shown],
+            linestyle="",
+            ms=np.sqrt(area * size.max(initial=0)),
+            markeredgewidth=0,
+            **style,
+        )
     # Among many points each is too faint for its colour to be read from a legend.
     return Line2D([], [], linestyle="", marker=style["marker"], color=style["color"], markersize=5)
 
