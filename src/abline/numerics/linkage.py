@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from abline.numerics.dummies import Dummies, centred
+from abline.numerics.threads import map_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +34,13 @@ class Structure:
             return cls(dummies.sizes[0])
         random, null = np.random.default_rng(0), np.zeros(size)
         sets, redundant = [], np.zeros(len(spans), dtype=int)
-        for i, j in combinations(range(len(spans)), 2):
-            few, many = sorted((i, j), key=dummies.sizes.__getitem__)
-            labels = connected_sets(codes[many], codes[few], size)
+        pairs = [sorted(pair, key=dummies.sizes.__getitem__) for pair in combinations(range(len(spans)), 2)]
+        found = map_threads(
+            lambda pair: connected_sets(codes[pair[1]], codes[pair[0]], size), pairs, len(codes[0])
+        )
+        for (few, many), labels in zip(pairs, found, strict=True):
+            i, j = sorted((few, many))
+
             redundant[j] = max(
                 redundant[j], len(np.unique(labels[spans[few]][dummies.totals[spans[few]] > 0]))
             )
