@@ -95,3 +95,15 @@ def test_a_tree_names_what_it_splits_on():
 def test_an_outcome_that_is_a_number_does_not_run_into_its_effect():
     text = words(ab.ordinal("rating ~ temp + contact", dataset("wine")))
     assert "the probability that rating is 4 higher by 22.2 percentage points" in text
+
+
+def test_a_sharp_bend_is_given_no_slope():
+    fit = ab.nls("rate ~ Vm * conc / (K + conc)", dataset("Puromycin"), start={"Vm": 200, "K": 0.1})
+    text = words(fit)
+    assert "No one slope describes conc" in text and "For each" not in text
+    assert "rises to 153 where conc is about 0.24, then rises" in text
+    assert abs(fit.predict({"conc": [0.24]})[0] - 153) < 1
+
+
+def test_a_resistant_line_is_not_said_to_give_the_mean():
+    assert "the typical value of dist" in words(ab.line("dist ~ speed", dataset("cars")))

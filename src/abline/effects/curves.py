@@ -37,7 +37,7 @@ def effects(
     grid = next(iter(grids.values()))
     with_interval = f" with its {100 * level:g}% interval" if grid.first.has_errors else ""
     reading = (
-        f"The prediction{with_interval}, adjusted as by means: the other numbers are at their means, and the "
+        f"The prediction{with_interval}, where the other numbers are at their means, and the "
         "other factors are averaged equally over their levels."
     )
     if grid.is_undone:

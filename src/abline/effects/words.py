@@ -29,6 +29,7 @@ MOST_VARIABLES = 12
 MOST_LISTED = 4  # levels or groups that get a sentence each
 CHANCE = 0.05
 RIPPLE = 0.02  # of a curve's range; a smaller reversal is not called a turn
+SHARP = 0.35  # of its range, from the straight line between its ends; half a parabola is 0.25 from it
 LARGEST_POINTS = 0.15  # a larger change of probability is not in proportion to its step
 DAYS = {"year": 365.25, "week": 7.0, "day": 1.0}
 SECONDS = {name: 86_400 * days for name, days in DAYS.items()} | {
@@ -94,7 +95,7 @@ class Writer:
         if all(row["estimate"] == 0 and math.isnan(row["std_error"]) for row in rows) and not partners:
             return f"The model gives {name} no effect."
         curved = variable.levels is None and not self._is_straight(change)
-        course, turns = self._course(variable) if curved and not surface.outcomes else ("", False)
+        course, turns = self._course(change) if curved and not surface.outcomes else ("", False)
         if turns:
             said = [f"No one slope describes {name}.", course]
         elif len(change.labels) > MOST_LISTED:
@@ -164,14 +165,17 @@ class Writer:
         ]
         return f"{text}: it is {listing(parts)}."
 
-    def _course(self, variable: Variable) -> tuple[str, bool]:
-        """How a curve runs over the column's range, and whether it turns, so that a slope would mislead."""
+    def _course(self, change: Change) -> tuple[str, bool]:
+        """How a curve runs, and whether it turns or bends so sharply that a slope would mislead."""
+        variable = change.variable
         x, name = points_along(variable), variable.name
         found = self.grid.averages([{name: variable.numbers([value])} for value in x], {})
         if not np.isfinite(found.values).all() or (turns := _turns(found.values)) == [0, 0]:
             return "", False
+        if len(turns) == 2:
+            turns[1:1] = _elbow(np.log(x) if isinstance(change, Elasticity) else x, found.values)
         heights = self.grid.taken_back(found[np.array(turns)], 0.95)["estimate"]
-        verbs = ["rises" if change > 0 else "falls" for change in np.diff(heights)]
+        verbs = ["rises" if move > 0 else "falls" for move in np.diff(heights)]
         first, *rest = (
             f"{self._height(height)} where {name} is {self._place(variable, x[turn])}"
             for height, turn in zip(heights, turns, strict=True)
@@ -182,7 +186,8 @@ class Writer:
         legs = found.combined(np.diff(np.eye(len(x))[turns], axis=0)).tidy(0.95)["p_value"]
         doubtful = np.flatnonzero(legs >= CHANCE).tolist()
         if len(legs) == 2 and len(doubtful) == 1:
-            text += f" The {verbs[doubtful[0]].removesuffix('s')} could be chance."
+            which = ("first ", "second ")[doubtful[0]] if verbs[0] == verbs[1] else ""
+            text += f" The {which}{verbs[doubtful[0]].removesuffix('s')} could be chance."
         elif len(legs) > 1 and doubtful:
             text += f" {'Each' if len(doubtful) == len(legs) else 'Some'} of these moves could be chance."
         return text, len(legs) > 1
@@ -281,6 +286,12 @@ class Writer:
         if len(surface.needs.layouts) > 1 and len(uses_of(surface.needs, change.variable.name)) > 1:
             return False
         return additive and alone and (change.variable.levels is not None or self._is_straight(change))
+
+
+def _elbow(x: np.ndarray, values: np.ndarray) -> list[int]:
+    """The point farthest from the straight line between a curve's ends, if it bends sharply there."""
+    apart = np.abs(values - np.interp(x, x[[0, -1]], values[[0, -1]]))
+    return [int(apart.argmax())] if apart.max() > SHARP * np.ptp(values) else []
 
 
 def _turns(values: np.ndarray) -> list[int]:

@@ -10,7 +10,7 @@ from abline.data.source import Source
 from abline.formula.sample import Sample
 from abline.models.estimation import Estimation
 from abline.models.line.fit import LineFit
-from abline.models.line.methods import METHODS, MethodName
+from abline.models.line.methods import GEOMETRIC, METHODS, MethodName
 from abline.models.line.points import Scatter
 from abline.models.line.uncertainty import line_estimates
 from abline.models.model import Functions, Member, Model
@@ -94,7 +94,12 @@ class LineModel(Model[LineFit]):
             model=self,
             sample=sample,
             estimation=Estimation(estimates, df, tuple(remarks)),
-            predictor=Predictor(sample.design, estimates, variance),
+            predictor=Predictor(
+                sample.design,
+                estimates,
+                variance,
+                estimand="mean" if method in GEOMETRIC else "typical value",
+            ),
             method=method,
             points=points,
             straight=straight,
