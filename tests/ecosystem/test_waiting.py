@@ -62,3 +62,11 @@ def test_work_on_a_table_shows_a_line(name, monkeypatch):
     columns[0, 0] = np.nan
     getattr(ab, name)(SlowTable(zip("abc", columns, strict=True)))
     assert f": 0 s{waiting.ERASE}" in sys.stderr.getvalue()
+
+
+def test_fits_to_imputations_are_one_wait(monkeypatch):
+    x, y = np.random.default_rng(0).normal(size=(2, 40))
+    filled = ab.impute({"x": x, "y": np.where(x > 1, np.nan, y)}, m=2)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    filled.fit(lambda *arguments: slow(ab.lm(*arguments)), "y ~ x")
+    assert "Fitting each imputation" in sys.stderr.getvalue()

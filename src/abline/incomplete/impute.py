@@ -112,6 +112,7 @@ class Imputation(Result):
             raise AblineError(f"k must be a whole number from 0 to {self.m - 1}, not {k!r}.")
         return tables.completed(self.original, {v.name: each[k] for v, each in self.filling.fills.items()})
 
+    @long("Fitting each imputation")
     def fit(self, model: Callable[..., Fit], formula: Any, **options: Any) -> Fit:
         """Fit `model(formula, table, **options)` to each filled table, and pool by Rubin's rules.
 
@@ -121,6 +122,7 @@ class Imputation(Result):
 
         return fit_imputed(self, model, formula, options)[0].announced()
 
+    @long("Fitting each imputation")
     def sensitivity(
         self,
         model: Callable[..., Fit],
@@ -140,6 +142,7 @@ class Imputation(Result):
 
         return sensitivity(self, model, formula, shifts, options)
 
+    @long("Imputing")
     def validate(
         self,
         methods: Sequence[Method] | None = None,

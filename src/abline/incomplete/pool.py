@@ -257,6 +257,7 @@ class PooledFit(Fit, Parts, Derived):
         for own, other in zip(self.fits, larger.fits, strict=True):
             own.comparable().require_within(other.comparable())
 
+    @long("Fitting each imputation")
     def rebuilt(self, change: Callable[[Fit], Fit]) -> Self:
         return _of_unknown_tables(map(change, self.fits))  # type: ignore[return-value]
 
