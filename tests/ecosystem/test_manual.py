@@ -40,6 +40,11 @@ def test_a_search_finds_the_page_on_its_subject_first(site):
         "robust standard errors": "standard-errors",
         "quantile regression": "robust",
         "GAM": "smoothers",
+        "VIF": "linear",
+        "weights": "linear",
+        "anova": "linear",
+        "odds ratio": "glm",
+        "install": "#install",
     }
     with open_page(site / "mixed" / "index.html") as page:
         assert "(1 | g)" in page.locator("td code").all_inner_texts()
