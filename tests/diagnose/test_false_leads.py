@@ -144,3 +144,19 @@ def test_a_shared_trend_is_no_relation(r):
     y, x = 0.08 * (year - 1920) + r.normal(size=(2, 100))
     assert first(ab.lm("y ~ x", {"y": y, "x": x, "year": year})).apply().formula == "y ~ x + year"
     assert not ab.lm("y ~ x", {"y": x + r.normal(size=100), "x": x, "year": year}).check().concerns
+
+
+def test_overdispersed_counts_are_not_sent_to_the_identity_link():
+    fit = ab.glm("art ~ fem + kid5 + ment", dataset("bioChemists"), family="poisson")
+    assert first(fit).call == 'fit.update(family="negative_binomial")'
+
+
+def test_a_split_plot_is_found_when_its_blocks_are_numbered():
+    oats = pd.DataFrame(dataset("oats"))
+    oats["Block"] = oats.groupby(oats.pop("B"))["Y"].transform("mean").rank(method="dense")
+    assert first(ab.lm("Y ~ Block + N * V", oats)).terms == ["Block:V"]
+
+
+def test_errors_that_carry_over_within_clusters_are_not_denied():
+    fit = ab.lm("log(violent) ~ law | state + year", dataset("Guns"), cluster="state")
+    assert "within a cluster" in fit.check()["autocorrelation"].message

@@ -96,7 +96,7 @@ def outlier_finding(fit: ResponseFit, rows: Excerpt, causes: Causes) -> tuple[Fi
     advice = f"Check {'the row' if one else 'these rows'} against the source, and correct what is wrong. "
     instead = ", or use ab.robust" if fit.verb in ("lm", "ridge") else ""  # it has no groups or curves
     advice += f"If the values are real, report both fits{instead}. "
-    advice += f"To leave {'it' if one else 'them'} out (positions count from 0):"
+    advice += f"To leave {'it' if one else 'them'} out (in Python, rows count from 0):"
     call = Without(bad, "outlier") if cleaned else Plot("diagnostics")
     return Finding(
         "outlier", "concern", method, " ".join(sentences), *evidence, bad, remedy=advice, mend=call

@@ -193,7 +193,8 @@ def _pairs(structure: Structure) -> list[Grouping]:
         return []
     design, found = structure.fit.sample.design, {}
     crossed = {frozenset(design.columns_of(*term.variables)) for term in design.layout.terms}
-    few = [own for own in structure.candidates if own.levels <= len(own.codes) / 4][:MOST_PAIRS]
+    candidates = [*structure.numbered_blocks, *structure.candidates]
+    few = [own for own in candidates if own.levels <= len(own.codes) / 4][:MOST_PAIRS]
     for block, other in permutations(few, 2):
         columns = block.columns + other.columns
         if block.levels < max(other.levels, LEAST) or (block.levels - 1) * (other.levels - 1) < MANY:

@@ -61,9 +61,10 @@ def _in_time(structure: Structure) -> list[Finding]:
         return [skipped("non_stationary", reason), skipped("autocorrelation", reason)]
     method = "correlation of neighbouring residuals, in the order of the rows and of each column of times"
     threshold = f"p < {LEVEL} and its size is {CORRELATION} or more"
-    clear = Finding(
-        "autocorrelation", "clear", method, "Neighbouring rows were not found to be alike.", threshold
-    )
+    message = "Neighbouring rows were not found to be alike."
+    if any(own.role == "clusters" for own in structure.allowed):
+        message = "The standard errors allow for any within a cluster, and none was found between clusters."
+    clear = Finding("autocorrelation", "clear", method, message, threshold)
     steady = Finding(
         "non_stationary",
         "clear",

@@ -25,6 +25,7 @@ from abline.models.glm.fit import GlmFit
 from abline.numerics.standardise import standardised
 
 MOST_CURVES = 2
+BLOCK = re.compile(r"block|blk|rep|replicate|batch", re.IGNORECASE)
 IDENTIFIER = re.compile(r"((^|[^a-z])id|Id|ID)$")
 
 
@@ -178,6 +179,16 @@ class Structure:
             if not any(_same(own, other) for other in found) and not self._restates_the_response(own):
                 found.append(own)
         return found
+
+    @cached_property
+    def numbered_blocks(self) -> list[Grouping]:
+        """Blocks of an experiment that the model takes for a quantity, because the file numbers them."""
+        return [
+            own
+            for name, column in self.columns.items()
+            if name in self.case.used and BLOCK.fullmatch(name) and (own := _grouping(name, column, True))
+            if not any(_same(own, other) for other in self.candidates)
+        ]
 
     def _restates_the_response(self, groups: Grouping) -> bool:
         if groups.values is not None and is_cut_from(_from_zero(self.y), groups.values):

@@ -23,7 +23,7 @@ from abline.results.wording import number
 
 LEVEL = 0.004
 DECISIVE, GAIN_A_ROW, LINK_GAIN_A_ROW = 10.0, 0.01, 0.005  # in deviance, over the dispersion
-NEAR_ONE, VAGUE = 0.15, 0.3
+NEAR_ONE, FAR_FROM_ONE, VAGUE = 0.15, 0.4, 0.3
 LEAST_SPREAD = 0.1  # in logarithms; a power of a nearly constant column is only a straight line in it
 CHARGE = 7.0  # in deviance, for a chance of zeros
 
@@ -82,7 +82,7 @@ def _exposure(case: Case, fit: GlmFit) -> Finding:
         if (
             ratio < 1 - 3 * (2 / free.goodness.df_pearson) ** 0.5
             or se > VAGUE
-            or abs(slope - 1) > max(NEAR_ONE, 3 * se)
+            or abs(slope - 1) > np.clip(3 * se, NEAR_ONE, FAR_FROM_ONE)
             or not case.tried(mend)
         ):
             continue
@@ -173,6 +173,9 @@ def _link(case: Case, fit: GlmFit, rival: float) -> Finding:
     clear = Finding(
         "link", "clear", "scaled deviance under each link", "No other link fits clearly better.", threshold
     )
+    if isinstance(fit.distribution, Poisson) and own == "log":
+        message = "The log link keeps the means of counts positive, so a bend is left to the check of curves."
+        return replace(clear, message=message)
     if base is None or fit.goodness.rank > MOST_COLUMNS or not _bends(case, fit):
         return clear
     held = {"theta": fit.distribution.theta} if isinstance(fit.distribution, NegativeBinomial) else {}
