@@ -126,3 +126,18 @@ def test_quantiles_that_end_together_are_named_apart_on_the_axis_of_their_predic
 def test_a_rootogram_names_the_counts_in_each_bar():
     ticks = ab.hurdle("count ~ x", DATA | {"count": 4 * DATA["count"]}).chart("rootogram").panels[0].x.ticks
     assert ticks[-0.5] == "0" and any("–" in text for text in ticks.values())
+
+
+def test_the_smoother_of_a_resistant_line_ignores_its_outliers():
+    fit = ab.line("y ~ x", DATA | {"y": DATA["y"] + 30 * (X < 0.8)})
+    (smoother,) = marks(fit.chart("diagnostics").panels[0], Line)
+    assert np.abs(smoother.y).max() < 3
+
+
+@pytest.mark.parametrize(("size", "label"), [(1e8, "400,000,000"), (1e-8, "4e−8"), (1e20, "4e20")])
+def test_each_tick_carries_its_own_size(size, label):
+    figure = ab.lm("y ~ x", DATA | {"y": size * (X + NOISE / 10)}).plot("fit")
+    figure.draw_without_rendering()
+    axis = figure.axes[0].yaxis
+    assert label in [text.get_text() for text in axis.get_ticklabels()]
+    assert not axis.get_offset_text().get_text()

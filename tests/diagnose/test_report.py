@@ -111,3 +111,15 @@ def test_a_picture_says_that_it_scrolls_only_where_it_does(tmp_path):
 def test_the_first_picture_shows_every_predictor(right, title):
     (chart,) = content(ab.lm(f"mpg ~ {right}", dataset("mtcars")).page(), "The model", Chart)
     assert chart.title == title
+
+
+def test_a_page_spells_out_the_names_of_columns(tmp_path):
+    table = ab.line("dist ~ speed", dataset("cars")).anova(2)
+    html = write_page(Page("", [Section("Tables", [table])]), tmp_path / "page.html").read_text("utf-8")
+    assert ">p-value</th>" in html and "p_value" not in html
+    assert "p_value" in str(table)
+
+
+def test_curves_alone_get_no_verdict_on_their_intercept():
+    with pytest.raises(ab.AblineError, match="all in curves"):
+        ab.gam("dist ~ s(speed)", dataset("cars")).sensitivity()

@@ -59,10 +59,11 @@ def sensitivity(fit: Fit, diagnosis: Diagnosis | None = None) -> Table:
             )
     if not fit.reported():
         fit.refuse("sensitivity analysis", "it has no coefficients to compare")
+    if getattr(fit, "curves", ()) and set(fit.reported()) <= set(_intercepts(fit)):
+        raise AblineError("Only coefficients are compared, and this fit's predictors are all in curves.")
     if len(fits) == 1:
-        fit.refuse(
-            "sensitivity analysis", "it has neither robust standard errors nor flagged rows to leave out"
-        )
+        why = "the fit without its flagged rows failed" if flagged else "check has no concern about any row"
+        fit.refuse("sensitivity analysis", f"there is no other fit to compare, as {why}")
     notes += [
         f"{name}: {warning}"
         for name, other in fits.items()

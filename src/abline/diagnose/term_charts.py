@@ -176,6 +176,10 @@ def added_variable(view: View, by: str | None, terms: Sequence[str] | None = Non
     )
     if view.fit.verb == "nls":
         reading += " A parameter's column is the curve's derivative in it."
+    if view.fit.verb == "orthogonal":
+        reading += (
+            " Across are the estimated true values, not those observed, and the residuals are vertical."
+        )
     if view.fit.verb == "mixed":
         reading += " The groups' effects are taken out, so the cloud looks surer than the coefficient is."
     panels, beyond = _bulk(view, panels, residual)

@@ -16,6 +16,7 @@ from abline.formula.design import Batch
 from abline.models.abilities import Deletion, Response
 from abline.models.axes import briefly
 from abline.models.fit import Fit, ResponseFit
+from abline.models.line.fit import LineFit
 from abline.models.quantile.fit import QuantileFit
 from abline.numerics.lowess import Neighbourhoods, lowess
 from abline.results.chart import Colour, Line, Mark, Points
@@ -25,6 +26,7 @@ MOST_ROWS = 100_000
 MOST_PANELS = 36
 TREND_ROWS = 4000
 NAMED = 3
+FAR = 3.5  # robust standard deviations, the usual limit of a modified z-score
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,9 @@ class View:
 
     @cached_property
     def rejected(self) -> np.ndarray:
-        """The rows to which a robust fit gives no weight."""
+        """The rows to which a robust fit gives no weight, or that lie far from a resistant line."""
+        if isinstance(self.fit, LineFit) and self.fit.resistant:
+            return np.abs(self.fit.residual(self.batch)) > FAR * (self.fit.sigma or np.inf)
         return (self.deletion or {}).get("weight", np.ones(len(self.batch))) == 0
 
     @property

@@ -3,6 +3,7 @@
 import base64
 import io
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -19,12 +20,25 @@ from abline.present.html import block_html, escape
 from abline.present.output import write_whole
 from abline.results.chart import Chart, Grid, Labels, Panel, Shape
 from abline.results.document import Block, Page
+from abline.results.table import Table
 
 TEMPLATES = Environment(loader=PackageLoader("abline.present"), autoescape=True, undefined=StrictUndefined)
 TEMPLATES.filters |= {"text": lambda text: Markup(escape(text)), "in_order": in_order}
 HTML = (".html", ".htm")
 MOST_SEPARATE_PANELS = 16
 PHONE_PANEL = (4.4, 3.3)  # inches; at a phone's width, its type is still 9 px
+# A page's reader cannot ask for a column by name, so the names of the library's own columns are spelt out.
+HEADERS = {
+    "term": "",
+    "df": "Df",
+    "df_residual": "Residual Df",
+    "estimate": "Estimate",
+    "std_error": "Std. Error",
+    "statistic": "Statistic",
+    "p_value": "p-value",
+    "mi": "Fall in chi-squared",
+    "epc": "Expected change",
+}
 
 
 class Picture(NamedTuple):
@@ -39,6 +53,9 @@ def write_page(page: Page, path: str | PathLike[str]) -> Path:
 
 
 def _content(item: Block | Chart, easel: Easel) -> Markup:
+    if isinstance(item, Table):
+        item = copy(item)
+        item.headers = HEADERS | item.headers
     if not isinstance(item, Chart):
         return Markup(block_html(item))
     # Separate panels flow into one column on a phone; those laid out together stay together.

@@ -9,11 +9,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as DrawnAxis
 from matplotlib.axis import XAxis
-from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator, NullLocator, ScalarFormatter
+from matplotlib.ticker import (
+    Formatter,
+    FuncFormatter,
+    Locator,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+    ScalarFormatter,
+)
 from matplotlib.transforms import ScaledTranslation
 
 from abline.present.fonts import families, width_of
-from abline.present.layout import GAP, LEADING, Margins, height_of, inches_of, tick_depth
+from abline.present.layout import GAP, Margins, height_of, inches_of, tick_depth
 from abline.present.marks import draw_mark
 from abline.present.style import FONT, colour, literal
 from abline.results.chart import Axis, Panel, Rule
@@ -76,16 +84,14 @@ def decorate(ax: Axes, panel: Panel, heading: str, legend: Legend, final: bool =
                 left, (width_of(first.get_text(), FONT) + FONT) * math.sqrt(0.5) - start / 2
             )  # the panel may yet narrow
         right = 0.0 if panel.x.ticks == [] else FONT
-        if ax.yaxis.get_major_formatter().get_offset():
-            top = LEADING * FONT
     # Outside the panel, since no place within it is sure to be empty.
     if len(legend) > MOST_KEYS_ABOVE:
         ax.legend(**legend_options(legend, 0), loc="upper left", bbox_to_anchor=(1.01, 1))
         right = KEY + max(width_of(text, FONT) for text in legend)
     elif legend:
-        options, lifted = legend_options(legend, width), ax.transAxes + _shift(ax, 0, top)
+        options, lifted = legend_options(legend, width), ax.transAxes + _shift(ax, 0, 1)
         ax.legend(**options, loc="lower left", bbox_to_anchor=(0, 1), bbox_transform=lifted)
-        top += legend_height(options)
+        top = legend_height(options)
     lines = (textwrap.fill(line, max(int(11.5 * width), 20)) for line in (heading, panel.title) if line)
     title = literal("\n".join(lines))
     style: dict[str, Any] = {"fontsize": FONT + 1.5, "color": colour("ink"), "family": families(title)}
@@ -127,7 +133,6 @@ def _draw_axis(drawn: DrawnAxis, axis: Axis, inches: float, final: bool) -> floa
     look: dict[str, Any] = {"labelsize": FONT, "color": colour("muted"), "labelcolor": colour("ink")}
     if not look.items() <= drawn.get_tick_params().items():  # restyling visits every tick
         drawn.set_tick_params(**look)
-    drawn.get_offset_text().set_fontsize(FONT)
     slant, most = 0.0, max(3, min(7, int(1.8 * inches)))
     if axis.ticks is not None:
         slant = _name_ticks(drawn, axis, inches)
@@ -147,7 +152,8 @@ def _draw_axis(drawn: DrawnAxis, axis: Axis, inches: float, final: bool) -> floa
 
 def _number_ticks(drawn: DrawnAxis, most: int, inches: float) -> None:
     """As many as leave their labels apart."""
-    formatter = ScalarFormatter(useOffset=False)
+    reach = np.abs(drawn.get_view_interval()).max()
+    formatter = ScalarFormatter(useOffset=False) if 1e-4 < reach < 1e6 else _in_full(reach)
     drawn.set_major_formatter(formatter)
     for bins in range(most, 0, -1):
         drawn.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=min(bins, 3)))
@@ -159,6 +165,21 @@ def _number_ticks(drawn: DrawnAxis, most: int, inches: float) -> None:
             return
 
 
+def _in_full(reach: float) -> FuncFormatter:
+    """Each tick carries its own size, since a power of ten in the corner is easily missed."""
+
+    def text(value: float, _: Any = None) -> str:
+        if abs(value) < 1e-12 * reach:
+            return "0"
+        return Formatter.fix_minus(f"{value:,.13g}" if 1 < reach < 1e10 else _scientific(value))
+
+    return FuncFormatter(text)
+
+
+def _scientific(value: float) -> str:
+    return np.format_float_scientific(float(f"{value:.13g}"), trim="-", exp_digits=1).replace("+", "")
+
+
 def _log_ticks(drawn: DrawnAxis, most: int, inches: float) -> None:
     """As many as leave their labels apart, all in one notation."""
     low, high = sorted(drawn.get_view_interval())
@@ -167,7 +188,7 @@ def _log_ticks(drawn: DrawnAxis, most: int, inches: float) -> None:
     def text(value: float, _: Any = None) -> str:
         if plain:
             return np.format_float_positional(value, 10, fractional=False, trim="-")
-        return np.format_float_scientific(value, 10, trim="-", exp_digits=1).replace("+", "")
+        return _scientific(value)
 
     drawn.set_major_formatter(FuncFormatter(text))
     locators: list[Locator] = [MaxNLocator(bins, steps=[1, 2, 5, 10]) for bins in range(most, 1, -1)]
