@@ -160,3 +160,11 @@ def test_a_split_plot_is_found_when_its_blocks_are_numbered():
 def test_errors_that_carry_over_within_clusters_are_not_denied():
     fit = ab.lm("log(violent) ~ law | state + year", dataset("Guns"), cluster="state")
     assert "within a cluster" in fit.check()["autocorrelation"].message
+
+
+def test_a_power_far_from_one_is_no_exposure():
+    r = np.random.default_rng(0)
+    x, size = r.normal(size=300), np.exp(r.normal(0, 0.2, 300))
+    y = r.poisson(size**1.55 * r.gamma(2, 1.5, 300))
+    fit = ab.glm("y ~ x", {"y": y, "x": x, "size": size}, family="poisson")
+    assert fit.check()["exposure"].status == "clear"
