@@ -11,7 +11,7 @@ from typing import ParamSpec, TextIO, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
-PATIENCE, TICK = 1.5, 0.25  # seconds
+PATIENCE, TICK = 1.0, 0.25  # seconds
 ERASE = "\x1b[K"
 
 _lock = threading.Lock()
