@@ -11,13 +11,13 @@ def main():
     data = regression_data(1000, 4)
     data["y"] = (data["y"] + random.logistic(size=len(data)) > 0).astype(int)
     fit = ab.glm("y ~ .", data)
-    theirs = r_time(
-        "boot(seq_along(y), function(all, i) glm.fit(x[i, ], y[i], family = binomial())$coefficients, 2000)",
-        data,
-        "library(boot); x <- model.matrix(y ~ ., d); y <- d$y",
-        runs=1,
+    call = (
+        "boot(seq_along(y), function(all, i) glm.fit(x[i, ], y[i], family = binomial())$coefficients, 2000)"
     )
-    report("2,000 resamples of a logit, 1,000 x 4", best_time(fit.bootstrap), "boot", theirs, target=5)
+    setup = "library(boot); x <- model.matrix(y ~ ., d); y <- d$y"
+    turns = [(best_time(fit.bootstrap, runs=1), r_time(call, data, setup, runs=1)) for _ in range(5)]
+    ours, theirs = np.median(turns, axis=0)
+    report("2,000 resamples of a logit, 1,000 x 4", ours, "boot", theirs, target=5)
 
     data = regression_data(1_000_000, 5)
     data["worker"] = np.arange(len(data)) // 10
