@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import abline as ab
 from abline.cli.main import main
 from abline.data import stored
-from abline.data.cores import sparing_cores
+from abline.numerics.cores import sparing_cores
 from abline.results.table import Table
 
 FORKING = """

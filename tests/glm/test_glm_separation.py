@@ -5,6 +5,7 @@ from scipy.optimize import linprog
 from support import assert_close
 
 import abline as ab
+from abline.likelihood import cone
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is .*separation")
 
@@ -100,6 +101,17 @@ def test_the_rows_are_those_of_one_large_programme(seed, chunk_rows):
     ).x[10:]
     fit = ab.glm("y ~ x + factor(g)", {"x": x, "g": g, "y": y})
     assert list(fit.residuals == 0) == list(moved > 0.5)
+
+
+@pytest.mark.parametrize("whole_numbers", [False, True])
+def test_many_separated_columns_have_the_limits_that_programmes_give(whole_numbers, monkeypatch):
+    random = np.random.default_rng(1)
+    x = random.integers(0, 2, (200, 15)) if whole_numbers else random.normal(size=(200, 15))
+    data = pd.DataFrame(x).add_prefix("x").assign(y=x @ random.integers(-2, 3, 15) > 0.5)
+    expected = ab.glm("y ~ .", data).tidy()["estimate"]
+    monkeypatch.setattr(cone, "FEW_AXES", 0)
+    assert np.isposinf(expected).any() and np.isneginf(expected).any() and np.isnan(expected).any()
+    np.testing.assert_array_equal(ab.glm("y ~ .", data).tidy()["estimate"], expected)
 
 
 def test_every_plot_and_the_report_survive():

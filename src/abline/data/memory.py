@@ -13,8 +13,8 @@ import numpy as np
 from abline.data import source
 from abline.data.columns import Chunk, Column, Numbers
 from abline.data.convert import library_of, to_column
-from abline.data.cores import sparing_cores
 from abline.data.identity import is_numbered, shared_index
+from abline.numerics.cores import sparing_cores
 from abline.numerics.threads import map_threads
 from abline.results.errors import AblineError
 

@@ -14,7 +14,6 @@ import polars as pl
 from abline.data import source
 from abline.data.columns import Chunk, Column, Labels
 from abline.data.convert import physical_codes, to_column
-from abline.data.cores import sparing_cores
 from abline.data.fingerprint import Fingerprint, Watch
 from abline.data.forking import require_polars
 from abline.data.inputs import remember
@@ -23,6 +22,7 @@ from abline.data.progress import progress
 from abline.data.room import require_memory
 from abline.data.source import ROW_NAMES, Source
 from abline.data.stored import Stored
+from abline.numerics.cores import sparing_cores
 
 T = TypeVar("T")
 UNMET = -2

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abline.data.cores import sparing_cores
 from abline.formula.absorbed import Absorbed, Within, less_effects
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
+from abline.numerics.cores import sparing_cores
 from abline.numerics.double_double import rounded
 from abline.numerics.dummies import Dummies, Means, centred
 from abline.numerics.matrix import INPUT_ROUNDING, Atom, Monomial

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from abline.data.columns import Chunk, Labels
-from abline.data.cores import FEW_COLUMNS, sparing_cores
 from abline.data.open import open_new
 from abline.data.source import Source
 from abline.formula.design import FREQUENCY, RESPONSE, WEIGHTS, Batch, Census, Design, RowError
 from abline.formula.frequency import copies, gathered
 from abline.formula.layout import Numeric
 from abline.formula.values import Columns
+from abline.numerics.cores import FEW_COLUMNS, sparing_cores
 from abline.numerics.double_double import DoubleDouble, extended
 from abline.numerics.threads import map_threads
 

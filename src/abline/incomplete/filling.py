@@ -8,12 +8,12 @@ from typing import Literal
 
 import numpy as np
 
-from abline.data.cores import sparing_cores
 from abline.incomplete.chained import Chains, run_chains
 from abline.incomplete.plan import Plan
 from abline.incomplete.single import caution, fill_once
 from abline.incomplete.tables import Fill
 from abline.incomplete.variables import Variable, Variables, names_of
+from abline.numerics.cores import sparing_cores
 from abline.results.wording import count
 
 Method = Literal["pmm", "flexible", "tree", "em", "mean", "median", "interpolate"]

@@ -10,7 +10,6 @@ import numpy as np
 
 from abline.data.columns import Column, Labels, Numbers
 from abline.data.convert import to_floats
-from abline.data.cores import sparing_cores
 from abline.formula.design import FREQUENCY, WEIGHTS
 from abline.formula.sample import Sample
 from abline.incomplete.bent import bent_terms
@@ -21,6 +20,7 @@ from abline.incomplete.single import caution
 from abline.incomplete.tables import Fill
 from abline.incomplete.variables import Variable
 from abline.models.fit import Fit
+from abline.numerics.cores import sparing_cores
 from abline.results.errors import AblineError, gathered_warnings
 from abline.results.remark import Remark
 from abline.results.wording import listing

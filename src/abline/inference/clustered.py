@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from abline.data.columns import Labels
-from abline.data.cores import sparing_cores
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference.absorbed import Crossing, counted_effects, informed_alone
@@ -17,6 +16,7 @@ from abline.inference.cr2 import bias_reduced
 from abline.inference.estimates import VISIBLE, Estimates, square_root
 from abline.inference.sandwich import Sandwiched
 from abline.inference.working import WHOLE, ScoresOf
+from abline.numerics.cores import sparing_cores
 from abline.numerics.solution import Basis
 from abline.numerics.threads import map_threads
 from abline.results.errors import AblineError

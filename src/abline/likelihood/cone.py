@@ -5,6 +5,7 @@ the rows that it violates most.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from abline.numerics.stack import Stack
 
 TIE = 1e-9  # a smaller margin, with columns and direction of unit size, is zero
 MOST_ROUNDS = 200
+FEW_AXES, AT_ONCE = 40, 16
 BOUND = 1e4  # bounds a programme whose working set does not yet
 SOLVER_OPTIONS = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 
@@ -107,7 +109,10 @@ class Cone:
         raise Undecided
 
     def rays(self, targets: np.ndarray) -> np.ndarray:
-        """The edges of a pointed cone at which each row of `targets` is least and greatest."""
+        """Directions of a pointed cone that show every sign that each row of `targets` takes in it.
+
+        With few axes, they are the edges at which each is least and greatest.
+        """
         self.held = self._distinct(
             self._worst(self.problem, np.hstack([np.eye(self.size), -np.eye(self.size)]))[0]
         )
@@ -117,7 +122,31 @@ class Cone:
                 return rays
         inside = self._pull(self.problem)
         costs = self._distinct(np.vstack([targets, -targets]))
-        return self._checked(self.problem, lambda k: self._solved(costs[k], BOUND, inside), len(costs))
+        if self.size <= FEW_AXES:
+            return self._checked(self.problem, lambda k: self._solved(costs[k], BOUND, inside), len(costs))
+        found = []
+        while len(costs):  # a direction found for one cost makes many others negative too
+            some, costs = costs[:AT_ONCE], costs[AT_ONCE:]
+            found.append(self._checked(self.problem, partial(self._lowering, some, inside), len(some)))
+            costs = costs[(costs @ found[-1] >= -TIE).all(axis=1)]
+        rays = np.hstack(found)
+        return rays[:, rays.any(axis=0)]
+
+    def _lowering(self, costs: np.ndarray, inside: np.ndarray, k: int) -> np.ndarray:
+        """A direction in which cost k is negative, or zero if there is none.
+
+        By Farkas' lemma, it is the residual of the cost from its nonnegative fit to the constraints. That is
+        much quicker than a programme, but can be lost in rounding error where the cone is thin.
+        """
+        from scipy.optimize import nnls
+
+        with suppress(RuntimeError):  # too many iterations
+            direction = nnls(self.held.T, costs[k])[0] @ self.held - costs[k]
+            if (size := np.abs(direction).max()) <= TIE:
+                return np.zeros(self.size)
+            if (self.held @ direction >= -TIE * size).all():
+                return direction
+        return self._solved(costs[k], BOUND, inside)
 
     def _checked(self, problem: Constraints, solve: Callable[[int], np.ndarray], count: int) -> np.ndarray:
         """Solve `count` programmes, and again with more constraints until every row allows them."""

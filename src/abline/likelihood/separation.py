@@ -28,7 +28,7 @@ class Separation:
         rows: How many rows have such a margin.
         axes: They span the directions in which the other rows say nothing.
         shifts: How each axis changes the coefficients, exactly zero for those that stay finite.
-        rays: Extreme directions in which the likelihood rises, as combinations of the axes.
+        rays: Outermost directions in which the likelihood rises, as combinations of the axes.
     """
 
     directions: Directions
@@ -42,7 +42,7 @@ class Separation:
         return np.count_nonzero(self.shifts, axis=1) > 0
 
     def with_rays(self, problem: Problem) -> Separation:
-        """Only a reported fit needs them, and they cost two programmes for each coefficient."""
+        """Only a reported fit needs them, and they cost up to two programmes for each coefficient."""
         constraints = Constraints.of(replace(problem, dropped=None))
         try:
             return replace(self, rays=Cone(constraints, self.axes).rays(self._targets))

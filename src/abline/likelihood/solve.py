@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abline.data.cores import sparing_cores
 from abline.formula.design import Batch
 from abline.formula.rows import joined
 from abline.inference.estimates import Estimates
@@ -17,6 +16,7 @@ from abline.likelihood.families import Distribution
 from abline.likelihood.newton import Point, approach, deviance_at, newton
 from abline.likelihood.problem import Problem, Rows
 from abline.likelihood.separation import Separation, find_separation
+from abline.numerics.cores import sparing_cores
 from abline.numerics.double_double import rounded
 from abline.numerics.matrix import Matrix
 from abline.numerics.rearrange import chosen

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from abline.numerics.compiled import kernel
+from abline.numerics.cores import factorising
 
 ROUNDS = 1000
 DAMPING = 1e-12  # keeps the Newton step defined when the nonzero columns are dependent
@@ -65,7 +66,8 @@ def _newton_step(hessian: np.ndarray, gradient: np.ndarray, b: np.ndarray, l1: f
     old, rows = b[active], hessian[active]
     curvature = rows[:, active]
     curvature.flat[:: len(active) + 1] += l2 + DAMPING * curvature.diagonal()
-    _, step, failed = dposv(curvature, gradient[active] - l1 * np.sign(old) - l2 * old)
+    with factorising(len(active)):
+        _, step, failed = dposv(curvature, gradient[active] - l1 * np.sign(old) - l2 * old)
     if failed:
         return False
     crossing = np.flatnonzero(old * (old + step) < 0) if l1 else active[:0]

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from abline.numerics.cores import factorising
 from abline.numerics.whitened import WIDE, Block, Compact, Dense, Sparse, evenly
 
 GAP = 1e-10
@@ -148,7 +149,8 @@ def _solver(gram: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         return np.linalg.inv(gram).dot
     from scipy.linalg import lu_factor, lu_solve
 
-    return partial(lu_solve, lu_factor(gram, check_finite=False), check_finite=False)
+    with factorising(len(gram)):
+        return partial(lu_solve, lu_factor(gram, check_finite=False), check_finite=False)
 
 
 def _longest(a: np.ndarray, a_step: np.ndarray, b: np.ndarray, b_step: np.ndarray) -> float:

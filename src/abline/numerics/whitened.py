@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from abline.numerics.cores import factorising
 from abline.numerics.double_double import rounded
 from abline.numerics.matrix import BLOCK_ROWS, Matrix
 from abline.numerics.solution import Basis
@@ -215,15 +216,17 @@ def inverse_root(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def is_positive(gram: np.ndarray) -> bool:
     from scipy.linalg.lapack import dpotrf
 
-    return not dpotrf(gram)[1]
+    with factorising(len(gram)):
+        return not dpotrf(gram)[1]
 
 
 def _inverse_cholesky(gram: np.ndarray) -> np.ndarray | None:
     """Triangular T with T' G T = I, or None if G is not positive definite."""
     from scipy.linalg.lapack import dpotrf, dtrtri
 
-    factor, failed = dpotrf(gram)
-    return None if failed else dtrtri(factor)[0]
+    with factorising(len(gram)):
+        factor, failed = dpotrf(gram)
+        return None if failed else dtrtri(factor)[0]
 
 
 def rotated(basis: Basis, transform: np.ndarray) -> Basis:

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from abline.data.cores import sparing_cores
 from abline.data.open import open_source
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
@@ -23,6 +22,7 @@ from abline.models.quantile.fit import QuantileFit
 from abline.models.quantile.path import QuantilePath
 from abline.models.remarks import basis_warnings
 from abline.models.robust.rows import Frame, through
+from abline.numerics.cores import sparing_cores
 from abline.numerics.interior_point import check_loss, typical
 from abline.numerics.least_squares import solve_matrix
 from abline.numerics.quantile_simplex import Vertex, quantile_fit

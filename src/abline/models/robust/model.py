@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from abline.data.cores import sparing_cores
 from abline.formula.design import Batch
 from abline.formula.sample import Sample
 from abline.inference.covariance import Vcov
@@ -29,6 +28,7 @@ from abline.models.robust.fit import REJECTED, RobustFit
 from abline.models.robust.resampling import FastBootstrap
 from abline.models.robust.rows import WhitenedRows, root_weights, through
 from abline.models.robust.start import s_estimate
+from abline.numerics.cores import sparing_cores
 from abline.numerics.double_double import rounded
 from abline.numerics.losses import HALF_BREAKDOWN, NORMAL_MAD, Bisquare, Huber, Loss
 from abline.numerics.m_estimation import Minimum, descend

@@ -6,12 +6,17 @@ import threading
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-FEW_COLUMNS = 64
+FEW_COLUMNS, LARGE_ORDER = 64, 2000
 
 
 def sparing_cores(columns: int) -> AbstractContextManager[Any]:
     """BLAS gains nothing from threads on few columns, and its idle threads spin on cores that we need."""
     return _ONE_THREAD if columns <= FEW_COLUMNS else nullcontext()
+
+
+def factorising(order: int) -> AbstractContextManager[Any]:
+    """For SciPy's LAPACK between NumPy's products. Each has threads that spin on the other's cores."""
+    return _ONE_THREAD if FEW_COLUMNS < order < LARGE_ORDER else nullcontext()
 
 
 class _OneThread:
